@@ -1,0 +1,30 @@
+//! TLS toward recipients. Their certificates are always verified, and no setting turns that off.
+
+use std::sync::Arc;
+
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+use rustls_platform_verifier::Verifier;
+
+use crate::{Error, provider};
+
+/// Roots that one recipient may chain to, beside the platform's.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct ExtraRoots(Vec<CertificateDer<'static>>);
+
+impl ExtraRoots {
+    pub fn from_pem(pem: &[u8]) -> Result<Self, Error> {
+        let roots = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>()?;
+        roots.iter().try_for_each(|root| RootCertStore::empty().add(root.clone()))?;
+        if roots.is_empty() { Err(Error::NoCertificate) } else { Ok(Self(roots)) }
+    }
+}
+
+pub fn client_settings(extra: &ExtraRoots) -> Result<ClientConfig, Error> {
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let verifier = Verifier::new_with_extra_roots(extra.0.clone(), provider())?;
+    // rustls files every verifier but its own under `dangerous`.
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}

@@ -1,0 +1,29 @@
+//! The local certificate authority, the leaves that it signs, and TLS settings toward recipients.
+
+mod authority;
+mod client;
+
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+
+pub use authority::{Authority, Credentials};
+pub use client::{ExtraRoots, client_settings};
+
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("making a certificate failed: {0}")]
+    Certificate(#[from] rcgen::Error),
+    #[error("{0}")]
+    Tls(#[from] rustls::Error),
+    #[error("it is not PEM: {0}")]
+    Pem(#[from] rustls::pki_types::pem::Error),
+    #[error("it holds no certificate")]
+    NoCertificate,
+    #[error("the system gave no random bytes")]
+    Random(#[from] aws_lc_rs::error::Unspecified),
+}

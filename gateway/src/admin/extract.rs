@@ -1,0 +1,119 @@
+//! What a handler takes: an operator with the right role, and the parts of the request as types.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Path, Query, Request},
+    http::{header::AUTHORIZATION, request::Parts},
+};
+use serde::de::DeserializeOwned;
+
+use super::error::ApiError;
+use crate::{
+    acts::Acts,
+    gateway::Gateway,
+    headers,
+    policy::{KeyHolder, Role},
+    quote,
+};
+
+pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
+
+/// A handler can act only through one of these three, so none can forget the check.
+pub struct App(pub Acts);
+pub struct Auditor(pub Acts);
+pub struct AnyOperator;
+
+pub struct Id<T>(pub T);
+pub struct Params<T>(pub T);
+/// A JSON body, whatever it is labelled.
+pub struct Document<T>(pub T);
+
+async fn authorise(
+    parts: &Parts,
+    gateway: &Gateway,
+    needed: Option<(Role, &'static str)>,
+) -> Result<Acts, ApiError> {
+    let policy = gateway.fresh_facts().await.unwrap_or_else(|_| gateway.facts()).policy;
+    let key = parts
+        .headers
+        .get(AUTHORIZATION)
+        .and_then(|value| headers::without_scheme(value.as_bytes(), "bearer "));
+    let Some(KeyHolder::Operator(operator)) = key.and_then(|key| policy.keys.holder(key)) else {
+        return Err(ApiError::NoOperator);
+    };
+    match needed {
+        Some((role, name)) if operator.role != role && operator.role != Role::Admin => {
+            Err(ApiError::Role(name))
+        }
+        _ => Ok(Acts { store: gateway.store.clone(), operator: Some(operator.name.clone()), policy }),
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for App {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
+        authorise(parts, gateway, Some((Role::App, "app"))).await.map(Self)
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for Auditor {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
+        authorise(parts, gateway, Some((Role::Auditor, "auditor"))).await.map(Self)
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for AnyOperator {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
+        authorise(parts, gateway, None).await.map(|_| Self)
+    }
+}
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Id<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let path = Path::from_request_parts(parts, state).await;
+        path.map(|Path(id)| Self(id))
+            .map_err(|_| ApiError::Malformed("the id in the path is not one that this route takes".into()))
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Params<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        // An offset such as `+00:00` is often left unencoded, and no time has a space in it.
+        let times = |pair: &str| {
+            if pair.starts_with("since=") || pair.starts_with("until=") {
+                pair.replace('+', "%2B")
+            } else {
+                pair.into()
+            }
+        };
+        let query = parts.uri.query().unwrap_or_default().split('&').map(times).collect::<Vec<_>>().join("&");
+        let uri = format!("/?{query}").parse().unwrap_or_else(|_| parts.uri.clone());
+        Query::try_from_uri(&uri)
+            .map(|Query(params)| Self(params))
+            .map_err(|error| ApiError::Malformed(quote::without_values(error.body_text())))
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Document<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let body = axum::body::to_bytes(request.into_body(), MAX_DOCUMENT_BYTES)
+            .await
+            .map_err(|_| ApiError::TooLarge)?;
+        let document = axum::Json::from_bytes(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
+        document
+            .map(|axum::Json(document)| Self(document))
+            .map_err(|error| ApiError::Malformed(quote::without_values(error.body_text())))
+    }
+}

@@ -1,0 +1,139 @@
+//! The admin API. `schemas/openapi.json` describes it.
+
+mod error;
+mod extract;
+
+use std::{convert::Infallible, io, sync::Arc};
+
+use axum::{
+    Json, Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+    routing::get,
+};
+use http_body_util::BodyExt;
+use maskgate_schemas::{
+    Attestation, AttestationFilter, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page, Personal,
+    Registration, SubjectExport, SubjectSummary,
+};
+use maskgate_store::GrantOutcome;
+use tokio::net::TcpListener;
+use tower::ServiceExt;
+
+use self::{
+    error::ApiError,
+    extract::{AnyOperator, App, Auditor, Document, Id, Params},
+};
+use crate::{acts::ActError, gateway::Gateway, listen};
+
+type Reply<T> = Result<Json<T>, ApiError>;
+
+pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
+    let router = Router::new()
+        .route("/v1/subjects", get(list_subjects))
+        .route("/v1/subjects/{id}", get(export_subject).put(register_subject).delete(erase_subject))
+        .route("/v1/grants", get(list_grants).post(give_grant).delete(withdraw_grants))
+        .route("/v1/grants/{id}", get(fetch_grant).put(put_grant).delete(withdraw_grant))
+        .route("/v1/attestations", get(list_attestations))
+        .route("/v1/attestations/{id}", get(fetch_attestation))
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/openapi.json", get(async || Json(maskgate_schemas::openapi())))
+        .fallback(async || ApiError::Act(ActError::NotFound("route")))
+        .method_not_allowed_fallback(async || ApiError::Method)
+        .with_state(gateway);
+    listen::serve(listener, move |request| {
+        let answer = router.clone().oneshot(request);
+        async move {
+            let Ok(reply) = answer.await;
+            reply.map(|body| body.map_err(io::Error::other).boxed_unsync())
+        }
+    })
+    .await
+}
+
+async fn list_subjects(App(acts): App, Params(page): Params<Page>) -> Reply<Listing<SubjectSummary>> {
+    Ok(Json(acts.store.subjects(page).await?))
+}
+
+async fn export_subject(App(acts): App, Id(id): Id<Personal>) -> Reply<SubjectExport> {
+    Ok(Json(acts.export(id).await?))
+}
+
+async fn register_subject(
+    App(acts): App,
+    Id(id): Id<Personal>,
+    Document(values): Document<Registration>,
+) -> Reply<SubjectSummary> {
+    Ok(Json(acts.register(id, values).await?))
+}
+
+async fn erase_subject(App(acts): App, Id(id): Id<Personal>) -> Reply<SubjectSummary> {
+    Ok(Json(acts.erase(id).await?))
+}
+
+async fn list_grants(App(acts): App, Params(filter): Params<GrantFilter>) -> Reply<Listing<Grant>> {
+    Ok(Json(acts.grants(filter).await?))
+}
+
+async fn give_grant(
+    App(acts): App,
+    Document(request): Document<GrantRequest>,
+) -> Result<impl IntoResponse, ApiError> {
+    Ok(given(acts.give(None, request).await?))
+}
+
+async fn put_grant(
+    App(acts): App,
+    Id(id): Id<GrantId>,
+    Document(request): Document<GrantRequest>,
+) -> Result<impl IntoResponse, ApiError> {
+    Ok(given(acts.give(Some(id), request).await?))
+}
+
+fn given(outcome: GrantOutcome) -> (StatusCode, Json<Grant>) {
+    match outcome {
+        GrantOutcome::Given(grant) => (StatusCode::CREATED, Json(grant)),
+        GrantOutcome::Repeated(grant) => (StatusCode::OK, Json(grant)),
+    }
+}
+
+async fn fetch_grant(App(acts): App, Id(id): Id<GrantId>) -> Reply<Grant> {
+    Ok(Json(acts.store.grant(id).await?.ok_or(ActError::NotFound("grant"))?))
+}
+
+async fn withdraw_grant(App(acts): App, Id(id): Id<GrantId>) -> Reply<Grant> {
+    Ok(Json(acts.withdraw(id).await?))
+}
+
+async fn withdraw_grants(App(acts): App, Params(filter): Params<GrantFilter>) -> Reply<Listing<Grant>> {
+    Ok(Json(Listing { items: acts.withdraw_matching(filter).await?, next: None }))
+}
+
+async fn list_attestations(
+    Auditor(acts): Auditor,
+    Params(filter): Params<AttestationFilter>,
+) -> Reply<Listing<Attestation>> {
+    Ok(Json(acts.store.attestations(filter).await?))
+}
+
+async fn fetch_attestation(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Attestation> {
+    let missing = || ActError::NotFound("attestation");
+    Ok(Json(acts.store.attestation(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)?))
+}
+
+async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
+    (
+        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        gateway.metrics.render().unwrap_or_default(),
+    )
+}
+
+async fn ready(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
+    match gateway.store.check_writable().await {
+        Ok(()) => (StatusCode::OK, "ok\n"),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store takes no writes; the log says why\n"),
+    }
+}

@@ -1,0 +1,25 @@
+//! `maskgate check`
+
+use super::{Places, output};
+use crate::config::{self, Secrets};
+
+pub fn run(places: &Places) -> anyhow::Result<()> {
+    let path = places.config()?;
+    let policy = if places.config.is_none() && !path.exists() {
+        output::line(format_args!("{} does not exist yet; `maskgate serve` writes it", path.display()))?;
+        places.policy_or_defaults()?
+    } else {
+        let policy = config::load(&path, Secrets::Required)?;
+        let (agents, recipients) = (policy.agents.len(), policy.recipients.len());
+        output::line(format_args!(
+            "{} is valid. Agents: {agents}. Recipients: {recipients}. Policy: {}",
+            path.display(),
+            policy.digest
+        ))?;
+        policy
+    };
+    Ok(output::line(format_args!(
+        "The detection rules pass their {} examples",
+        policy.rules.run_examples()?
+    ))?)
+}

@@ -1,0 +1,74 @@
+//! Edits the configuration for a command, keeping its comments and layout.
+
+use std::{fs, io::Write, sync::Arc};
+
+use anyhow::{Context, bail};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+
+use super::Places;
+use crate::{
+    acts::Acts,
+    config::{self, Secrets},
+};
+
+/// Applies `change`, saves the file only if it is then valid, and has running gateways load it.
+pub async fn edit(
+    places: &Places,
+    change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let acts = places.acts().await?;
+    let path = fs::canonicalize(places.config()?)?;
+    let folder = path.parent().context("the configuration is in no folder")?;
+    // The file itself is replaced, so two commands take turns by a lock on its folder.
+    let lock = fs::File::open(folder)?;
+    lock.lock()?;
+    let mut document: DocumentMut = fs::read_to_string(&path)?.parse()?;
+    change(&mut document)?;
+    let text = document.to_string();
+    let policy = config::compile(&text, &places.config()?, Secrets::Optional)
+        .context("the configuration was left as it is")?;
+
+    let mut file = tempfile::NamedTempFile::new_in(folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    let acts = Acts { policy: Arc::new(policy), ..acts };
+    acts.store
+        .change_policy(acts.actor())
+        .await
+        .context("the file is saved, but a running gateway needs a restart to load it")?;
+    Ok(())
+}
+
+/// Adds `[group.name]`.
+pub fn add(document: &mut DocumentMut, group: &str, name: &str, table: Table) -> anyhow::Result<()> {
+    let members = members(document, group)?;
+    if members.contains_key(name) {
+        bail!("`{name}` is already among the {group}");
+    }
+    members.insert(name, Item::Table(table));
+    Ok(())
+}
+
+pub fn remove(document: &mut DocumentMut, group: &str, name: &str) -> anyhow::Result<()> {
+    members(document, group)?
+        .remove(name)
+        .map(drop)
+        .with_context(|| format!("`{name}` is not among the {group}"))
+}
+
+pub fn members<'d>(document: &'d mut DocumentMut, group: &str) -> anyhow::Result<&'d mut dyn TableLike> {
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    document
+        .entry(group)
+        .or_insert(Item::Table(implicit))
+        .as_table_like_mut()
+        .with_context(|| format!("`{group}` is not a table"))
+}
+
+pub fn array(items: impl IntoIterator<Item = impl ToString>) -> Item {
+    toml_edit::value(items.into_iter().map(|item| item.to_string()).collect::<Array>())
+}

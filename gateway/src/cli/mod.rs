@@ -1,0 +1,83 @@
+//! The commands.
+
+mod agent;
+mod audit;
+mod check;
+mod demo;
+mod edit;
+mod grant;
+mod output;
+mod places;
+mod recipient;
+mod scan;
+mod serve;
+mod subject;
+mod time;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::places::Places;
+use crate::gateway::certificate_authority;
+
+/// A proxy between AI agents and everyone they call. It enforces consent, masks what leaves, restores
+/// replies, and signs a record of each exchange.
+#[derive(Parser)]
+#[command(name = "maskgate", version)]
+pub struct CommandLine {
+    #[command(flatten)]
+    places: Places,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway. A first start writes a configuration and says what to do next
+    Serve,
+    /// Send a record through a real gateway to a local partner, and show each side's view
+    Demo,
+    /// Show the findings and the masked text of files, without a server
+    Scan(scan::Scan),
+    /// Test the configuration, its keys and the detection rules
+    Check,
+    /// Print the certificate, in PEM, that clients of the forward proxy must trust
+    Ca,
+    /// Add, list and remove agents
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Add, list and remove recipients
+    #[command(subcommand)]
+    Recipient(recipient::Command),
+    /// Register, show and erase subjects
+    #[command(subcommand)]
+    Subject(subject::Command),
+    /// Record, list and withdraw subjects' consent
+    #[command(subcommand)]
+    Grant(grant::Command),
+    /// Read attestations
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
+
+impl CommandLine {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let places = &self.places;
+        match self.command {
+            Command::Serve => serve::run(places).await?,
+            Command::Demo => demo::run().await?,
+            Command::Scan(scan) => scan.run(places)?,
+            Command::Check => check::run(places)?,
+            Command::Ca => {
+                output::line(certificate_authority(&places.store().await?).await?.certificate.trim_end())?
+            }
+            Command::Agent(command) => command.run(places).await?,
+            Command::Recipient(command) => command.run(places).await?,
+            Command::Subject(command) => command.run(&places.acts().await?).await?,
+            Command::Grant(command) => command.run(&places.acts().await?).await?,
+            Command::Audit(command) => command.run(&places.store().await?).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,81 @@
+//! What commands print: tables for people, and JSON for programs.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use clap::Args;
+use comfy_table::{Table, presets};
+use maskgate_schemas::Listing;
+use serde::Serialize;
+
+#[derive(Args, Clone, Copy)]
+pub struct Style {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Style {
+    pub fn list<T: Serialize, const N: usize>(
+        self,
+        listing: &Listing<T>,
+        head: [&str; N],
+        row: impl Fn(&T) -> [String; N],
+    ) -> io::Result<()> {
+        if self.json {
+            return json(listing);
+        }
+        let mut table = Table::new();
+        table
+            .load_style(presets::NOTHING)
+            .set_header(head)
+            .add_rows(listing.items.iter().map(|item| row(item).map(|cell| printable(&cell))));
+        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        line(table.trim_fmt())?;
+        listing.next.iter().for_each(|next| eprintln!("There is more: add --after {next}"));
+        Ok(())
+    }
+
+    pub fn one(self, document: &impl Serialize, summary: impl Display) -> io::Result<()> {
+        if self.json { json(document) } else { line(summary) }
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone.
+pub fn line(text: impl Display) -> io::Result<()> {
+    writeln!(anstream::stdout().lock(), "{text}")
+}
+
+pub fn json(document: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout().lock(), "{}", serde_json::to_string_pretty(document)?)
+}
+
+/// All pages of a listing as one, unless a limit was asked for.
+pub async fn all_pages<T>(
+    mut after: Option<String>,
+    limit: Option<u32>,
+    page: impl AsyncFn(Option<String>, Option<u32>) -> anyhow::Result<Listing<T>>,
+) -> anyhow::Result<Listing<T>> {
+    let mut items = Vec::new();
+    loop {
+        let left = limit.map_or(u32::MAX, |limit| limit.saturating_sub(items.len() as u32));
+        let listing = page(after, Some(left)).await?;
+        after = listing.next;
+        items.extend(listing.items);
+        if after.is_none() || limit.is_some_and(|limit| items.len() >= limit as usize) {
+            return Ok(Listing { items, next: after });
+        }
+    }
+}
+
+pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
+    let joined = items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if joined.is_empty() { "-".to_owned() } else { joined }
+}
+
+/// `text` without anything that a terminal would take as a command or a new line.
+pub fn printable(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}

@@ -1,0 +1,179 @@
+//! `maskgate recipient`
+
+use std::path::{self, PathBuf};
+
+use anyhow::Context;
+use clap::{Args, Subcommand};
+use maskgate_rules::Persona;
+use maskgate_schemas::{AgentName, Basis, Listing, Purpose, RecipientName, RoleName};
+use maskgate_vocab::Kind;
+use serde::Serialize;
+use toml_edit::{Array, DocumentMut, Table, value};
+
+use super::{
+    Places, edit,
+    output::{self, Style},
+};
+use crate::policy::Recipient;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Declare a recipient
+    Add(Box<Add>),
+    /// List the recipients
+    List(Style),
+    /// Remove a recipient, from agents' lists too
+    Remove { name: RecipientName },
+}
+
+#[derive(Args)]
+pub struct Add {
+    name: RecipientName,
+    /// A URL prefix, a pattern such as https://*.example.com, or *
+    #[arg(long)]
+    url: String,
+    #[arg(long = "purpose", value_name = "PURPOSE", required = true, value_delimiter = ',')]
+    purposes: Vec<Purpose>,
+    /// Also add it to this agent's `recipients`. An agent without such a list may use it anyway
+    #[arg(long = "agent", value_name = "AGENT", value_delimiter = ',')]
+    agents: Vec<AgentName>,
+    /// [default: assistant]
+    #[arg(long)]
+    persona: Option<String>,
+    #[arg(long)]
+    role: Option<RoleName>,
+    /// With `required`, nothing leaves without a named subject and a live grant
+    #[arg(long, value_parser = ["required", "optional"])]
+    consent: Option<String>,
+    /// A kind that a grant can uncover
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    accepts: Vec<Kind>,
+    /// A lawful basis that acts as a standing grant, such as `contract`
+    #[arg(long)]
+    basis: Option<Basis>,
+    /// An extra root that its certificate may chain to
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Its name may lead to a private address
+    #[arg(long)]
+    private: bool,
+    /// Refuse every request that would write
+    #[arg(long)]
+    read_only: bool,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a RecipientName,
+    url: String,
+    purposes: &'a [Purpose],
+    persona: &'a str,
+    role: Option<&'a RoleName>,
+    consent: &'a str,
+    accepts: &'a [Kind],
+    basis: Option<&'a Basis>,
+    read_only: bool,
+}
+
+impl Command {
+    pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        match self {
+            Self::Add(add) => {
+                edit::edit(places, |document| add.apply(document)).await?;
+                let policy = places.acts().await?.policy;
+                let users = policy
+                    .agents
+                    .iter()
+                    .filter(|agent| agent.recipients.contains(&add.name))
+                    .map(|agent| &agent.name);
+                output::line(format_args!(
+                    "Added the recipient `{}`. Agents that may use it: {}",
+                    add.name,
+                    output::joined(users)
+                ))?;
+            }
+            Self::List(style) => {
+                let policy = places.acts().await?.policy;
+                let listing = Listing {
+                    items: policy.recipients.iter().map(|recipient| Row::of(recipient)).collect(),
+                    next: None,
+                };
+                style.list(
+                    &listing,
+                    ["RECIPIENT", "URL", "PURPOSES", "PERSONA", "CONSENT", "ACCEPTS"],
+                    |row| {
+                        [
+                            row.name.to_string(),
+                            row.url.clone(),
+                            output::joined(row.purposes),
+                            row.persona.into(),
+                            row.consent.into(),
+                            output::joined(row.accepts),
+                        ]
+                    },
+                )?;
+            }
+            Self::Remove { name } => {
+                edit::edit(places, |document| {
+                    for (_, agent) in edit::members(document, "agents")?.iter_mut() {
+                        list_of(agent)
+                            .into_iter()
+                            .for_each(|list| list.retain(|listed| listed.as_str() != Some(name.as_str())));
+                    }
+                    edit::remove(document, "recipients", name.as_str())
+                })
+                .await?;
+                output::line(format_args!("Removed the recipient `{name}`"))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Add {
+    fn apply(&self, document: &mut DocumentMut) -> anyhow::Result<()> {
+        let ca_file = self.ca_file.as_ref().map(path::absolute).transpose()?;
+        let settings = [
+            ("url", Some(value(&self.url))),
+            ("purposes", Some(edit::array(&self.purposes))),
+            ("persona", self.persona.as_ref().map(value)),
+            ("role", self.role.as_ref().map(|role| value(role.as_str()))),
+            ("consent", self.consent.as_ref().map(value)),
+            ("accepts", (!self.accepts.is_empty()).then(|| edit::array(&self.accepts))),
+            ("basis", self.basis.as_ref().map(|basis| value(basis.as_str()))),
+            ("ca_file", ca_file.map(|file| value(&*file.to_string_lossy()))),
+            ("private", self.private.then(|| value(true))),
+            ("read_only", self.read_only.then(|| value(true))),
+        ];
+        let table: Table = settings.into_iter().filter_map(|(key, setting)| Some((key, setting?))).collect();
+        edit::add(document, "recipients", self.name.as_str(), table)?;
+        for name in &self.agents {
+            let agent = edit::members(document, "agents")?
+                .get_mut(name.as_str())
+                .with_context(|| format!("`{name}` is not among the agents"))?;
+            list_of(agent).into_iter().for_each(|list| list.push(self.name.as_str()));
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Row<'a> {
+    fn of(recipient: &'a Recipient) -> Self {
+        let consent = &recipient.consent;
+        Self {
+            name: recipient.name(),
+            url: recipient.destination.to_string(),
+            purposes: &consent.purposes,
+            persona: recipient.named_persona.as_deref().unwrap_or(Persona::DEFAULT),
+            role: consent.role.as_ref(),
+            consent: if consent.required { "required" } else { "optional" },
+            accepts: &consent.accepts,
+            basis: consent.basis.as_ref(),
+            read_only: recipient.is_read_only,
+        }
+    }
+}
+
+fn list_of(agent: &mut toml_edit::Item) -> Option<&mut Array> {
+    agent.as_table_like_mut()?.get_mut("recipients")?.as_array_mut()
+}

@@ -1,0 +1,145 @@
+//! `maskgate scan`
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+use maskgate_rules::{Filter, Findings, MaskKey, Permit, Persona, Texts};
+use maskgate_schemas::{ScanInput, ScanOutput, ScanSpan};
+use maskgate_wire::Walk;
+
+use super::{Places, output};
+use crate::{
+    pieces::{Gatherer, Masker},
+    policy::{Fields, Policy},
+    quote,
+};
+
+const MAX_FILE_BYTES: usize = 256 << 20;
+
+#[derive(Args)]
+pub struct Scan {
+    /// The files to scan [default: standard input]
+    files: Vec<PathBuf>,
+    /// Read lines of {"id", "text"}, and print lines of {"id", "spans": [{"start", "end", "kind"}]}
+    #[arg(long)]
+    jsonl: bool,
+    #[arg(long, default_value = Persona::DEFAULT, conflicts_with = "jsonl")]
+    persona: String,
+}
+
+impl Scan {
+    pub fn run(self, places: &Places) -> anyhow::Result<()> {
+        let policy = places.policy_or_defaults()?;
+        let persona = policy.personas.get(&self.persona);
+        let persona = persona.with_context(|| {
+            format!("unknown persona; use one of: {}", output::joined(policy.personas.keys()))
+        })?;
+        // These masks are stored nowhere, so their key is thrown away.
+        let mut key = [0; 32];
+        getrandom::fill(&mut key)?;
+        let mut out = BufWriter::new(io::stdout().lock());
+        let standard_input = [PathBuf::from("-")];
+        for path in if self.files.is_empty() { &standard_input[..] } else { &self.files } {
+            let (name, input) = open(path)?;
+            let scanned = if self.jsonl {
+                lines(&policy, input, &mut out)
+            } else {
+                show(&policy, persona, &MaskKey::new(&key), path, &name, input, &mut out)
+            };
+            out.flush()?;
+            scanned.with_context(|| name)?;
+        }
+        Ok(())
+    }
+}
+
+fn open(path: &Path) -> anyhow::Result<(String, Box<dyn Read>)> {
+    if path == Path::new("-") {
+        return Ok(("standard input".to_owned(), Box::new(io::stdin().lock())));
+    }
+    let name = output::printable(&path.to_string_lossy());
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    Ok((name, Box::new(file)))
+}
+
+fn find(policy: &Policy, texts: Texts) -> Findings {
+    policy.rules.inspect(texts).sight(&[], &Filter::with_capacity(0)).resolve(&[])
+}
+
+fn lines(policy: &Policy, input: impl Read, out: &mut impl Write) -> anyhow::Result<()> {
+    for (number, line) in (1..).zip(BufReader::new(input).lines()) {
+        let line = line.with_context(|| format!("line {number}"))?;
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() {
+            continue;
+        }
+        ensure!(
+            line.len() <= MAX_FILE_BYTES,
+            "line {number} is longer than the limit of {} MiB",
+            MAX_FILE_BYTES >> 20
+        );
+        let ScanInput { id, text } = serde_json::from_str(line).map_err(|error| {
+            anyhow!(
+                "line {number} is not {{\"id\", \"text\"}}: {}",
+                quote::without_values(error).replace("line 1 ", "")
+            )
+        })?;
+        let findings = find(policy, Texts::of(text.reveal()));
+        let spans = findings.outermost().map(|finding| ScanSpan {
+            start: finding.range.start,
+            end: finding.range.end,
+            kind: finding.kind,
+        });
+        serde_json::to_writer(&mut *out, &ScanOutput { id, spans: spans.collect() })
+            .map_err(io::Error::from)?;
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+/// Writes the masked text to `out`, and the findings to standard error, so that the text can be piped.
+fn show(
+    policy: &Policy,
+    persona: &Persona,
+    key: &MaskKey,
+    path: &Path,
+    name: &str,
+    input: impl Read,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let mut body = Vec::new();
+    input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut body)?;
+    ensure!(body.len() <= MAX_FILE_BYTES, "it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    let (fields, content_type) = (Fields::default(), maskgate_wire::content_type_of(path));
+
+    let mut gatherer = Gatherer::new(&fields, body.len());
+    Walk::new(&mut gatherer, &[], policy.limits.depth).body(&body, content_type)?;
+    let decision = find(policy, gatherer.texts).decide(persona, &Permit::for_nobody());
+    let decision = decision.map_err(|blocked| {
+        anyhow!("it holds a value of kind `{}`, which the persona blocks", blocked.kind)
+    })?;
+    let tokens: Vec<_> =
+        decision.replacements().iter().map(|one| key.token_id(one.kind, decision.value(one))).collect();
+    let masked = Walk::new(&mut Masker::new(&fields, &decision, &tokens), &[], policy.limits.depth)
+        .body(&body, content_type)?;
+
+    let mut report = BufWriter::new(io::stderr().lock());
+    writeln!(report, "{name}: {} findings", tokens.len())?;
+    for (replacement, token) in decision.replacements().iter().zip(&tokens) {
+        let (value, mask) = (output::printable(decision.value(replacement)), replacement.mask(*token));
+        writeln!(report, "  {:12} {value} -> {mask} (rule {})", replacement.kind, replacement.rule)?;
+    }
+    report.flush()?;
+    let masked = masked.unwrap_or(body);
+    if io::stdout().is_terminal() {
+        return Ok(String::from_utf8_lossy(&masked)
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", output::printable(&line.replace('\t', "    "))))?);
+    }
+    Ok(out.write_all(&masked)?)
+}

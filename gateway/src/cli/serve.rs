@@ -1,0 +1,107 @@
+//! `maskgate serve`
+
+use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use jiff::Timestamp;
+use maskgate_store::Use;
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{Places, output};
+use crate::{
+    admin,
+    config::{self, LOCAL_AGENT, Secrets},
+    gateway::Gateway,
+    listen,
+};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
+const BACKLOG: u32 = 4096;
+
+/// A gateway whose ports are open.
+pub struct Server {
+    pub gateway: Arc<Gateway>,
+    proxy: TcpListener,
+    admin: TcpListener,
+    is_first_start: bool,
+}
+
+pub async fn run(places: &Places) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let server = Server::start(places).await?;
+    output::line(format_args!(
+        "maskgate: proxy on http://{}, admin API on http://{}",
+        server.gateway.address,
+        server.admin.local_addr()?
+    ))?;
+    if server.is_first_start {
+        output::line(next_steps(places, server.gateway.address)?)?;
+    }
+    tokio::select! {
+        _ = tokio::spawn(server.serve()) => anyhow::bail!("the gateway stopped"),
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    }
+}
+
+impl Server {
+    pub async fn start(places: &Places) -> anyhow::Result<Self> {
+        let store = places.open(Use::Exchanges).await?;
+        let is_first_start = places.ensure_config(&store).await?;
+        let policy = config::load(&places.config()?, Secrets::Required)?;
+        let (proxy, admin) = (bind(policy.proxy, "proxy")?, bind(policy.admin, "admin")?);
+        let gateway = Arc::new(Gateway::new(store, policy, places.config()?, proxy.local_addr()?).await?);
+        Ok(Self { gateway, proxy, admin, is_first_start })
+    }
+
+    pub async fn serve(self) -> Infallible {
+        tokio::select! {
+            never = listen::proxy(self.proxy, self.gateway.clone()) => never,
+            never = admin::serve(self.admin, self.gateway.clone()) => never,
+            never = sweep(&self.gateway) => never,
+        }
+    }
+}
+
+fn bind(address: SocketAddr, name: &str) -> anyhow::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    let listener = socket.bind(address).and_then(|()| socket.listen(BACKLOG));
+    listener.with_context(|| {
+        format!("cannot listen on {address}; stop what listens there, or change `listen.{name}`")
+    })
+}
+
+async fn sweep(gateway: &Gateway) -> Infallible {
+    loop {
+        match gateway.store.sweep(Timestamp::now()).await {
+            Ok(count) => tracing::debug!(count, "swept expired vault entries"),
+            Err(error) => tracing::warn!(%error, "sweeping the vault failed"),
+        }
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+    }
+}
+
+fn next_steps(places: &Places, proxy: SocketAddr) -> anyhow::Result<String> {
+    let quoted = |path: &std::path::Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
+    let (config, state) = (std::path::absolute(places.config()?)?, std::path::absolute(places.state()?)?);
+    let key = format!("$(cat {})", quoted(&config::key_file(&state, "agent", LOCAL_AGENT)));
+    let given = [("config", &places.config, &config), ("state", &places.state, &state)];
+    let options: String = given
+        .iter()
+        .filter(|(_, given, _)| given.is_some())
+        .map(|(name, _, path)| format!(" --{name} {}", quoted(path)))
+        .collect();
+    Ok(format!(
+        include_str!("next_steps.txt"),
+        config = config.display(),
+        ca = quoted(&state.join("ca.pem")),
+        agent = LOCAL_AGENT,
+        key = key,
+        options = options,
+        proxy = proxy,
+    ))
+}

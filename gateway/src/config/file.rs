@@ -1,0 +1,102 @@
+//! The configuration as it is written. Whatever a later check may reject carries its place in the file.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use maskgate_schemas::{AgentName, Basis, OperatorName, Personal, Purpose, RecipientName, RoleName};
+use maskgate_vocab::Kind;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::policy::Role;
+
+pub type Table<K, V> = BTreeMap<Spanned<K>, V>;
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+pub struct File {
+    pub listen: Listen,
+    pub limits: Limits,
+    pub agents: Table<AgentName, Agent>,
+    pub operators: Table<OperatorName, Operator>,
+    pub recipients: Table<RecipientName, Recipient>,
+    /// `extends`, and an action for each kind.
+    pub personas: Table<String, Table<String, Spanned<String>>>,
+    pub terms: Terms,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Listen {
+    pub proxy: Option<Spanned<String>>,
+    pub admin: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub body_mib: Option<Spanned<usize>>,
+    pub depth: Option<Spanned<usize>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub key_env: Option<Spanned<String>>,
+    pub key_file: Option<Spanned<PathBuf>>,
+    pub recipients: Option<Vec<Spanned<RecipientName>>>,
+    #[serde(default)]
+    pub require_subject: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Operator {
+    pub key_env: Option<Spanned<String>>,
+    pub key_file: Option<Spanned<PathBuf>>,
+    pub role: Role,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipient {
+    pub url: Spanned<String>,
+    pub purposes: Spanned<Vec<Purpose>>,
+    pub persona: Option<Spanned<String>>,
+    pub role: Option<RoleName>,
+    #[serde(default)]
+    pub consent: Consent,
+    #[serde(default)]
+    pub accepts: Vec<Spanned<String>>,
+    pub basis: Option<Spanned<Basis>>,
+    #[serde(default)]
+    pub fields: Table<String, Spanned<String>>,
+    pub credential: Option<Credential>,
+    pub ca_file: Option<Spanned<PathBuf>>,
+    #[serde(default)]
+    pub private: bool,
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+#[derive(Deserialize, Default, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Consent {
+    #[default]
+    Optional,
+    Required,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    pub header: Spanned<String>,
+    pub value_env: Option<Spanned<String>>,
+    pub value_file: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+pub struct Terms {
+    pub mask: Table<Kind, Vec<Spanned<Personal>>>,
+    pub keep: Vec<Spanned<Personal>>,
+}

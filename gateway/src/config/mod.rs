@@ -1,0 +1,12 @@
+//! The configuration file: its shape, its first version, and compiling it into a policy.
+
+mod compile;
+mod error;
+mod file;
+mod first;
+mod keys;
+mod recipients;
+
+pub use compile::{compile, load};
+pub use first::{LOCAL_AGENT, write_first};
+pub use keys::{Secrets, key_file, new_key};

@@ -1,0 +1,167 @@
+//! Compiles the `[recipients.*]` tables.
+
+use std::sync::Arc;
+
+use http::{HeaderName, HeaderValue};
+use maskgate_certs::ExtraRoots;
+use maskgate_rules::{Consent, Persona};
+use maskgate_schemas::{Action, RecipientName};
+use maskgate_vocab::Kind;
+use maskgate_wire::Selector;
+use toml::Spanned;
+
+use super::{
+    compile::Names,
+    error::Mistake,
+    file::{self, Table},
+};
+use crate::{
+    headers,
+    policy::{Credential, Destination, FieldRule, Fields, Recipient},
+    upstream::Line,
+};
+
+pub(super) fn compile(
+    name: &Spanned<RecipientName>,
+    written: &file::Recipient,
+    names: &Names<'_>,
+) -> Result<Recipient, Mistake> {
+    let destination: Destination =
+        written.url.get_ref().parse().map_err(|error| Mistake::at(&written.url, error))?;
+    let persona_name =
+        written.persona.clone().unwrap_or_else(|| Spanned::new(name.span(), Persona::DEFAULT.to_owned()));
+    let persona = names.persona(&persona_name)?.clone();
+    let fields = fields(&written.fields, names)?;
+    let credential = written.credential.as_ref().map(|credential| match destination.is_anywhere() {
+        true => Err(Mistake::at(
+            &credential.header,
+            "every host would get this credential; declare the host that it is for",
+        )),
+        false => self::credential(credential, names),
+    });
+    let roots = written.ca_file.as_ref().map(|path| {
+        ExtraRoots::from_pem(&names.reader.file(path)?)
+            .map_err(|error| Mistake::at(path, format!("this CA file cannot be used: {error}")))
+    });
+    Ok(Recipient {
+        consent: consent(name, written, &persona, names)?,
+        line: Line {
+            roots: roots.transpose()?.unwrap_or_default(),
+            may_be_private: written.private || destination.is_private(),
+        },
+        credential: credential.transpose()?,
+        named_persona: written.persona.as_ref().map(|name| name.get_ref().clone()),
+        is_read_only: written.read_only,
+        destination,
+        persona,
+        fields,
+    })
+}
+
+/// The recipients that an agent may send to. Without a list, that is all but a `*`.
+pub(super) fn allowed(
+    listed: Option<&[Spanned<RecipientName>]>,
+    declared: &[Arc<Recipient>],
+) -> Result<Vec<RecipientName>, Mistake> {
+    let Some(listed) = listed else {
+        return Ok(declared
+            .iter()
+            .filter(|one| !one.destination.is_anywhere())
+            .map(|one| one.name().clone())
+            .collect());
+    };
+    let check = |name: &Spanned<RecipientName>| match declared.iter().any(|one| one.name() == name.get_ref())
+    {
+        true => Ok(name.get_ref().clone()),
+        false => Err(Mistake::unknown("recipient", name, declared.iter().map(|one| one.name()))),
+    };
+    listed.iter().map(check).collect()
+}
+
+fn consent(
+    name: &Spanned<RecipientName>,
+    written: &file::Recipient,
+    persona: &Persona,
+    names: &Names<'_>,
+) -> Result<Consent, Mistake> {
+    if written.purposes.get_ref().is_empty() {
+        return Err(Mistake::at(
+            &written.purposes,
+            "with no purpose, every exchange would be refused; list at least one",
+        ));
+    }
+    let required = written.consent == file::Consent::Required;
+    if let Some(basis) = written.basis.as_ref().filter(|basis| basis.get_ref().as_str() == "consent") {
+        return Err(Mistake::at(
+            basis,
+            "a basis stands in for a grant; for consent, remove it and write `consent = \"required\"`",
+        ));
+    }
+    if let Some(basis) = written.basis.as_ref().filter(|_| written.accepts.is_empty() && !required) {
+        return Err(Mistake::at(
+            basis,
+            "a basis uncovers only the kinds in `accepts`, and there are none; list them",
+        ));
+    }
+    let accepted = |written: &Spanned<String>| match names.kind(written)? {
+        kind if kind == "secret" => Err(Mistake::at(
+            written,
+            "no grant uncovers a secret; remove it, or pass its field with a `clear` rule",
+        )),
+        kind if persona.action(kind) == Action::Block => Err(Mistake::at(
+            written,
+            format!("the persona blocks `{kind}`, and no grant lifts a block; remove one of the two"),
+        )),
+        kind => Ok(kind),
+    };
+    Ok(Consent {
+        recipient: name.get_ref().clone(),
+        role: written.role.clone(),
+        purposes: written.purposes.get_ref().clone(),
+        required,
+        accepts: written.accepts.iter().map(accepted).collect::<Result<_, _>>()?,
+        basis: written.basis.as_ref().map(|basis| basis.get_ref().clone()),
+    })
+}
+
+fn fields(written: &Table<String, Spanned<String>>, names: &Names<'_>) -> Result<Fields, Mistake> {
+    let (mut fields, mut selectors) = (Fields::default(), Vec::new());
+    for (text, value) in written {
+        let selector: Selector = text
+            .get_ref()
+            .parse()
+            .map_err(|error| Mistake::at(text, format!("this field cannot be matched: {error}")))?;
+        if let Some(header) = selector.header() {
+            let header = HeaderName::try_from(header)
+                .map_err(|_| Mistake::at(text, "no header can have this name; check its spelling"))?;
+            if !headers::is_inspected(&header) {
+                return Err(Mistake::at(
+                    text,
+                    format!("`{header}` is never inspected, so this rule can never fire; remove it"),
+                ));
+            }
+        }
+        if selectors.contains(&selector) {
+            return Err(Mistake::at(text, "another rule names the same field; remove one of the two"));
+        }
+        let known = || names.kinds.iter().map(Kind::as_str).chain(["clear"]);
+        let kind = (value.get_ref() != "clear")
+            .then(|| names.kind(value).map_err(|_| Mistake::unknown("kind", value, known())));
+        fields.add(&selector, FieldRule { selector: text.get_ref().clone(), kind: kind.transpose()? });
+        selectors.push(selector);
+    }
+    Ok(fields)
+}
+
+fn credential(written: &file::Credential, names: &Names<'_>) -> Result<Credential, Mistake> {
+    let place = &written.header;
+    let header = HeaderName::try_from(place.get_ref())
+        .map_err(|_| Mistake::at(place, "no header can have this name; check its spelling"))?;
+    let value = names.reader.read(place, "value", (&written.value_env, &written.value_file))?.map(|value| {
+        let mut value = HeaderValue::try_from(value.reveal())
+            .map_err(|_| Mistake::at(place, "the credential must be one line of text"))?;
+        value.set_sensitive(true);
+        Ok::<_, Mistake>(value)
+    });
+    Ok(Credential { header, value: value.transpose()? })
+}

@@ -1,0 +1,48 @@
+//! Gathers all of a request's text and lets the detectors read it.
+
+use maskgate_rules::{Inspection, Texts};
+
+use super::{Caller, Refusal, message::Message};
+use crate::{pieces::Gatherer, policy::Policy};
+
+/// The headers whose names every client sends, by how those names start.
+const COMMON_HEADERS: [&str; 7] =
+    ["accept", "content-", "user-agent", "cache-control", "if-", "range", "referer"];
+
+pub struct Inspected<'p> {
+    pub(super) inspection: Inspection<'p>,
+    pub(super) outline: Outline,
+}
+
+/// What later steps need to know about the text, beside its findings.
+pub struct Outline {
+    /// From here on the text comes from places that cannot hold a mask.
+    pub unmaskable_from: usize,
+    pub uninspected: Vec<String>,
+}
+
+pub fn inspect<'p>(
+    policy: &'p Policy,
+    caller: &Caller,
+    message: &Message<'_>,
+) -> Result<Inspected<'p>, Refusal> {
+    let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len());
+    message.walk(policy, caller, &mut gatherer)?;
+    let Gatherer { mut texts, uninspected, .. } = gatherer;
+
+    let unmaskable_from = texts.end();
+    let origin = &caller.target.origin;
+    let chosen_host = (caller.recipient.destination.origin().is_none() && origin.address().is_none())
+        .then_some(&*origin.host);
+    let own_method = Some(message.method.as_str()).filter(|method| method.len() > "OPTIONS".len());
+    let names = message.headers.iter().map(|(name, _)| name.as_str());
+    let own_names = names.filter(|name| !COMMON_HEADERS.iter().any(|start| name.starts_with(start)));
+    chosen_host.into_iter().chain(own_method).chain(own_names).for_each(|text| texts.push_name(text));
+    if texts.end() > Texts::MAX_BYTES {
+        return Err(Refusal::TooLarge(policy.limits.body_bytes));
+    }
+    Ok(Inspected {
+        inspection: policy.rules.inspect(texts),
+        outline: Outline { unmaskable_from, uninspected },
+    })
+}

@@ -1,0 +1,101 @@
+//! What the store knows that bears on an exchange, and the decision that follows from it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use maskgate_rules::{
+    Blocked, Decision, Denial, Findings, Inspection, KnownValues, Permit, Sightings, Subject,
+};
+use maskgate_schemas::Record;
+use maskgate_store::Scope;
+
+use super::{
+    Caller, Refusal,
+    inspect::{Inspected, Outline},
+};
+use crate::gateway::Facts;
+
+/// An exchange that consent allows, in its scope.
+pub struct Admitted {
+    pub(super) scope: Arc<Scope>,
+    permit: Permit,
+    subject: Option<Arc<Subject>>,
+    near_values: Option<KnownValues>,
+}
+
+pub struct Recalled {
+    findings: Findings,
+    outline: Outline,
+}
+
+pub struct Decided {
+    pub(super) decision: Decision,
+    pub(super) outline: Outline,
+}
+
+pub async fn admit(
+    facts: &Facts<'_>,
+    caller: &Caller,
+    now: Timestamp,
+    record: &mut Record,
+) -> Result<Admitted, Refusal> {
+    let scope = facts.snapshot.scope(&caller.scope).await?;
+    (record.subject, record.conversation) = (scope.subject().cloned(), scope.conversation().cloned());
+    let subject = facts.snapshot.subject(&scope).await?;
+    if caller.agent.requires_subject && subject.is_none() {
+        return Err(Refusal::NoSubject);
+    }
+    let permit =
+        caller.recipient.consent.admit(&caller.purpose, subject.as_deref(), now).map_err(|denial| {
+            match denial {
+                Denial::NoSubject => Refusal::NoSubject,
+                Denial::NoGrant => Refusal::NoGrant {
+                    recipient: caller.recipient.name().clone(),
+                    purpose: caller.purpose.clone(),
+                },
+            }
+        })?;
+    let near_values = facts.snapshot.near_values(&scope, now).await?;
+    Ok(Admitted { scope, permit, subject, near_values })
+}
+
+pub async fn recall(
+    facts: &Facts<'_>,
+    admitted: &Admitted,
+    inspected: Inspected<'_>,
+    now: Timestamp,
+) -> Result<Recalled, Refusal> {
+    let sightings = admitted.sight(facts, inspected.inspection);
+    let known = facts.snapshot.known(&admitted.scope, sightings.forms(), now).await?;
+    Ok(Recalled { findings: sightings.resolve(&known), outline: inspected.outline })
+}
+
+impl Admitted {
+    pub(super) fn sight<'a>(&'a self, facts: &Facts<'_>, inspection: Inspection<'a>) -> Sightings<'a> {
+        // The named subject comes first: a value that is registered to several counts as theirs.
+        let sets: Vec<_> =
+            self.subject.iter().map(|subject| &subject.values).chain(&self.near_values).collect();
+        inspection.sight(&sets, facts.snapshot.filter())
+    }
+}
+
+impl Recalled {
+    pub fn decide(
+        self,
+        caller: &Caller,
+        admitted: &Admitted,
+        record: &mut Record,
+    ) -> Result<Decided, Refusal> {
+        let decision = self.findings.decide(&caller.recipient.persona, &admitted.permit).map_err(
+            |Blocked { kind, tallies }| {
+                record.findings = tallies;
+                Refusal::Blocked { recipient: caller.recipient.name().clone(), kind }
+            },
+        )?;
+        record.findings = decision.tallies().to_vec();
+        match decision.replacements().last().filter(|last| last.range.end > self.outline.unmaskable_from) {
+            Some(last) => Err(Refusal::Unmaskable(last.kind)),
+            None => Ok(Decided { decision, outline: self.outline }),
+        }
+    }
+}

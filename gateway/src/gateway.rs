@@ -1,0 +1,94 @@
+//! What the listeners of one running gateway share.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+
+use anyhow::Context;
+use arc_swap::ArcSwap;
+use maskgate_certs::{Authority, Credentials};
+use maskgate_store::{Snapshot, Store};
+use parking_lot::Mutex;
+
+use crate::{
+    config::{self, Secrets},
+    metrics::Metrics,
+    policy::Policy,
+    upstream::Upstream,
+};
+
+pub struct Gateway {
+    pub store: Store,
+    pub authority: Authority,
+    pub upstream: Upstream,
+    pub metrics: Metrics,
+    /// Where the proxy listens.
+    pub address: SocketAddr,
+    config: PathBuf,
+    /// The policy, and the store's policy revision when it was loaded.
+    loaded: ArcSwap<(Arc<Policy>, i64)>,
+    loading: Mutex<()>,
+}
+
+/// Everything that one attempt at an exchange is decided on.
+pub struct Facts<'a> {
+    pub policy: Arc<Policy>,
+    pub snapshot: Snapshot<'a>,
+}
+
+impl Gateway {
+    /// `store` must have been opened before `policy` was read from `config`, so that no edit falls between.
+    pub async fn new(
+        store: Store,
+        policy: Policy,
+        config: PathBuf,
+        address: SocketAddr,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            loaded: ArcSwap::from_pointee((Arc::new(policy), store.snapshot().policy_revision())),
+            authority: Authority::new(&certificate_authority(&store).await?)?,
+            upstream: Upstream::default(),
+            metrics: Metrics::new(),
+            loading: Mutex::new(()),
+            address,
+            config,
+            store,
+        })
+    }
+
+    /// The facts as last seen. The attestation's transaction finds out if they are stale.
+    pub fn facts(&self) -> Facts<'_> {
+        self.with_policy(self.store.snapshot())
+    }
+
+    /// The facts with every change whose call has returned.
+    pub async fn fresh_facts(&self) -> Result<Facts<'_>, maskgate_store::Error> {
+        Ok(self.with_policy(self.store.fresh_snapshot().await?))
+    }
+
+    fn with_policy<'a>(&self, snapshot: Snapshot<'a>) -> Facts<'a> {
+        if self.loaded.load().1 < snapshot.policy_revision() {
+            self.reload(snapshot.policy_revision());
+        }
+        Facts { policy: self.loaded.load().0.clone(), snapshot }
+    }
+
+    fn reload(&self, revision: i64) {
+        let _only_loader = self.loading.lock();
+        let (old, loaded_at) = &**self.loaded.load();
+        if *loaded_at < revision {
+            let policy =
+                config::load(&self.config, Secrets::Optional).map(Arc::new).unwrap_or_else(|error| {
+                    tracing::error!(
+                        "the configuration in force stays, because the new one is wrong: {error:#}"
+                    );
+                    old.clone()
+                });
+            self.loaded.store(Arc::new((policy, revision)));
+        }
+    }
+}
+
+/// The state's CA, which is made on first use and sealed in the store.
+pub async fn certificate_authority(store: &Store) -> anyhow::Result<Credentials> {
+    let offer = Credentials::generate()?.to_bytes();
+    Credentials::from_bytes(&store.secret("ca", offer).await?).context("the stored CA is damaged")
+}

@@ -1,0 +1,38 @@
+//! A recipient's `fields` rules.
+
+use maskgate_vocab::Kind;
+use maskgate_wire::{Mark, Marks, Place, Role, Selector};
+
+#[derive(Default)]
+pub struct Fields {
+    pub marks: Marks,
+    rules: Vec<FieldRule>,
+}
+
+pub struct FieldRule {
+    /// As the configuration writes it.
+    pub selector: String,
+    /// A rule without a kind lets its field leave uninspected.
+    pub kind: Option<Kind>,
+}
+
+impl Fields {
+    pub fn add(&mut self, selector: &Selector, rule: FieldRule) {
+        self.marks.insert(selector, Mark::Field(self.rules.len()));
+        self.rules.push(rule);
+    }
+
+    pub fn rule(&self, place: &Place<'_>) -> Option<&FieldRule> {
+        if let Some(Mark::Field(index)) = place.mark { self.rules.get(index) } else { None }
+    }
+
+    /// Whether text at `place` leaves uninspected. Loose text might be any field of a body.
+    pub fn is_clear(&self, place: &Place<'_>) -> bool {
+        match place.role {
+            Role::Loose => {
+                self.rules.iter().any(|rule| rule.kind.is_none() && rule.selector.starts_with('$'))
+            }
+            _ => self.rule(place).is_some_and(|rule| rule.kind.is_none()),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The configuration in force, compiled and immutable.
+
+mod destination;
+mod fields;
+mod routing;
+mod target;
+
+use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
+
+pub use destination::Destination;
+pub use fields::{FieldRule, Fields};
+use foldhash::HashMap;
+use http::{HeaderName, HeaderValue};
+use maskgate_rules::{Consent, Persona, Rules};
+use maskgate_schemas::{AgentName, OperatorName, RecipientName};
+use maskgate_vocab::Kind;
+pub use routing::Unroutable;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+pub use target::{Origin, Target};
+
+use crate::upstream::Line;
+
+pub struct Policy {
+    /// Of the configuration and the built-in rules, in hex.
+    pub digest: String,
+    pub proxy: SocketAddr,
+    pub admin: SocketAddr,
+    pub limits: Limits,
+    pub agents: Vec<Arc<Agent>>,
+    pub recipients: Vec<Arc<Recipient>>,
+    pub keys: KeyRing,
+    /// The built-in kinds and the user's own.
+    pub kinds: Vec<Kind>,
+    pub personas: BTreeMap<String, Persona>,
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Of a body, both as it arrives and decoded.
+    pub body_bytes: usize,
+    pub depth: usize,
+}
+
+pub struct Agent {
+    pub name: AgentName,
+    pub recipients: Vec<RecipientName>,
+    pub requires_subject: bool,
+}
+
+#[derive(Clone)]
+pub struct Operator {
+    pub name: OperatorName,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Admin,
+    /// Manages subjects and grants.
+    App,
+    /// Decides holds.
+    Approver,
+    /// Reads records.
+    Auditor,
+}
+
+pub struct Recipient {
+    pub destination: Destination,
+    pub consent: Consent,
+    pub persona: Persona,
+    /// Absent where the persona is only the default.
+    pub named_persona: Option<String>,
+    pub fields: Fields,
+    pub credential: Option<Credential>,
+    pub line: Line,
+    pub is_read_only: bool,
+}
+
+/// What the gateway shows a recipient in place of the agent.
+pub struct Credential {
+    pub header: HeaderName,
+    /// Absent if it could not be read when the configuration was loaded again.
+    pub value: Option<HeaderValue>,
+}
+
+/// Everyone who has a key. Keys are held as digests, so the time of a look-up says nothing about them.
+#[derive(Default)]
+pub struct KeyRing(HashMap<[u8; 32], KeyHolder>);
+
+pub enum KeyHolder {
+    Agent(Arc<Agent>),
+    Operator(Operator),
+}
+
+impl Policy {
+    pub fn recipient(&self, name: &str) -> Option<&Arc<Recipient>> {
+        self.recipients.iter().find(|recipient| recipient.name().as_str() == name)
+    }
+}
+
+impl Recipient {
+    pub fn name(&self) -> &RecipientName {
+        &self.consent.recipient
+    }
+}
+
+impl KeyRing {
+    /// Returns whether nobody had `key` before.
+    pub fn insert(&mut self, key: &str, holder: KeyHolder) -> bool {
+        self.0.insert(Sha256::digest(key).into(), holder).is_none()
+    }
+
+    pub fn holder(&self, key: &[u8]) -> Option<&KeyHolder> {
+        self.0.get(&<[u8; 32]>::from(Sha256::digest(key)))
+    }
+
+    pub fn agent(&self, key: &[u8]) -> Option<&Arc<Agent>> {
+        match self.holder(key)? {
+            KeyHolder::Agent(agent) => Some(agent),
+            KeyHolder::Operator(_) => None,
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Keeps long computations from holding up other exchanges.
+
+use std::{future::poll_fn, pin::pin};
+
+/// Work on more bytes than this takes milliseconds.
+const LARGE: usize = 1 << 20;
+
+/// Runs `work`. If it is on many `bytes`, the runtime's other tasks first move to another thread.
+pub async fn apart_if_large<T>(bytes: usize, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    if bytes < LARGE {
+        work.await
+    } else {
+        poll_fn(|context| tokio::task::block_in_place(|| work.as_mut().poll(context))).await
+    }
+}

@@ -1,0 +1,104 @@
+-- A `digest` is keyed, and a `sealed` or `key` column is encrypted. No column holds a personal value in clear.
+
+-- Keys that the master key wraps, and the local CA.
+CREATE TABLE secrets (
+    name   TEXT PRIMARY KEY,
+    sealed BLOB NOT NULL
+) STRICT;
+
+-- One row. `sequence` advances with every change that a decision may depend on, and the other two
+-- columns hold its value at the last change of their sort.
+CREATE TABLE facts (
+    sequence INTEGER NOT NULL,
+    erased   INTEGER NOT NULL,
+    policy   INTEGER NOT NULL
+) STRICT;
+INSERT INTO facts VALUES (0, 0, 0);
+
+-- Subjects and conversations. Deleting a row unlinks its pseudonym and destroys its key.
+CREATE TABLE parties (
+    digest    BLOB PRIMARY KEY,
+    pseudonym TEXT NOT NULL UNIQUE,
+    key       BLOB NOT NULL,
+    -- The sequence at the last change to this subject.
+    revision  INTEGER NOT NULL DEFAULT 0,
+    -- A registered subject's id and values.
+    sealed    BLOB
+) STRICT, WITHOUT ROWID;
+
+-- Each form of each registered value.
+CREATE TABLE registered (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest  BLOB NOT NULL,
+    subject BLOB NOT NULL,
+    kind    TEXT NOT NULL,
+    sealed  BLOB NOT NULL
+) STRICT;
+CREATE INDEX registered_by_digest ON registered (digest);
+CREATE INDEX registered_by_subject ON registered (subject);
+
+CREATE TABLE grants (
+    id           TEXT PRIMARY KEY,
+    subject      BLOB NOT NULL,
+    terms        TEXT NOT NULL,
+    withdrawn_at TEXT
+) STRICT, WITHOUT ROWID;
+CREATE INDEX grants_by_subject ON grants (subject, id);
+
+CREATE TABLE scopes (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest       BLOB NOT NULL UNIQUE,
+    agent        TEXT NOT NULL,
+    recipient    TEXT NOT NULL,
+    subject      BLOB,
+    conversation BLOB,
+    seal_key     BLOB NOT NULL,
+    mask_key     BLOB NOT NULL,
+    -- How often erasure has replaced `mask_key`.
+    generation   INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX scopes_by_subject ON scopes (subject) WHERE subject IS NOT NULL;
+CREATE INDEX scopes_by_conversation ON scopes (conversation) WHERE conversation IS NOT NULL;
+
+-- The vault.
+CREATE TABLE entries (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    scope     INTEGER NOT NULL,
+    -- Negative for a redacted value, which is kept only to be found again.
+    token     INTEGER NOT NULL,
+    agent     TEXT NOT NULL,
+    digest    BLOB NOT NULL,
+    kind      TEXT NOT NULL,
+    sealed    BLOB NOT NULL,
+    -- Where the value is looked for: 0 nowhere, 1 under its subject and conversation, 2 everywhere.
+    reach     INTEGER NOT NULL,
+    -- Whether other values may stand inside this one.
+    composite INTEGER NOT NULL,
+    -- Whether the agent supplied the value.
+    supplied  INTEGER NOT NULL,
+    -- Days from 1970 to the last use.
+    used      INTEGER NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX entries_by_token ON entries (scope, token);
+CREATE INDEX entries_by_digest ON entries (digest, agent, scope);
+CREATE INDEX entries_near ON entries (scope) WHERE reach = 1;
+CREATE INDEX entries_composite ON entries (id) WHERE composite;
+
+-- The log. Rows are only ever appended, and ids rise with time.
+CREATE TABLE attestations (
+    position  INTEGER PRIMARY KEY,
+    id        BLOB NOT NULL UNIQUE,
+    -- Microseconds from 1970.
+    time      INTEGER NOT NULL,
+    event     TEXT NOT NULL,
+    agent     TEXT,
+    recipient TEXT,
+    verdict   TEXT,
+    -- The record in its RFC 8785 form.
+    record    TEXT NOT NULL,
+    key_id    TEXT NOT NULL,
+    hmac      BLOB NOT NULL
+) STRICT;
+CREATE INDEX attestations_by_agent ON attestations (agent, id);
+CREATE INDEX attestations_by_recipient ON attestations (recipient, id);
+CREATE INDEX attestations_not_forwarded ON attestations (verdict, id) WHERE verdict <> 'forwarded';

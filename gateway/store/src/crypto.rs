@@ -1,0 +1,123 @@
+//! Sealing and keyed digests.
+
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use hmac::{Hmac, KeyInit, Mac};
+use maskgate_schemas::Personal;
+use rusqlite::Connection;
+use sha2::Sha256;
+use zeroize::Zeroizing;
+
+use crate::Error;
+
+/// The first byte of everything sealed. It stands for AES-256-GCM-SIV with a random nonce.
+const ALGORITHM: u8 = 1;
+const INDEX_KEY: &str = "index";
+const AUDIT_KEY: &str = "audit";
+
+pub(crate) type Secret = Zeroizing<[u8; 32]>;
+pub(crate) type Digest = [u8; 16];
+
+pub(crate) struct SealKey(LessSafeKey);
+
+#[derive(Clone)]
+pub(crate) struct MacKey(Hmac<Sha256>);
+
+/// The keys of a whole state. The master key only wraps others, so changing it rewrites no data.
+pub(crate) struct Keys {
+    pub(crate) master: SealKey,
+    index: MacKey,
+    pub(crate) audit_secret: Secret,
+    pub(crate) audit: MacKey,
+    pub(crate) audit_id: String,
+}
+
+impl Keys {
+    pub(crate) fn create(connection: &Connection, master: &SealKey) -> Result<(), Error> {
+        for name in [INDEX_KEY, AUDIT_KEY] {
+            connection
+                .execute("INSERT INTO secrets VALUES (?, ?)", (name, master.wrap_new(name.as_bytes())?))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn load(connection: &Connection, master: SealKey) -> Result<Self, Error> {
+        let load = |name: &str| {
+            let sealed: Vec<u8> =
+                connection
+                    .query_row("SELECT sealed FROM secrets WHERE name = ?", [name], |row| row.get(0))?;
+            master.unwrap(name.as_bytes(), &sealed)
+        };
+        let (index, audit_secret) = (MacKey::new(&load(INDEX_KEY)?), load(AUDIT_KEY)?);
+        let audit = MacKey::new(&audit_secret);
+        Ok(Self { audit_id: hex::encode(&audit.sign(b"key id")[..8]), master, index, audit_secret, audit })
+    }
+
+    /// What a value or id is looked up by. The first of `parts` says what sort of thing it is.
+    pub(crate) fn digest(&self, parts: &[&[u8]]) -> Digest {
+        let mac = parts.iter().fold(self.index.0.clone(), |mac, part| {
+            mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
+        });
+        let digest = mac.finalize().into_bytes();
+        std::array::from_fn(|index| digest[index])
+    }
+}
+
+impl SealKey {
+    pub(crate) fn new(secret: &Secret) -> Result<Self, Error> {
+        UnboundKey::new(&AES_256_GCM_SIV, &secret[..])
+            .map(|key| Self(LessSafeKey::new(key)))
+            .map_err(|_| Error::Damaged)
+    }
+
+    /// `place` names the row, so that sealed bytes moved to another do not open.
+    pub(crate) fn seal(&self, place: &[u8], plain: &[u8]) -> Result<Vec<u8>, Error> {
+        let nonce = random::<NONCE_LEN>()?;
+        let mut sealed = plain.to_vec();
+        self.0
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(place), &mut sealed)
+            .map_err(|_| Error::Damaged)?;
+        Ok([&[ALGORITHM], &nonce[..], &sealed].concat())
+    }
+
+    pub(crate) fn open(&self, place: &[u8], sealed: &[u8]) -> Result<Zeroizing<Vec<u8>>, Error> {
+        let (nonce, rest) =
+            sealed.strip_prefix(&[ALGORITHM]).and_then(<[u8]>::split_first_chunk).ok_or(Error::Damaged)?;
+        let mut plain = Zeroizing::new(rest.to_vec());
+        let opened = self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), &mut plain);
+        let length = opened.map_err(|_| Error::Damaged)?.len();
+        plain.truncate(length);
+        Ok(plain)
+    }
+
+    pub(crate) fn open_value(&self, place: &[u8], sealed: &[u8]) -> Result<Personal, Error> {
+        str::from_utf8(&self.open(place, sealed)?).map(Personal::from).map_err(|_| Error::Damaged)
+    }
+
+    /// Makes a random key and returns it sealed.
+    pub(crate) fn wrap_new(&self, place: &[u8]) -> Result<Vec<u8>, Error> {
+        self.seal(place, &Secret::new(random()?)[..])
+    }
+
+    pub(crate) fn unwrap(&self, place: &[u8], sealed: &[u8]) -> Result<Secret, Error> {
+        self.open(place, sealed)?[..].try_into().map(Secret::new).map_err(|_| Error::Damaged)
+    }
+}
+
+impl MacKey {
+    pub(crate) fn new(secret: &Secret) -> Self {
+        // HMAC pads a key to its block with zeros. Doing that here makes the call infallible.
+        let mut block = Zeroizing::new([0; 64]);
+        block[..32].copy_from_slice(&secret[..]);
+        Self(Hmac::new((&*block).into()))
+    }
+
+    pub(crate) fn sign(&self, message: &[u8]) -> [u8; 32] {
+        self.0.clone().chain_update(message).finalize().into_bytes().into()
+    }
+}
+
+pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::Random)?;
+    Ok(bytes)
+}

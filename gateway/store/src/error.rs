@@ -1,0 +1,55 @@
+//! What can go wrong in the store. No error holds a personal value.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// Not a failure: the exchange is decided again.
+    #[error("subjects or grants kept changing while the exchange was decided")]
+    Stale,
+    #[error("a grant with this id exists and has other terms")]
+    Conflict,
+    #[error("`after` is not the `next` of an earlier page")]
+    Cursor,
+    #[error("two values have the same token, so the second cannot be masked in this scope")]
+    Collision,
+    #[error("the database failed: {0}")]
+    Database(Arc<rusqlite::Error>),
+    #[error("{path}: {cause}")]
+    File { path: PathBuf, cause: Arc<io::Error> },
+    #[error("{0} is missing, though the rest of the state is there; restore it from a backup")]
+    Missing(PathBuf),
+    #[error("{0} was removed or replaced while in use; restore it and start again")]
+    Replaced(PathBuf),
+    #[error("the state has format {0}, which needs a newer maskgate")]
+    Newer(u32),
+    #[error("stored data does not decrypt: the master key is not this state's, or the state is damaged")]
+    Damaged,
+    #[error("the system gave no random bytes")]
+    Random,
+    #[error("the store's writer has stopped")]
+    Stopped,
+}
+
+impl Error {
+    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::File { path: path.into(), cause: Arc::new(cause) }
+    }
+
+    /// Whether a job that ends in this leaves its transaction fit to commit.
+    pub(crate) fn spares_others(&self) -> bool {
+        matches!(self, Self::Stale | Self::Conflict | Self::Collision)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(Arc::new(error))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Damaged
+    }
+}

@@ -1,0 +1,72 @@
+//! The state folder: its master key and its database, which exist together or not at all.
+
+use std::{
+    fs::{self, DirBuilder, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::Path,
+};
+
+use crate::{
+    Error,
+    crypto::{Keys, SealKey, Secret, random},
+    database::Database,
+};
+
+const MASTER_KEY: &str = "master.key";
+/// The master key while the state is being made. No record exists until it takes its real name.
+const UNFINISHED_KEY: &str = "master.key.new";
+const DATABASE: &str = "maskgate.db";
+
+pub(crate) fn open(folder: &Path) -> Result<(Database, Keys), Error> {
+    let _only_process = lock(folder).map_err(Error::file(folder))?;
+    let (key_file, database_file) = (folder.join(MASTER_KEY), folder.join(DATABASE));
+    let has_database = fs::metadata(&database_file).is_ok_and(|file| file.len() > 0);
+    match (key_file.exists(), has_database) {
+        (true, true) => {}
+        (true, false) => return Err(Error::Missing(database_file)),
+        (false, true) if !folder.join(UNFINISHED_KEY).exists() => return Err(Error::Missing(key_file)),
+        (false, _) => create(folder)?,
+    }
+    let mut master = Secret::default();
+    let text = zeroize::Zeroizing::new(fs::read(&key_file).map_err(Error::file(&key_file))?);
+    hex::decode_to_slice(text.trim_ascii(), &mut master[..]).map_err(|_| Error::Damaged)?;
+    let database = Database::open(database_file)?;
+    let keys = database.read(|connection| Keys::load(connection, SealKey::new(&master)?))?;
+    Ok((database, keys))
+}
+
+/// Replaces `path` with a file that only its owner can read. A crash leaves the old file or the new one.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
+}
+
+fn lock(folder: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // A folder that holds other files is not ours to close off. Our own files in it are private anyway.
+    if fs::read_dir(folder)?.next().is_none() {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    }
+    let handle = File::open(folder)?;
+    handle.lock()?;
+    Ok(handle)
+}
+
+fn create(folder: &Path) -> Result<(), Error> {
+    let master = Secret::new(random()?);
+    let (unfinished, database_file) = (folder.join(UNFINISHED_KEY), folder.join(DATABASE));
+    write_private(&unfinished, format!("{}\n", hex::encode(&master[..])).as_bytes())
+        .map_err(Error::file(&unfinished))?;
+    // SQLite gives its side files the mode of this one, and discards stale ones beside an empty database.
+    write_private(&database_file, b"").map_err(Error::file(&database_file))?;
+    Keys::create(&Database::open(database_file)?.connect()?, &SealKey::new(&master)?)?;
+    fs::rename(&unfinished, folder.join(MASTER_KEY))
+        .and_then(|()| File::open(folder)?.sync_all())
+        .map_err(Error::file(folder))
+}

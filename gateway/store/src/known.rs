@@ -1,0 +1,153 @@
+//! Which values the store knows: those registered to subjects, and those that an agent had masked.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use maskgate_rules::{Canonical, Known, KnownValues, Reach, Source};
+use maskgate_schemas::AgentName;
+use quick_cache::sync::Cache;
+use rusqlite::{Connection, Row};
+
+use crate::{
+    Entry, Error, Scope, Shared, Snapshot,
+    crypto::Keys,
+    database::{Queries, bytes, parsed},
+    parties::{self, Party},
+    scopes, vault,
+};
+
+/// A common value may be registered to thousands, or masked in as many scopes. A few rows tell its kinds.
+const MAX_ROWS_PER_FORM: u32 = 16;
+const MIN_FILTER_ROOM: usize = 1 << 16;
+
+pub(crate) type KnownCache = Cache<(AgentName, Canonical), Arc<[Known]>>;
+
+/// Keeps the filter up with the database, whoever writes to it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Learner {
+    last_entry: i64,
+    last_registered: i64,
+}
+
+impl Snapshot<'_> {
+    /// What is known of each of `forms`, to this scope's agent.
+    pub async fn known(
+        &self,
+        scope: &Scope,
+        forms: &[Canonical],
+        now: Timestamp,
+    ) -> Result<Vec<Arc<[Known]>>, Error> {
+        let recall = |form: &Canonical| {
+            let key = (scope.agent.clone(), form.clone());
+            if let Some(known) = self.caches.known.get(&key) {
+                return Ok(known);
+            }
+            if !self.filter().may_hold(form) {
+                return Ok(Arc::default());
+            }
+            let known =
+                self.read(|connection, keys| read_known(connection, keys, &scope.agent, form, now))?;
+            // Masking a value changes no facts, so "unknown" would not stay true.
+            if !known.is_empty() {
+                self.caches.known.insert(key, known.clone());
+            }
+            Ok(known)
+        };
+        forms.iter().map(recall).collect()
+    }
+
+    /// The short values and common words that this agent had masked under the scope's subject or conversation.
+    pub async fn near_values(&self, scope: &Scope, now: Timestamp) -> Result<Option<KnownValues>, Error> {
+        let parties = (scope.subject_digest(), scope.conversation.as_ref().map(|party| party.digest));
+        if parties == (None, None) {
+            return Ok(None);
+        }
+        let filter = "reach = 1 AND (scopes.subject = ? OR scopes.conversation = ?) AND scopes.agent = ? AND used >= ?";
+        let params = (parties.0, parties.1, scope.agent.as_str(), vault::oldest_live_day(now));
+        let values = self.read(|connection, keys| {
+            connection.all(&entries_where(filter), params, |row| masked(row, keys))
+        })?;
+        Ok((!values.is_empty()).then(|| values.into_iter().collect()))
+    }
+}
+
+impl Learner {
+    /// Adds the values written since the last call, and returns how many there were.
+    pub(crate) fn learn(&mut self, connection: &Connection, shared: &Shared) -> Result<u64, Error> {
+        let Shared { keys, filter, .. } = shared;
+        let learn = |form: &Canonical| {
+            if form.reach() == Reach::Everywhere && !filter.may_hold(form) {
+                filter.insert(form);
+            }
+        };
+        let new_entries =
+            connection.all(&entries_where("entries.id > ? AND reach = 2"), [self.last_entry], |row| {
+                learn(&Canonical::of(masked(row, keys)?.value.reveal()));
+                Ok(())
+            })?;
+        let new_registered =
+            connection.all(&registered_where("registered.id > ?"), [self.last_registered], |row| {
+                let known = registered(row, keys)?;
+                Canonical::forms(known.kind, known.value.reveal()).iter().for_each(learn);
+                Ok(())
+            })?;
+        let last = "SELECT (SELECT coalesce(max(id), ?) FROM entries), (SELECT coalesce(max(id), ?) FROM registered)";
+        let newest = connection
+            .one(last, (self.last_entry, self.last_registered), |row| Ok((row.get(0)?, row.get(1)?)))?;
+        (self.last_entry, self.last_registered) = newest.ok_or(Error::Damaged)?;
+        Ok((new_entries.len() + new_registered.len()) as u64)
+    }
+}
+
+/// How many values a new filter should have room for.
+pub(crate) fn room(connection: &Connection) -> Result<usize, Error> {
+    let count: u32 = connection.query_row(
+        "SELECT (SELECT count(*) FROM entries) + (SELECT count(*) FROM registered)",
+        [],
+        |row| row.get(0),
+    )?;
+    Ok((count as usize / 2 * 3).max(MIN_FILTER_ROOM))
+}
+
+/// Selects entries for [`masked`]. The entry's id is the eighth column.
+pub(crate) fn entries_where(condition: &str) -> String {
+    let columns = vault::COLUMNS;
+    format!(
+        "SELECT {columns}, scopes.digest, scopes.seal_key, entries.id FROM entries JOIN scopes ON scopes.id = entries.scope WHERE {condition}"
+    )
+}
+
+pub(crate) fn masked(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
+    let Entry { kind, value, .. } = Entry::from_row(row, &scopes::seal_key(row, 5, keys)?)?;
+    Ok(Known { kind, value, source: Source::Masked })
+}
+
+fn registered_where(condition: &str) -> String {
+    let columns = parties::COLUMNS;
+    format!(
+        "SELECT {columns}, kind, registered.sealed FROM registered JOIN parties ON parties.digest = subject WHERE {condition}"
+    )
+}
+
+fn registered(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
+    let owner = Party::from_row(row, keys)?;
+    let value = owner.seal_key()?.open_value(bytes(row, 3)?, bytes(row, 4)?)?;
+    Ok(Known { kind: parsed(row, 3)?, value, source: Source::Registered(owner.pseudonym) })
+}
+
+fn read_known(
+    connection: &Connection,
+    keys: &Keys,
+    agent: &AgentName,
+    form: &Canonical,
+    now: Timestamp,
+) -> Result<Arc<[Known]>, Error> {
+    let digest = vault::digest(keys, form);
+    let sql = registered_where("registered.digest = ? LIMIT ?");
+    let mut known = connection.all(&sql, (digest, MAX_ROWS_PER_FORM), |row| registered(row, keys))?;
+    let sql = entries_where("entries.digest = ? AND entries.agent = ? AND reach = 2 AND used >= ? LIMIT ?");
+    let params = (digest, agent.as_str(), vault::oldest_live_day(now), MAX_ROWS_PER_FORM);
+    known.extend(connection.all(&sql, params, |row| masked(row, keys))?);
+    known.dedup_by(|later, first| later.kind == first.kind && later.value == first.value);
+    Ok(known.into())
+}

@@ -1,0 +1,158 @@
+//! The encrypted vault, subjects and grants, and the attestation log, in one SQLite file.
+//!
+//! Exchanges read through a [`Snapshot`], and everything is written by one writer that puts many jobs into
+//! one sync. Several processes may share a state folder: the writer learns what the others changed.
+
+mod crypto;
+mod database;
+mod erasure;
+mod error;
+mod folder;
+mod grants;
+mod known;
+mod log;
+mod parties;
+mod scopes;
+mod snapshot;
+mod subjects;
+mod vault;
+mod writer;
+
+use std::{path::Path, sync::Arc};
+
+use arc_swap::ArcSwap;
+use maskgate_rules::Filter;
+use rusqlite::{Connection, OptionalExtension};
+use zeroize::Zeroizing;
+
+use crate::{
+    crypto::Keys,
+    database::{Database, Queries},
+    snapshot::{Caches, Facts},
+    writer::{Transaction, Writer},
+};
+pub use crate::{
+    error::Error,
+    folder::write_private,
+    grants::{GrantOutcome, Withdrawal},
+    log::{Actor, Attested},
+    scopes::{Scope, ScopeName},
+    snapshot::{Attempt, Snapshot},
+    vault::{Entry, Pending, ToMask},
+};
+
+/// The most items on one page of a listing, and the number when none is asked for.
+const MAX_PAGE: u32 = 1000;
+const DEFAULT_PAGE: u32 = 100;
+
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    writer: Writer,
+}
+
+/// What a process opens the store for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Deciding exchanges, which needs every known value read once.
+    Exchanges,
+    Commands,
+}
+
+struct Shared {
+    database: Database,
+    keys: Keys,
+    /// Holds every value that is looked for everywhere. Only the writer adds to it.
+    filter: Filter,
+    caches: ArcSwap<Caches>,
+}
+
+impl Store {
+    /// Opens the state in `folder`, or makes it if the folder holds none.
+    pub async fn open(folder: &Path, purpose: Use) -> Result<Self, Error> {
+        let (database, keys) = folder::open(folder)?;
+        let connection = database.connect()?;
+        let filter =
+            Filter::with_capacity(if purpose == Use::Exchanges { known::room(&connection)? } else { 0 });
+        let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection, 0)?));
+        let shared = Arc::new(Shared { database, keys, filter, caches });
+        let store = Self { writer: Writer::start(connection, shared.clone(), purpose), shared };
+        if purpose == Use::Exchanges {
+            store.check_writable().await?;
+        }
+        Ok(store)
+    }
+
+    /// The facts as this process last saw them. They may be stale, which [`Snapshot::attest`] finds out.
+    pub fn snapshot(&self) -> Snapshot<'_> {
+        Snapshot { store: self, caches: self.shared.caches.load_full() }
+    }
+
+    /// The facts with every change whose call has returned, in any process.
+    pub async fn fresh_snapshot(&self) -> Result<Snapshot<'_>, Error> {
+        let facts = self.shared.database.read(|connection| Facts::read(connection, 0))?;
+        if facts.sequence != self.shared.caches.load().facts.sequence {
+            self.check_writable().await?;
+        }
+        Ok(self.snapshot())
+    }
+
+    pub async fn check_writable(&self) -> Result<(), Error> {
+        self.write(|_| Ok(())).await
+    }
+
+    /// The secret stored under `name`. Of several processes that offer one at once, the first wins.
+    pub async fn secret(
+        &self,
+        name: &'static str,
+        offer: Zeroizing<Vec<u8>>,
+    ) -> Result<Zeroizing<Vec<u8>>, Error> {
+        self.write(move |tx| {
+            let master = &tx.shared.keys.master;
+            let select = "SELECT sealed FROM secrets WHERE name = ?";
+            match tx.query_row(select, [name], |row| row.get::<_, Vec<u8>>(0)).optional()? {
+                Some(sealed) => master.open(name.as_bytes(), &sealed),
+                None => {
+                    tx.run(
+                        "INSERT INTO secrets VALUES (?, ?)",
+                        (name, master.seal(name.as_bytes(), &offer)?),
+                    )?;
+                    Ok(offer)
+                }
+            }
+        })
+        .await
+    }
+
+    async fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.writer.submit(job).await
+    }
+
+    /// For reads that may take long. They run off the threads that serve exchanges.
+    async fn browse<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Connection, &Keys) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let shared = self.shared.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            shared.database.read(|connection| read(connection, &shared.keys))
+        });
+        task.await.map_err(|_| Error::Stopped)?
+    }
+}
+
+/// Takes one page from `items`. `cursor` gives the place after an item.
+fn page<T>(
+    items: impl Iterator<Item = Result<T, Error>>,
+    limit: Option<u32>,
+    cursor: impl Fn(&T) -> String,
+) -> Result<maskgate_schemas::Listing<T>, Error> {
+    let limit = limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE) as usize;
+    let mut items = items.take(limit + 1).collect::<Result<Vec<_>, _>>()?;
+    let has_more = items.len() > limit;
+    items.truncate(limit);
+    Ok(maskgate_schemas::Listing { next: items.last().filter(|_| has_more).map(cursor), items })
+}

@@ -1,0 +1,73 @@
+//! Subjects and conversations as the store knows them: a digest, a random pseudonym and a random key.
+
+use maskgate_schemas::{Personal, Pseudonym};
+use rusqlite::{Connection, Row};
+
+use crate::{
+    Error,
+    crypto::{Digest, Keys, MacKey, SealKey, Secret, random},
+    database::{Queries, bytes, parsed},
+    writer::Transaction,
+};
+
+/// The columns that [`Party::from_row`] reads first.
+pub(crate) const COLUMNS: &str = "parties.digest, parties.pseudonym, parties.key";
+
+#[derive(Clone, Copy)]
+pub(crate) enum Sort {
+    Subject,
+    Conversation,
+}
+
+pub(crate) struct Party {
+    pub(crate) digest: Digest,
+    pub(crate) pseudonym: Pseudonym,
+    key: MacKey,
+}
+
+impl Sort {
+    pub(crate) fn digest(self, keys: &Keys, id: &Personal) -> Digest {
+        keys.digest(&[self.prefix().as_bytes(), id.reveal().as_bytes()])
+    }
+
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Subject => "sub_",
+            Self::Conversation => "con_",
+        }
+    }
+}
+
+impl Party {
+    pub(crate) fn find(connection: &Connection, keys: &Keys, digest: Digest) -> Result<Option<Self>, Error> {
+        let sql = format!("SELECT {COLUMNS} FROM parties WHERE digest = ?");
+        connection.one(&sql, [digest], |row| Self::from_row(row, keys))
+    }
+
+    pub(crate) fn find_or_create(tx: &Transaction<'_>, sort: Sort, digest: Digest) -> Result<Self, Error> {
+        let keys = &tx.shared.keys;
+        let pseudonym = format!("{}{}", sort.prefix(), hex::encode(random::<12>()?));
+        let insert =
+            "INSERT INTO parties (digest, pseudonym, key) VALUES (?, ?, ?) ON CONFLICT (digest) DO NOTHING";
+        tx.run(insert, (digest, pseudonym, keys.master.wrap_new(&digest)?))?;
+        Self::find(tx, keys, digest)?.ok_or(Error::Damaged)
+    }
+
+    pub(crate) fn from_row(row: &Row<'_>, keys: &Keys) -> Result<Self, Error> {
+        let digest: Digest = row.get(0)?;
+        Ok(Self {
+            digest,
+            pseudonym: parsed(row, 1)?,
+            key: MacKey::new(&keys.master.unwrap(&digest, bytes(row, 2)?)?),
+        })
+    }
+
+    pub(crate) fn seal_key(&self) -> Result<SealKey, Error> {
+        SealKey::new(&Secret::new(self.key.sign(b"seal")))
+    }
+
+    /// Keys the digest of a body in which this subject's value left in clear.
+    pub(crate) fn salt(&self) -> MacKey {
+        MacKey::new(&Secret::new(self.key.sign(b"salt")))
+    }
+}

@@ -1,0 +1,162 @@
+//! Scopes: who sends to whom, about whom, with the keys that make and seal their masks.
+
+use std::sync::Arc;
+
+use maskgate_rules::MaskKey;
+use maskgate_schemas::{AgentName, Personal, Pseudonym, RecipientName};
+use rusqlite::{Connection, Row};
+
+use crate::{
+    Error, Snapshot,
+    crypto::{Digest, Keys, SealKey},
+    database::{Queries, bytes},
+    parties::{self, Party, Sort},
+    writer::Transaction,
+};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ScopeName {
+    pub agent: AgentName,
+    pub recipient: RecipientName,
+    pub subject: Option<Personal>,
+    pub conversation: Option<Personal>,
+}
+
+pub struct Scope {
+    pub(crate) id: i64,
+    pub(crate) agent: AgentName,
+    pub(crate) subject: Option<Party>,
+    pub(crate) conversation: Option<Party>,
+    pub(crate) seal_key: SealKey,
+    pub(crate) mask_key: MaskKey,
+    /// If so, stored masks may come from an earlier key than `mask_key`.
+    pub(crate) was_rekeyed: bool,
+}
+
+/// What a scope and its parties are looked up by.
+#[derive(Clone, Copy)]
+struct Digests {
+    scope: Digest,
+    subject: Option<Digest>,
+    conversation: Option<Digest>,
+}
+
+impl Snapshot<'_> {
+    /// The scope with this name. The first exchange in a scope waits for its keys to be stored.
+    pub async fn scope(&self, name: &ScopeName) -> Result<Arc<Scope>, Error> {
+        if let Some(scope) = self.caches.scopes.get(name) {
+            return Ok(scope);
+        }
+        let digests = Digests::of(name, self.keys());
+        let scope = match self.read(|connection, keys| find(connection, keys, &name.agent, digests))? {
+            Some(scope) => Arc::new(scope),
+            None => {
+                let name = name.clone();
+                Arc::new(self.store.write(move |tx| create(tx, &name, digests)).await?)
+            }
+        };
+        self.caches.scopes.insert(name.clone(), scope.clone());
+        Ok(scope)
+    }
+
+    /// A digest of `body` that nobody can test a guess against once `owner` is erased.
+    pub async fn salted_digest(
+        &self,
+        scope: &Scope,
+        owner: &Pseudonym,
+        body: &[u8],
+    ) -> Result<[u8; 32], Error> {
+        let salt = match scope.subject.as_ref().filter(|subject| subject.pseudonym == *owner) {
+            Some(subject) => Some(subject.salt()),
+            None => self.read(|connection, keys| {
+                let sql = format!("SELECT {} FROM parties WHERE pseudonym = ?", parties::COLUMNS);
+                connection.one(&sql, [owner.as_str()], |row| Ok(Party::from_row(row, keys)?.salt()))
+            })?,
+        };
+        salt.map(|salt| salt.sign(body)).ok_or(Error::Stale)
+    }
+}
+
+impl Scope {
+    pub fn subject(&self) -> Option<&Pseudonym> {
+        self.subject.as_ref().map(|party| &party.pseudonym)
+    }
+
+    pub fn conversation(&self) -> Option<&Pseudonym> {
+        self.conversation.as_ref().map(|party| &party.pseudonym)
+    }
+
+    pub(crate) fn subject_digest(&self) -> Option<Digest> {
+        self.subject.as_ref().map(|party| party.digest)
+    }
+}
+
+impl Digests {
+    fn of(name: &ScopeName, keys: &Keys) -> Self {
+        let subject = name.subject.as_ref().map(|id| Sort::Subject.digest(keys, id));
+        let conversation = name.conversation.as_ref().map(|id| Sort::Conversation.digest(keys, id));
+        let (agent, recipient) = (name.agent.as_str().as_bytes(), name.recipient.as_str().as_bytes());
+        let parties = [subject.as_slice().as_flattened(), conversation.as_slice().as_flattened()];
+        Self {
+            scope: keys.digest(&[b"scope", agent, recipient, parties[0], parties[1]]),
+            subject,
+            conversation,
+        }
+    }
+}
+
+/// Opens the seal key in the columns `scopes.digest, scopes.seal_key`, of which the first is `column`.
+pub(crate) fn seal_key(row: &Row<'_>, column: usize, keys: &Keys) -> Result<SealKey, Error> {
+    SealKey::new(&keys.master.unwrap(bytes(row, column)?, bytes(row, column + 1)?)?)
+}
+
+fn find(
+    connection: &Connection,
+    keys: &Keys,
+    agent: &AgentName,
+    digests: Digests,
+) -> Result<Option<Scope>, Error> {
+    let party =
+        |digest: Option<Digest>| digest.map_or(Ok(None), |digest| Party::find(connection, keys, digest));
+    let (subject, conversation) = (party(digests.subject)?, party(digests.conversation)?);
+    if subject.is_some() != digests.subject.is_some()
+        || conversation.is_some() != digests.conversation.is_some()
+    {
+        return Ok(None);
+    }
+    let sql = "SELECT digest, seal_key, mask_key, id, generation > 0 FROM scopes WHERE digest = ?";
+    connection.one(sql, [digests.scope], |row| {
+        let (seal_key, mask_key) =
+            (seal_key(row, 0, keys)?, MaskKey::new(&*keys.master.unwrap(&digests.scope, bytes(row, 2)?)?));
+        Ok(Scope {
+            id: row.get(3)?,
+            agent: agent.clone(),
+            subject,
+            conversation,
+            seal_key,
+            mask_key,
+            was_rekeyed: row.get(4)?,
+        })
+    })
+}
+
+fn create(tx: &Transaction<'_>, name: &ScopeName, digests: Digests) -> Result<Scope, Error> {
+    for (sort, digest) in [(Sort::Subject, digests.subject), (Sort::Conversation, digests.conversation)] {
+        digest.map(|digest| Party::find_or_create(tx, sort, digest)).transpose()?;
+    }
+    let new_key = || tx.shared.keys.master.wrap_new(&digests.scope);
+    tx.run(
+        "INSERT INTO scopes (digest, agent, recipient, subject, conversation, seal_key, mask_key)
+         VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO NOTHING",
+        (
+            digests.scope,
+            name.agent.as_str(),
+            name.recipient.as_str(),
+            digests.subject,
+            digests.conversation,
+            new_key()?,
+            new_key()?,
+        ),
+    )?;
+    find(tx, &tx.shared.keys, &name.agent, digests)?.ok_or(Error::Damaged)
+}

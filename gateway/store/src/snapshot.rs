@@ -1,0 +1,143 @@
+//! What an exchange is decided on, and the check that it was still true when the record was written.
+
+use std::sync::Arc;
+
+use maskgate_rules::{Filter, Subject};
+use maskgate_schemas::Record;
+use quick_cache::sync::Cache;
+use rusqlite::Connection;
+
+use crate::{
+    Attested, Error, Pending, Scope, ScopeName, Store,
+    crypto::{Digest, Keys},
+    database::Queries,
+    known::KnownCache,
+    vault::{self, EntryCache},
+    writer::Transaction,
+};
+
+const MAX_CACHED_SCOPES: usize = 8192;
+const MAX_CACHED_SUBJECTS: usize = 4096;
+const MAX_CACHED_KNOWN: usize = 32768;
+
+/// The store as of one set of facts, behind bounded caches. Its reads go by key and are quick.
+pub struct Snapshot<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) caches: Arc<Caches>,
+}
+
+/// Whether a snapshot is known to be newer than its exchange.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    /// It may be from any time before, so any change since makes it stale.
+    First,
+    /// It is, so a later change is one that the exchange raced with. Only a change that must be final makes
+    /// it stale, and a stream of other changes cannot starve it.
+    Again,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Facts {
+    pub(crate) sequence: i64,
+    pub(crate) erased: i64,
+    pub(crate) policy: i64,
+    /// How many known values this process has learnt from other processes' writes.
+    pub(crate) foreign_values: u64,
+}
+
+/// A change of facts replaces caches and never edits them, so a slow reader cannot put back what is gone.
+pub(crate) struct Caches {
+    pub(crate) facts: Facts,
+    pub(crate) subjects: Cache<Digest, Arc<Subject>>,
+    pub(crate) known: KnownCache,
+    /// These two change only by erasure.
+    pub(crate) scopes: Arc<Cache<ScopeName, Arc<Scope>>>,
+    pub(crate) entries: Arc<EntryCache>,
+}
+
+impl Snapshot<'_> {
+    /// Changes when a command has edited the configuration.
+    pub fn policy_revision(&self) -> i64 {
+        self.caches.facts.policy
+    }
+
+    /// May hold any value that is looked for everywhere.
+    pub fn filter(&self) -> &Filter {
+        &self.store.shared.filter
+    }
+
+    /// Syncs `record` and the new vault entries together, unless the exchange was decided on stale facts.
+    pub async fn attest(
+        &self,
+        record: Record,
+        scope: Option<&Scope>,
+        pending: Pending,
+        attempt: Attempt,
+    ) -> Result<Attested, Error> {
+        let (seen, subject) = (self.caches.facts, scope.and_then(Scope::subject_digest));
+        let (attested, pending) = self
+            .store
+            .write(move |tx| {
+                if tx.facts != seen && (attempt == Attempt::First || has_final_change(tx, seen, subject)?) {
+                    return Err(Error::Stale);
+                }
+                vault::write(tx, &pending)?;
+                Ok((tx.append(record)?, pending))
+            })
+            .await?;
+        self.remember(pending);
+        Ok(attested)
+    }
+
+    pub(crate) fn read<T>(
+        &self,
+        read: impl FnOnce(&Connection, &Keys) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.store.shared.database.read(|connection| read(connection, self.keys()))
+    }
+
+    pub(crate) fn keys(&self) -> &Keys {
+        &self.store.shared.keys
+    }
+}
+
+fn has_final_change(tx: &Transaction<'_>, seen: Facts, subject: Option<Digest>) -> Result<bool, Error> {
+    let revision =
+        tx.one("SELECT revision FROM parties WHERE digest = ?", [subject], |row| Ok(row.get(0)?))?;
+    Ok(tx.facts.erased.max(tx.facts.policy).max(revision.unwrap_or(0)) > seen.sequence)
+}
+
+impl Facts {
+    pub(crate) fn read(connection: &Connection, foreign_values: u64) -> Result<Self, Error> {
+        let facts = connection.one("SELECT sequence, erased, policy FROM facts", [], |row| {
+            Ok(Self { sequence: row.get(0)?, erased: row.get(1)?, policy: row.get(2)?, foreign_values })
+        });
+        facts?.ok_or(Error::Damaged)
+    }
+
+    pub(crate) fn write(self, connection: &Connection) -> Result<usize, Error> {
+        connection.run(
+            "UPDATE facts SET sequence = ?, erased = ?, policy = ?",
+            (self.sequence, self.erased, self.policy),
+        )
+    }
+}
+
+impl Caches {
+    pub(crate) fn new(facts: Facts) -> Self {
+        Self {
+            facts,
+            subjects: Cache::new(MAX_CACHED_SUBJECTS),
+            known: Cache::new(MAX_CACHED_KNOWN),
+            scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
+            entries: Arc::new(vault::entry_cache()),
+        }
+    }
+
+    pub(crate) fn after(&self, facts: Facts) -> Self {
+        if facts.erased != self.facts.erased {
+            return Self::new(facts);
+        }
+        Self { scopes: self.scopes.clone(), entries: self.entries.clone(), ..Self::new(facts) }
+    }
+}

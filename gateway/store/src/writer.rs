@@ -1,0 +1,157 @@
+//! The one writer: it gathers jobs, runs them in one transaction, syncs, and only then answers.
+
+use std::{ops::Deref, sync::Arc};
+
+use rusqlite::Connection;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{Error, Shared, Use, database::Queries, known::Learner, snapshot::Facts};
+
+/// Callers wait while this many jobs are queued.
+const MAX_QUEUED: usize = 4096;
+const MAX_BATCH: usize = 512;
+
+#[derive(Clone)]
+pub(crate) struct Writer(mpsc::Sender<Job>);
+
+pub(crate) struct Transaction<'a> {
+    connection: &'a Connection,
+    pub(crate) shared: &'a Shared,
+    /// The facts, with the changes of this batch's jobs so far.
+    pub(crate) facts: Facts,
+}
+
+/// Runs in a transaction. Its error, if any, ends the whole batch.
+type Job = Box<dyn Work>;
+
+trait Work: Send {
+    fn run(&mut self, tx: &mut Transaction<'_>) -> Result<(), Error>;
+    fn answer(self: Box<Self>, committed: Result<(), Error>);
+}
+
+struct Task<F, T> {
+    job: Option<F>,
+    result: Result<T, Error>,
+    caller: oneshot::Sender<Result<T, Error>>,
+}
+
+struct Session {
+    connection: Connection,
+    shared: Arc<Shared>,
+    /// Absent in a process that decides no exchanges.
+    learner: Option<Learner>,
+}
+
+impl Writer {
+    pub(crate) fn start(connection: Connection, shared: Arc<Shared>, purpose: Use) -> Self {
+        let (sender, receiver) = mpsc::channel(MAX_QUEUED);
+        let learner = (purpose == Use::Exchanges).then(Learner::default);
+        tokio::spawn(gather(receiver, Session { connection, shared, learner }));
+        Self(sender)
+    }
+
+    /// Returns once what `job` wrote is on disk.
+    pub(crate) async fn submit<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (caller, answer) = oneshot::channel();
+        let task = Task { job: Some(job), result: Err(Error::Stopped), caller };
+        self.0.send(Box::new(task)).await.map_err(|_| Error::Stopped)?;
+        answer.await.map_err(|_| Error::Stopped)?
+    }
+}
+
+async fn gather(mut queue: mpsc::Receiver<Job>, mut session: Session) {
+    let mut batch = Vec::new();
+    while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
+        // Every exchange that is ready to run gets to join. A lone one finds none, and waits for nothing.
+        tokio::task::yield_now().await;
+        while batch.len() < MAX_BATCH && !queue.is_empty() {
+            queue.recv_many(&mut batch, MAX_BATCH).await;
+            tokio::task::yield_now().await;
+        }
+        let commit = tokio::task::spawn_blocking(move || (session.commit(&mut batch), session, batch));
+        let committed;
+        (committed, session, batch) = match commit.await {
+            Ok(returned) => returned,
+            Err(error) => return tracing::error!(%error, "the store's writer stopped"),
+        };
+        batch.drain(..).for_each(|job| job.answer(committed.clone()));
+    }
+}
+
+impl Session {
+    fn commit(&mut self, batch: &mut [Job]) -> Result<(), Error> {
+        let learner = self.learner;
+        let outcome = self.transact(batch);
+        if let Err(error) = &outcome {
+            tracing::error!(%error, "the store failed");
+            // Ids that this transaction used will be used again.
+            self.learner = learner;
+            if !self.connection.is_autocommit() {
+                self.connection.run("ROLLBACK", [])?;
+            }
+        }
+        outcome
+    }
+
+    fn transact(&mut self, batch: &mut [Job]) -> Result<(), Error> {
+        let (connection, shared) = (&self.connection, &*self.shared);
+        let mut learn = || self.learner.as_mut().map_or(Ok(0), |learner| learner.learn(connection, shared));
+        let caches = shared.caches.load();
+        connection.run("BEGIN IMMEDIATE", [])?;
+        let before = Facts::read(connection, caches.facts.foreign_values + learn()?)?;
+        let mut tx = Transaction { connection, shared, facts: before };
+        batch.iter_mut().try_for_each(|job| job.run(&mut tx))?;
+        if tx.facts != before {
+            tx.facts.write(connection)?;
+        }
+        learn()?;
+        // A crash before this returns leaves all of the batch or none of it, and no caller has been answered.
+        connection.run("COMMIT", [])?;
+        shared.database.check_files()?;
+        if tx.facts != caches.facts {
+            shared.caches.store(Arc::new(caches.after(tx.facts)));
+        }
+        if tx.facts.erased != before.erased {
+            // The log still holds the pages as they were before the erasure.
+            connection.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        }
+        Ok(())
+    }
+}
+
+impl<F: FnOnce(&mut Transaction<'_>) -> Result<T, Error> + Send, T: Send> Work for Task<F, T> {
+    fn run(&mut self, tx: &mut Transaction<'_>) -> Result<(), Error> {
+        if let Some(job) = self.job.take() {
+            self.result = job(tx);
+        }
+        self.result
+            .as_ref()
+            .err()
+            .filter(|error| !error.spares_others())
+            .map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    fn answer(self: Box<Self>, committed: Result<(), Error>) {
+        // A caller that has gone away needs no answer.
+        _ = self.caller.send(committed.and(self.result));
+    }
+}
+
+impl Transaction<'_> {
+    /// Makes every exchange that was decided before now stale.
+    pub(crate) fn advance(&mut self) -> i64 {
+        self.facts.sequence += 1;
+        self.facts.sequence
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.connection
+    }
+}

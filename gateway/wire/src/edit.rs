@@ -1,0 +1,41 @@
+//! Replacements, and applying them.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+
+/// Replaces a byte range of some text. A list of edits is always in order and free of overlaps.
+pub struct Edit {
+    pub range: Range<usize>,
+    pub with: CompactString,
+}
+
+impl Edit {
+    pub fn new(range: Range<usize>, with: impl Into<CompactString>) -> Self {
+        Self { range, with: with.into() }
+    }
+
+    /// The same edit, for a text in which the edited one starts at `offset`.
+    pub(crate) fn shifted(self, offset: usize) -> Self {
+        Self { range: self.range.start + offset..self.range.end + offset, ..self }
+    }
+}
+
+/// Returns `text` with `edits` applied and every other byte as it was.
+pub fn splice(text: &str, edits: &[Edit]) -> String {
+    let added: usize = edits.iter().map(|edit| edit.with.len()).sum();
+    let mut spliced = String::with_capacity(text.len() + added);
+    let mut copied = 0;
+    for edit in edits {
+        spliced.push_str(&text[copied..edit.range.start]);
+        spliced.push_str(&edit.with);
+        copied = edit.range.end;
+    }
+    spliced.push_str(&text[copied..]);
+    spliced
+}
+
+/// Like [`splice`], but `None` stands for the unchanged text.
+pub(crate) fn changed(text: &str, edits: &[Edit]) -> Option<String> {
+    (!edits.is_empty()).then(|| splice(text, edits))
+}

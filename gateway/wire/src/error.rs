@@ -1,0 +1,20 @@
+//! Why a message could not be read. An error names a position, never the text there.
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("it is not valid {format}: {expected} was expected at byte {at}")]
+    Malformed { format: &'static str, expected: &'static str, at: usize },
+    #[error("it is not UTF-8 text: byte {at} belongs to no character")]
+    NotText { at: usize },
+    #[error("it nests deeper than the limit of {limit} levels")]
+    TooDeep { limit: usize },
+    #[error("it has documents inside strings more than {limit} layers deep")]
+    TooManyLayers { limit: usize },
+}
+
+impl Error {
+    /// Whether the message is past a limit, as opposed to unreadable.
+    pub fn is_limit(&self) -> bool {
+        matches!(self, Self::TooDeep { .. } | Self::TooManyLayers { .. })
+    }
+}

@@ -1,0 +1,98 @@
+//! Where a piece of text stands in a message.
+
+use crate::marks::{Cursor, Mark, Step};
+
+/// What a piece of text is to the format that holds it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The name of a field, such as a JSON key.
+    Name,
+    Value,
+    /// A JSON number. An edit turns it into a string.
+    Number,
+    /// Text from a reply that could not be taken apart, so no selector applies to it.
+    Loose,
+}
+
+#[derive(Clone)]
+pub struct Place<'a> {
+    pub role: Role,
+    /// The name of the nearest field around the text, or nothing.
+    pub label: &'a str,
+    /// The mark on this position, or else on the nearest marked one around it.
+    pub mark: Option<Mark>,
+    cursor: Cursor<'a>,
+    /// The index in each of the outermost arrays around the text.
+    pub(crate) indexes: Indexes,
+    /// Containers around the text, across all layers.
+    pub(crate) depth: usize,
+    /// Strings around the text that hold a document of their own.
+    pub(crate) layers: usize,
+}
+
+impl<'a> Place<'a> {
+    pub(crate) fn root(cursor: Cursor<'a>) -> Self {
+        Self {
+            role: Role::Value,
+            label: "",
+            mark: cursor.mark(),
+            cursor,
+            indexes: Indexes::default(),
+            depth: 0,
+            layers: 0,
+        }
+    }
+
+    /// The value of this place's field `name`.
+    pub(crate) fn field<'b>(&self, name: &'b str) -> Place<'b>
+    where
+        'a: 'b,
+    {
+        Place { label: name, ..self.step(Step::Field(name)) }
+    }
+
+    pub(crate) fn element(&self, index: usize) -> Self {
+        Self { indexes: self.indexes.and(index), ..self.step(Step::Element(index)) }
+    }
+
+    pub(crate) fn as_role(&self, role: Role) -> Self {
+        Self { role, ..self.clone() }
+    }
+
+    /// The top of a document that this place's text holds.
+    pub(crate) fn inside(&self) -> Self {
+        Self { layers: self.layers + 1, ..self.clone() }
+    }
+
+    fn step(&self, step: Step<'_>) -> Self {
+        let cursor = self.cursor.step(step);
+        let (own, inherited) = (cursor.mark(), self.mark.filter(|mark| mark.is_inherited()));
+        // Of two field rules the nearer one wins, whatever their numbers.
+        let mark = if let Some(Mark::Field(_)) = own { own } else { own.max(inherited) };
+        Self { mark, cursor, depth: self.depth + 1, ..*self }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Indexes {
+    indexes: [u32; 4],
+    count: usize,
+}
+
+impl Indexes {
+    pub(crate) fn as_slice(&self) -> &[u32] {
+        &self.indexes[..self.count]
+    }
+
+    /// Whether a place with these indexes is in every array element that one with `other` is in.
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
+        self.as_slice().starts_with(other.as_slice())
+    }
+
+    fn and(mut self, index: usize) -> Self {
+        if let Some(slot) = self.indexes.get_mut(self.count) {
+            (*slot, self.count) = (index as u32, self.count + 1);
+        }
+        self
+    }
+}

@@ -1,0 +1,148 @@
+//! One event of a stream: the data inside its frame, and events made up in its likeness.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use serde_json::Value;
+
+use super::{deltas, framer::Frame};
+use crate::{
+    Edit, Error, Marks, Visitor, Walk,
+    escaping::{Escape, Escaping},
+    json::{self, JsonString},
+    marks::Part,
+    splice,
+};
+
+/// Stands for a delta while the event around it is pruned.
+pub(super) const PLACEHOLDER: &str = "\u{fdd0}delta\u{fdd0}";
+
+#[derive(Clone, Copy)]
+pub(super) struct Event<'a> {
+    pub(super) frame: Frame,
+    pub(super) raw: &'a str,
+}
+
+/// The `data` of a server-sent event, from its first value to its last. Between two stands a line break.
+struct DataLines;
+
+impl Event<'_> {
+    pub(super) fn data(&self) -> Option<Range<usize>> {
+        if self.frame != Frame::ServerSent {
+            return Some(0..self.raw.trim_ascii_end().len()).filter(|data| !data.is_empty());
+        }
+        let mut values = lines(self.raw).filter_map(|line| data_value(self.raw, line));
+        let first = values.next()?;
+        Some(first.start..values.last().unwrap_or(first).end)
+    }
+
+    /// Walks the event's data with the stream's marks beside `marks`.
+    pub(super) fn walk(
+        &self,
+        marks: &[&Marks],
+        max_depth: usize,
+        visitor: &mut dyn Visitor,
+    ) -> Result<Option<String>, Error> {
+        let Some(range) = self.data() else { return Ok(None) };
+        let marks: smallvec::SmallVec<[_; 4]> = marks.iter().copied().chain([&*deltas::MARKS]).collect();
+        let mut walk = Walk::new(visitor, &marks, max_depth);
+        let root = walk.root(Part::Body);
+        let place = if let Frame::Element(index) = self.frame { root.element(index) } else { root };
+        let raw = &self.raw[range.clone()];
+        let data = if self.frame == Frame::ServerSent { DataLines.decode(raw) } else { raw.into() };
+        let is_json = data.starts_with("{\"")
+            || (data.trim_start().starts_with(['{', '[', '"']) && json::is_valid(&data, max_depth)?);
+        let mut edits = match is_json {
+            true => json::walk(&mut walk, &data, &place)?,
+            false => walk.visitor.text(&data, &place),
+        };
+        if self.frame == Frame::ServerSent {
+            edits = DataLines.lift(raw, edits).collect();
+        }
+        let edits: Vec<Edit> = edits.into_iter().map(|edit| edit.shifted(range.start)).collect();
+        Ok((!edits.is_empty()).then(|| splice(self.raw, &edits)))
+    }
+
+    /// This event, which holds [`PLACEHOLDER`], with nothing in it but `text` in that place.
+    pub(super) fn carrying(&self, text: &str) -> Option<String> {
+        let data = DataLines.decode(&self.raw[self.data()?]);
+        let data = match serde_json::from_str::<Value>(&data) {
+            Ok(mut value) => {
+                prune(&mut value, true);
+                value.to_string().replacen(PLACEHOLDER, &JsonString.escape(text), 1)
+            }
+            Err(_) => text.to_owned(),
+        };
+        Some(match self.frame {
+            Frame::ServerSent => {
+                // The Anthropic SDKs drop an event without its name.
+                let name =
+                    lines(self.raw).map(|line| &self.raw[line]).find(|line| line.starts_with("event:"));
+                let end = if self.raw.ends_with("\r\n") { "\r\n" } else { "\n" };
+                format!(
+                    "{}{}data: {}{end}{end}",
+                    name.unwrap_or_default(),
+                    name.map_or("", |_| end),
+                    DataLines.escape(&data)
+                )
+            }
+            Frame::Line if self.raw.ends_with('\n') => data + "\n",
+            Frame::Line => format!("\n{data}"),
+            Frame::Element(_) => data,
+        })
+    }
+}
+
+/// Cuts `value` down to the way to the placeholder and the envelope along it. Returns whether it has one.
+fn prune(value: &mut Value, is_top: bool) -> bool {
+    match value {
+        Value::String(text) => text == PLACEHOLDER,
+        Value::Array(items) => {
+            items.retain_mut(|item| prune(item, false));
+            !items.is_empty()
+        }
+        Value::Object(fields) => {
+            let mut has_it = false;
+            fields.retain(|name, field| {
+                let leads_to_it = prune(field, false);
+                has_it |= leads_to_it;
+                leads_to_it
+                    || deltas::ENVELOPE.contains(&name.as_str())
+                    || name == "artifactId"
+                    || (is_top && name == "id")
+            });
+            // Without this flag, an A2A update would replace its artifact.
+            if fields.contains_key("artifact") {
+                fields.insert("append".into(), true.into());
+            }
+            has_it
+        }
+        _ => false,
+    }
+}
+
+fn lines(raw: &str) -> impl Iterator<Item = Range<usize>> {
+    let ends = memchr::memchr2_iter(b'\n', b'\r', raw.as_bytes()).chain([raw.len()]);
+    let first = if raw.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+    ends.scan(first, |start, end| Some(std::mem::replace(start, end + 1)..end))
+}
+
+fn data_value(raw: &str, line: Range<usize>) -> Option<Range<usize>> {
+    let value = match raw[line.clone()].strip_prefix("data")? {
+        "" => "",
+        rest => rest.strip_prefix(": ").or_else(|| rest.strip_prefix(':'))?,
+    };
+    Some(line.end - value.len()..line.end)
+}
+
+impl Escaping for DataLines {
+    fn next_escape(&self, raw: &str, from: usize) -> Option<Escape> {
+        let start = from + memchr::memchr2(b'\n', b'\r', &raw.as_bytes()[from..])?;
+        let next = lines(&raw[start..]).find_map(|line| data_value(&raw[start..], line))?;
+        Some((start..start + next.start, '\n'))
+    }
+
+    fn escape(&self, text: &str) -> CompactString {
+        text.replace("\r\n", "\n").replace(['\r', '\n'], "\ndata: ").into()
+    }
+}

@@ -1,0 +1,102 @@
+//! Whether an exchange may happen at all, and what a subject has agreed to uncover in it.
+
+use jiff::Timestamp;
+use maskgate_schemas::{Basis, GrantId, GrantTerms, Pseudonym, Purpose, RecipientName, RoleName};
+use maskgate_vocab::Kind;
+
+use crate::{Finding, KnownValues};
+
+/// The terms on which one recipient may be sent anything.
+#[derive(Debug, Clone)]
+pub struct Consent {
+    pub recipient: RecipientName,
+    pub role: Option<RoleName>,
+    pub purposes: Vec<Purpose>,
+    /// Nothing leaves, even masked, without a named subject and a live grant.
+    pub required: bool,
+    /// The only kinds that a grant can uncover.
+    pub accepts: Vec<Kind>,
+    /// Acts as a standing grant from every registered subject.
+    pub basis: Option<Basis>,
+}
+
+/// The subject whom an exchange names.
+pub struct Subject {
+    pub pseudonym: Pseudonym,
+    pub is_registered: bool,
+    pub values: KnownValues,
+    /// The grants that have not been withdrawn.
+    pub grants: Vec<GrantTerms>,
+}
+
+/// Proof that consent allows an exchange. Only [`Consent::admit`] makes one.
+pub struct Permit {
+    subject: Option<Pseudonym>,
+    uncovers: Vec<(Kind, Authority)>,
+}
+
+/// Why a value may leave in clear.
+#[derive(Clone)]
+pub(crate) enum Authority {
+    Grant(GrantId),
+    Basis(Basis),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Denial {
+    NoSubject,
+    NoGrant,
+}
+
+impl Consent {
+    /// The declared purpose that an exchange serves. It need not name one where there is only one.
+    pub fn purpose(&self, named: Option<&[u8]>) -> Option<&Purpose> {
+        match (named, self.purposes.as_slice()) {
+            (None, [only]) => Some(only),
+            (named, purposes) => purposes.iter().find(|purpose| Some(purpose.as_str().as_bytes()) == named),
+        }
+    }
+
+    pub fn admit(
+        &self,
+        purpose: &Purpose,
+        subject: Option<&Subject>,
+        now: Timestamp,
+    ) -> Result<Permit, Denial> {
+        let Some(subject) = subject else {
+            return if self.required { Err(Denial::NoSubject) } else { Ok(Permit::for_nobody()) };
+        };
+        let applies = |grant: &&GrantTerms| {
+            grant.purpose == *purpose
+                && grant.is_live(now)
+                && grant.reaches(&self.recipient, self.role.as_ref())
+        };
+        let grants: Vec<_> = subject.grants.iter().filter(applies).collect();
+        let basis = self.basis.as_ref().filter(|_| subject.is_registered);
+        if self.required && grants.is_empty() && basis.is_none() {
+            return Err(Denial::NoGrant);
+        }
+        let authority = |kind: &Kind| {
+            let grant = grants.iter().find(|grant| grant.kinds.contains(kind));
+            grant
+                .map(|grant| Authority::Grant(grant.id.clone()))
+                .or_else(|| basis.cloned().map(Authority::Basis))
+        };
+        let accepted = self.accepts.iter().filter(|&&kind| kind != "secret");
+        let uncovers = accepted.filter_map(|kind| Some((*kind, authority(kind)?))).collect();
+        Ok(Permit { subject: Some(subject.pseudonym.clone()), uncovers })
+    }
+}
+
+impl Permit {
+    /// A permit that uncovers nothing, for text that goes to no recipient.
+    pub fn for_nobody() -> Self {
+        Self { subject: None, uncovers: Vec::new() }
+    }
+
+    /// One subject's consent uncovers only what is registered as theirs.
+    pub(crate) fn authority_for(&self, finding: &Finding) -> Option<&Authority> {
+        let is_own = finding.owner.is_some() && finding.owner == self.subject;
+        self.uncovers.iter().find(|(kind, _)| is_own && *kind == finding.kind).map(|(_, authority)| authority)
+    }
+}

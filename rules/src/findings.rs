@@ -1,0 +1,229 @@
+//! From what detectors found to every finding: known values are added, and owners are named.
+
+use std::{cmp::Reverse, ops::Range, sync::Arc};
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+use maskgate_schemas::Pseudonym;
+use maskgate_vocab::Kind;
+
+use crate::{
+    Canonical, Filter, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts,
+    known::{national_form, sight},
+};
+
+/// A span of text with a kind, and the rule that found it.
+#[derive(Clone)]
+pub struct Finding {
+    pub range: Range<usize>,
+    pub kind: Kind,
+    pub rule: CompactString,
+    /// The subject to whom the value is registered.
+    pub owner: Option<Pseudonym>,
+}
+
+/// An inspection with every place that may hold a known value. What the store knows of
+/// [`Sightings::forms`] settles which do.
+pub struct Sightings<'r> {
+    spotter: &'r Spotter,
+    texts: Texts,
+    sets: Vec<&'r KnownValues>,
+    forms: Vec<Canonical>,
+    /// For each of `forms`, the first finding that has it.
+    first_findings: Vec<Option<usize>>,
+    /// Each finding, its form and, for an international phone number, its national form.
+    findings: Vec<(Finding, usize, Option<usize>)>,
+    sighted: Vec<(Range<usize>, usize)>,
+}
+
+/// All findings in some texts, in order of start and then longest first. They may overlap.
+pub struct Findings {
+    pub(crate) texts: Texts,
+    pub(crate) findings: Vec<Finding>,
+}
+
+impl Finding {
+    pub(crate) fn new(range: Range<usize>, kind: Kind, rule: CompactString) -> Self {
+        Self { range, kind, rule, owner: None }
+    }
+
+    pub(crate) fn order(&self) -> (usize, Reverse<usize>) {
+        (self.range.start, Reverse(self.range.end))
+    }
+}
+
+impl<'r> Inspection<'r> {
+    /// Looks for the terms, for the values in `sets` and `stored`, and for more copies of what was found.
+    /// Where two sets give a value an owner, the earlier one's counts.
+    pub fn sight(self, sets: &[&'r KnownValues], stored: &Filter) -> Sightings<'r> {
+        let Self { rules, texts, views, mut findings } = self;
+        findings.retain(|finding| !rules.spotter.is_inside_mask(texts.as_str(), &finding.range));
+        findings.sort_by_key(Finding::order);
+        let mut forms = Forms::with_capacity(findings.len());
+        let findings: Vec<_> = findings
+            .into_iter()
+            .map(|finding| {
+                let text = &texts.as_str()[finding.range.clone()];
+                let national = (finding.kind == "phone").then(|| national_form(text)).flatten();
+                let (form, national) =
+                    (forms.number(Canonical::of(text)), national.map(|form| forms.number(form)));
+                (finding, form, national)
+            })
+            .collect();
+
+        let unseen: Vec<_> = forms
+            .list
+            .iter()
+            .filter(|form| !stored.may_hold(form) && form.reach() != Reach::Nowhere)
+            .collect();
+        let found_here = Filter::with_capacity(unseen.len());
+        unseen.into_iter().for_each(|form| found_here.insert(form));
+
+        let sets: Vec<_> = sets.iter().copied().chain([&rules.terms]).collect();
+        let filters: Vec<_> = sets.iter().map(|set| &set.filter).chain([stored, &found_here]).collect();
+        let mut sighted = Vec::new();
+        for view in &views {
+            let plain = view.read(texts.as_str());
+            sighted.extend(sight(plain.as_bytes(), &filters).into_iter().map(|range| {
+                let form = forms.number(Canonical::of_plain(&plain[range.clone()]));
+                (view.locate(range, texts.as_str()), form)
+            }));
+        }
+
+        let mut first_findings = vec![None; forms.list.len()];
+        findings
+            .iter()
+            .enumerate()
+            .rev()
+            .for_each(|(index, &(_, form, _))| first_findings[form] = Some(index));
+        Sightings {
+            spotter: &rules.spotter,
+            texts,
+            sets,
+            forms: forms.list,
+            first_findings,
+            findings,
+            sighted,
+        }
+    }
+}
+
+impl Sightings<'_> {
+    /// The distinct values to ask the store about.
+    pub fn forms(&self) -> &[Canonical] {
+        &self.forms
+    }
+
+    /// `recalled` has what the store knows of each of [`Self::forms`], or is empty if there is no store.
+    pub fn resolve(self, recalled: &[Arc<[Known]>]) -> Findings {
+        let with_owner = |finding: Finding, form: usize, national: Option<usize>| {
+            let text = &self.texts.as_str()[finding.range.clone()];
+            let fills_field = || self.texts.is_whole_value(&finding.range);
+            let mut candidates =
+                [form].into_iter().chain(national).flat_map(|form| self.known(form, recalled));
+            Finding {
+                owner: candidates.find_map(|known| known.owner_of(finding.kind, text, fills_field)).cloned(),
+                ..finding
+            }
+        };
+
+        let mut findings: Vec<_> = self
+            .findings
+            .iter()
+            .map(|(finding, form, national)| with_owner(finding.clone(), *form, *national))
+            .collect();
+        let mut kept = Vec::new();
+        for (range, form) in &self.sighted {
+            // A detector's own finding, sighted again, needs no help from the fact that it was masked before.
+            let is_found = self.is_found(range, *form);
+            let found_here = (!is_found).then(|| self.found_here(*form)).flatten();
+            for known in self
+                .known(*form, recalled)
+                .chain(&found_here)
+                .filter(|known| !is_found || known.source != Source::Masked)
+            {
+                let Some(range) = known.locate(&self.texts, range.clone(), &self.forms[*form]) else {
+                    continue;
+                };
+                match rule_name(&known.source) {
+                    None => kept.push(range),
+                    Some(_) if self.spotter.is_inside_mask(self.texts.as_str(), &range) => {}
+                    Some(rule) => {
+                        findings.push(with_owner(Finding::new(range, known.kind, rule.into()), *form, None))
+                    }
+                }
+            }
+        }
+        findings.sort_by_key(Finding::order);
+        findings.dedup_by(|later, first| later.range == first.range && later.kind == first.kind);
+        drop_kept(&mut findings, kept);
+        Findings { texts: self.texts, findings }
+    }
+
+    fn known<'a>(&'a self, form: usize, recalled: &'a [Arc<[Known]>]) -> impl Iterator<Item = &'a Known> {
+        let stored = recalled.get(form).map_or(&[][..], |known| known);
+        self.sets.iter().flat_map(move |set| set.get(&self.forms[form])).chain(stored)
+    }
+
+    fn is_found(&self, range: &Range<usize>, form: usize) -> bool {
+        let before = &self.findings
+            [..self.findings.partition_point(|(finding, ..)| finding.range.start <= range.start)];
+        before
+            .iter()
+            .rev()
+            .take(4)
+            .any(|(finding, found, _)| *found == form && range.end <= finding.range.end)
+    }
+
+    fn found_here(&self, form: usize) -> Option<Known> {
+        let (finding, ..) = &self.findings[self.first_findings[form]?];
+        Some(Known {
+            kind: finding.kind,
+            value: self.texts.as_str()[finding.range.clone()].into(),
+            source: Source::Masked,
+        })
+    }
+}
+
+fn rule_name(source: &Source) -> Option<&'static str> {
+    match source {
+        Source::Keep => None,
+        Source::Term => Some("term"),
+        Source::Registered(_) | Source::Part(_) => Some("registered"),
+        Source::Masked => Some("masked-before"),
+    }
+}
+
+/// Drops the findings that lie inside a kept range.
+fn drop_kept(findings: &mut Vec<Finding>, mut kept: Vec<Range<usize>>) {
+    kept.sort_by_key(|range| range.start);
+    let (mut kept, mut kept_until) = (kept.into_iter().peekable(), 0);
+    findings.retain(|finding| {
+        while let Some(range) = kept.next_if(|range| range.start <= finding.range.start) {
+            kept_until = range.end.max(kept_until);
+        }
+        finding.range.end > kept_until
+    });
+}
+
+/// Numbers each distinct form once.
+struct Forms {
+    list: Vec<Canonical>,
+    numbers: HashMap<Canonical, usize>,
+}
+
+impl Forms {
+    fn with_capacity(capacity: usize) -> Self {
+        Self {
+            list: Vec::with_capacity(capacity),
+            numbers: HashMap::with_capacity_and_hasher(capacity, Default::default()),
+        }
+    }
+
+    fn number(&mut self, form: Canonical) -> usize {
+        *self.numbers.entry(form).or_insert_with_key(|form| {
+            self.list.push(form.clone());
+            self.list.len() - 1
+        })
+    }
+}

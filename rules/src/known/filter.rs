@@ -1,0 +1,158 @@
+//! Says quickly, and in little memory, that most words start no known value.
+
+use std::{
+    hash::BuildHasher,
+    iter,
+    sync::{
+        LazyLock, OnceLock,
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use foldhash::quality::RandomState;
+
+use super::Canonical;
+
+/// Filters hold bytes with this bit set, which puts letters in lower case without a test.
+pub(super) const CASE_BIT: u8 = 0x20;
+/// The shortest prefix that is held beside a value. Each longer one is twice the one before.
+pub(super) const FIRST_PREFIX: usize = 8;
+/// A full filter hands new values to one this many times its size.
+const GROWTH: usize = 8;
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+/// A Bloom filter of canonical values that is read without a lock. It never misses a value that was
+/// inserted, and what it reports is then looked up exactly.
+pub struct Filter {
+    /// The first four bytes of each value, or the first two of a shorter one.
+    openings: Bits,
+    prefixes: Bits,
+    values: Bits,
+    has_short: AtomicBool,
+    count: AtomicUsize,
+    capacity: usize,
+    overflow: OnceLock<Box<Filter>>,
+}
+
+struct Bits(Box<[AtomicU64]>);
+
+impl Filter {
+    /// Takes about six bytes for each value of `capacity`, and grows when it has more.
+    pub fn with_capacity(capacity: usize) -> Self {
+        let capacity = capacity.max(64);
+        Self {
+            openings: Bits::new((capacity * 128).min(1 << 19)),
+            prefixes: Bits::new(capacity * 16),
+            values: Bits::new(capacity * 32),
+            has_short: AtomicBool::new(false),
+            count: AtomicUsize::new(0),
+            capacity,
+            overflow: OnceLock::new(),
+        }
+    }
+
+    pub fn insert(&self, value: &Canonical) {
+        if self.count.load(Relaxed) >= self.capacity {
+            return self
+                .overflow
+                .get_or_init(|| Box::new(Self::with_capacity(self.capacity * GROWTH)))
+                .insert(value);
+        }
+        let key = key(value);
+        match key[..] {
+            [a, b, c, d, ..] => self.openings.set(self.opening(u32::from_le_bytes([a, b, c, d]))),
+            [a, b, ..] => {
+                self.openings.set(self.opening(u32::from_le_bytes([a, b, 0, 0])));
+                self.has_short.store(true, Relaxed);
+            }
+            _ => return,
+        }
+        prefixes(&key).for_each(|prefix| self.prefixes.set(self.prefixes.probe(hash(prefix))));
+        self.count.fetch_add(1, Relaxed);
+        self.value_probes(&key).into_iter().for_each(|probe| self.values.set(probe));
+    }
+
+    /// Whether a search of a text that holds `value` is sure to report it.
+    pub fn may_hold(&self, value: &Canonical) -> bool {
+        let key = key(value);
+        self.levels().any(|level| level.has_value(&key) && level.has_way_to(&key))
+    }
+
+    /// This filter and those that it overflowed into, unless they are empty.
+    pub(super) fn levels(&self) -> impl Iterator<Item = &Self> {
+        iter::successors(Some(self), |level| level.overflow.get().map(Box::as_ref))
+            .filter(|level| level.count.load(Relaxed) > 0)
+    }
+
+    pub(super) fn has_short(&self) -> bool {
+        self.has_short.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn has_opening(&self, opening: u32) -> bool {
+        self.openings.has(self.opening(opening))
+    }
+
+    pub(super) fn has_prefix(&self, key: &[u8]) -> bool {
+        self.prefixes.has(self.prefixes.probe(hash(key)))
+    }
+
+    pub(super) fn has_value(&self, key: &[u8]) -> bool {
+        self.value_probes(key).into_iter().all(|probe| self.values.has(probe))
+    }
+
+    /// Whether a search of a text would get as far as `key`.
+    fn has_way_to(&self, key: &[u8]) -> bool {
+        key.first_chunk().is_some_and(|&opening| self.has_opening(u32::from_le_bytes(opening)))
+            && prefixes(key).all(|prefix| self.has_prefix(prefix))
+    }
+
+    #[inline]
+    fn opening(&self, opening: u32) -> (usize, u64) {
+        let spread = u64::from(opening).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (self.openings.word(spread), 1 << (spread >> 26 & 63))
+    }
+
+    fn value_probes(&self, key: &[u8]) -> [(usize, u64); 2] {
+        let hash = hash(key);
+        [self.values.probe(hash), self.values.probe(hash.rotate_left(32).wrapping_mul(0x9e37_79b9_7f4a_7c15))]
+    }
+}
+
+impl Bits {
+    fn new(bits: usize) -> Self {
+        Self(iter::repeat_with(AtomicU64::default).take(bits.div_ceil(64)).collect())
+    }
+
+    #[inline]
+    fn word(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.0.len() as u64) >> 32) as usize
+    }
+
+    /// A word and four bits of it, so that a test reads one cache line.
+    fn probe(&self, hash: u64) -> (usize, u64) {
+        (self.word(hash), (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63)))
+    }
+
+    fn set(&self, (word, bits): (usize, u64)) {
+        self.0[word].fetch_or(bits, Relaxed);
+    }
+
+    #[inline]
+    fn has(&self, (word, bits): (usize, u64)) -> bool {
+        self.0[word].load(Relaxed) & bits == bits
+    }
+}
+
+fn key(value: &Canonical) -> smallvec::SmallVec<[u8; 64]> {
+    value.as_bytes().iter().map(|byte| byte | CASE_BIT).collect()
+}
+
+fn prefixes(key: &[u8]) -> impl Iterator<Item = &[u8]> {
+    iter::successors(Some(FIRST_PREFIX), |length| Some(length * 2)).map_while(|length| key.get(..length))
+}
+
+fn hash(key: &[u8]) -> u64 {
+    HASHER.hash_one(key)
+}

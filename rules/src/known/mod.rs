@@ -1,0 +1,13 @@
+//! Values that are findings because they are known: registered, listed, or masked before.
+
+mod canonical;
+mod filter;
+mod phone;
+mod sight;
+mod values;
+
+pub use canonical::{Canonical, Reach};
+pub use filter::Filter;
+pub(crate) use phone::national_form;
+pub(crate) use sight::sight;
+pub use values::{Known, KnownValues, Source};

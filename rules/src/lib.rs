@@ -1,0 +1,24 @@
+//! Detectors, personas, the consent decision and mask making. Nothing here does I/O or reads a clock.
+//!
+//! An exchange passes through this crate as a chain of values, each made only from the one before:
+//! [`Texts`] → [`Inspection`] → [`Sightings`] → [`Findings`] → [`Decision`].
+
+mod consent;
+mod decision;
+mod detect;
+mod findings;
+mod inspection;
+mod known;
+mod mask;
+mod persona;
+mod text;
+
+pub use consent::{Consent, Denial, Permit, Subject};
+pub use decision::{Blocked, Decision, Replacement};
+pub use detect::{ExampleFailure, PackError};
+pub use findings::{Finding, Findings, Sightings};
+pub use inspection::{Inspection, Rules};
+pub use known::{Canonical, Filter, Known, KnownValues, Reach, Source};
+pub use mask::{MaskKey, Spot, Spotter, TokenId};
+pub use persona::Persona;
+pub use text::Texts;

@@ -1,0 +1,8 @@
+//! What masks look like: making them, and spotting them in replies.
+
+mod make;
+mod spot;
+
+pub(crate) use make::redaction;
+pub use make::{MaskKey, TokenId};
+pub use spot::{Spot, Spotter};

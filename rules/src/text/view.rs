@@ -1,0 +1,120 @@
+//! Simplified copies of a text that detectors read in its place, and the way back to its bytes.
+
+use std::{borrow::Cow, ops::Range};
+
+use super::{escapes, fold::fold};
+
+/// A text with its characters folded, and perhaps its escapes decoded.
+#[derive(Default)]
+pub(crate) struct View {
+    /// Absent when the text is its own view.
+    copy: Option<String>,
+    /// Pairs of an offset here and the same offset in the text. Between two, both advance in step.
+    anchors: Vec<(u32, u32)>,
+}
+
+/// `value` with its escapes decoded and its characters folded.
+pub(crate) fn plain(value: &str) -> Cow<'_, str> {
+    if value.bytes().all(|byte| byte.is_ascii() && !matches!(byte, b'\\' | b'%' | b'&')) {
+        return Cow::Borrowed(value);
+    }
+    let mut builder = Builder::new(value);
+    builder.unescape(0..value.len());
+    Cow::Owned(builder.copy)
+}
+
+impl View {
+    pub(crate) fn folded(text: &str) -> Self {
+        if text.is_ascii() {
+            return Self::default();
+        }
+        let mut builder = Builder::new(text);
+        builder.copy.reserve(text.len());
+        builder.fold(0..text.len());
+        builder.finish()
+    }
+
+    /// The lines of `text` that hold an escape, decoded. What looks like an escape may be none, as in
+    /// `C:\robert`, so this view is read beside the folded one and not in its place.
+    pub(crate) fn unescaped(text: &str) -> Self {
+        let mut builder = Builder::new(text);
+        let (bytes, mut done) = (text.as_bytes(), 0);
+        while let Some((escape, _)) = escapes::next(text, done) {
+            let start =
+                memchr::memrchr2(b'\n', 0, &bytes[done..escape.start]).map_or(done, |at| done + at + 1);
+            done = memchr::memchr2(b'\n', 0, &bytes[escape.end..]).map_or(text.len(), |at| escape.end + at);
+            builder.anchor(start);
+            builder.unescape(start..done);
+            builder.copy.push('\0');
+        }
+        builder.finish()
+    }
+
+    pub(crate) fn read<'a>(&'a self, text: &'a str) -> &'a str {
+        self.copy.as_deref().unwrap_or(text)
+    }
+
+    /// The bytes of `text` that `range` of this view came from.
+    pub(crate) fn locate(&self, range: Range<usize>, text: &str) -> Range<usize> {
+        text.floor_char_boundary(self.offset(range.start))..text.ceil_char_boundary(self.offset(range.end))
+    }
+
+    fn offset(&self, here: usize) -> usize {
+        let (before, after) =
+            self.anchors.split_at(self.anchors.partition_point(|&(at, _)| at as usize <= here));
+        let there = before.last().map_or(here, |&(at, there)| there as usize + here - at as usize);
+        // Inside a character that folded into several, offsets run ahead of the text's.
+        after.first().map_or(there, |&(_, next)| there.min(next as usize))
+    }
+}
+
+struct Builder<'a> {
+    text: &'a str,
+    copy: String,
+    anchors: Vec<(u32, u32)>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, copy: String::new(), anchors: Vec::new() }
+    }
+
+    fn unescape(&mut self, mut range: Range<usize>) {
+        while let Some((escape, character)) = escapes::next(&self.text[..range.end], range.start) {
+            self.fold(range.start..escape.start);
+            range.start = escape.end;
+            self.push(character, escape);
+        }
+        self.fold(range);
+    }
+
+    fn fold(&mut self, mut range: Range<usize>) {
+        loop {
+            let rest = &self.text[range.clone()];
+            let whole_blocks =
+                16 * rest.as_bytes().chunks_exact(16).take_while(|block| block.is_ascii()).count();
+            let ascii = whole_blocks + rest[whole_blocks..].bytes().take_while(u8::is_ascii).count();
+            self.copy.push_str(&rest[..ascii]);
+            let Some(character) = rest[ascii..].chars().next() else { return };
+            let start = range.start + ascii;
+            range.start = start + character.len_utf8();
+            self.push(character, start..range.start);
+        }
+    }
+
+    fn push(&mut self, character: char, source: Range<usize>) {
+        let before = self.copy.len();
+        fold(character, &mut self.copy);
+        if self.copy.len() - before != source.len() {
+            self.anchor(source.end);
+        }
+    }
+
+    fn anchor(&mut self, there: usize) {
+        self.anchors.push((self.copy.len() as u32, there as u32));
+    }
+
+    fn finish(self) -> View {
+        View { copy: Some(self.copy), anchors: self.anchors }
+    }
+}

@@ -1,0 +1,93 @@
+//! Finds where the words of a view start and end, 64 bytes at a time.
+//!
+//! A word is a run of letters and digits. A three-byte character is a word by itself, because Chinese,
+//! Japanese, Korean and Thai put no spaces around names.
+
+use std::iter;
+
+use wide::u8x16;
+
+const BLOCK: usize = 64;
+
+/// One bit for each of 64 bytes.
+pub(crate) struct Block {
+    pub(crate) offset: usize,
+    pub(crate) starts: u64,
+    /// The byte after a word.
+    pub(crate) ends: u64,
+    pub(crate) punctuation: u64,
+}
+
+pub(crate) fn blocks(text: &[u8]) -> impl Iterator<Item = Block> {
+    let (whole, rest) = text.as_chunks::<BLOCK>();
+    let mut last = [0; BLOCK];
+    last[..rest.len()].copy_from_slice(rest);
+    let (mut word_before, mut lone_before) = (0, 0);
+    whole.iter().copied().chain([last]).enumerate().map(move |(index, bytes)| {
+        let word = bits(&bytes, |b| within(b | u8x16::splat(0x20), b'a', b'z') | within(b, b'0', b'9') | b);
+        let lone = bits(&bytes, |b| within(b, 0xe0, 0xef));
+        let joined = word & (word << 1 | word_before) & !(lone | lone << 3 | lone_before);
+        let ends = (word << 1 | word_before) & !joined;
+        (word_before, lone_before) = (word >> 63, lone >> 61);
+        let punctuation = bits(&bytes, |b| within(b, b'!', b'~')) & !word;
+        Block { offset: index * BLOCK, starts: word & !joined, ends, punctuation }
+    })
+}
+
+impl Block {
+    /// The offsets in the text of the bits set in `bits`.
+    pub(crate) fn offsets(&self, mut bits: u64) -> impl Iterator<Item = usize> {
+        iter::from_fn(move || {
+            let offset = (bits != 0).then(|| self.offset + bits.trailing_zeros() as usize);
+            bits &= bits.wrapping_sub(1);
+            offset
+        })
+    }
+}
+
+pub(crate) fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii()
+}
+
+/// Whether `at` is anywhere but inside a word.
+pub(crate) fn is_boundary(text: &[u8], at: usize) -> bool {
+    let is =
+        |test: fn(u8) -> bool, back: usize| text.get(at.wrapping_sub(back)).is_some_and(|&byte| test(byte));
+    let is_lone = |byte| matches!(byte, 0xe0..=0xef);
+    !is(is_word_byte, 0) || !is(is_word_byte, 1) || is(is_lone, 0) || is(is_lone, 3)
+}
+
+/// The high bit of each byte that `test` returns.
+#[inline]
+fn bits(bytes: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let lanes = bytes.as_chunks::<16>().0.iter().map(|&lane| u64::from(test(u8x16::from(lane)).to_bitmask()));
+    lanes.enumerate().fold(0, |bits, (index, lane)| bits | lane << (16 * index))
+}
+
+#[inline]
+fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
+    (bytes - u8x16::splat(low)).saturating_sub(u8x16::splat(high - low)).simd_eq(u8x16::splat(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn blocks_agree_with_the_byte_by_byte_definition(text in "[a-zA-Z0-9 _@`{é田中😀]{0,200}") {
+            let text = text.as_bytes();
+            let is_word = |at: usize| text.get(at).copied().is_some_and(is_word_byte);
+            let boundaries = || (0..=text.len()).filter(|&at| is_boundary(text, at));
+            let found = |pick: fn(&Block) -> u64| -> Vec<usize> {
+                blocks(text).flat_map(|block| block.offsets(pick(&block)).collect::<Vec<_>>()).collect()
+            };
+            prop_assert_eq!(found(|b| b.starts), boundaries().filter(|&at| is_word(at)).collect::<Vec<_>>());
+            prop_assert_eq!(found(|b| b.ends), boundaries().filter(|&at| is_word(at.wrapping_sub(1))).collect::<Vec<_>>());
+        }
+    }
+}

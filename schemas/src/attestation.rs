@@ -1,0 +1,191 @@
+//! The signed record of an exchange or an act.
+//!
+//! Every struct in a record declares its fields in alphabetical order and holds no floats, so its plain
+//! serialisation is its RFC 8785 form. A test holds them to that.
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+use maskgate_vocab::Kind;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use uuid::Uuid;
+
+use crate::{
+    AgentName, Basis, GrantId, GrantTerms, OperatorName, Pseudonym, Purpose, RecipientName, RefusalCode,
+};
+
+/// A record and its signature.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Attestation {
+    /// Kept as the bytes that were signed.
+    #[schemars(with = "Record")]
+    pub record: Box<RawValue>,
+    /// Names the key behind `hmac`.
+    pub key_id: String,
+    /// HMAC-SHA256 of the record's RFC 8785 form, in hex.
+    pub hmac: String,
+}
+
+impl Attestation {
+    pub fn parse(&self) -> serde_json::Result<Record> {
+        serde_json::from_str(self.record.get())
+    }
+}
+
+/// What happened. It holds no personal value.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    pub agent: Option<AgentName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<Pseudonym>,
+    pub event: Event,
+    /// The record of the exchange whose reply this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exchange: Option<Uuid>,
+    pub findings: Vec<Tally>,
+    /// The grant that was given or withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantTerms>,
+    pub id: Uuid,
+    /// Who called the admin API. An act by the command line has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<OperatorName>,
+    /// A digest of the configuration and rules in force.
+    pub policy: String,
+    pub purpose: Option<Purpose>,
+    pub recipient: Option<RecipientName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<RefusalCode>,
+    pub schema: Version,
+    /// Stands in for `sent_sha256` when a subject's value left in clear. Erasure destroys its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_hmac: Option<String>,
+    /// SHA-256 of the body as it left, in hex.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_sha256: Option<String>,
+    pub subject: Option<Pseudonym>,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// What the configuration let leave unread.
+    pub uninspected: Vec<String>,
+    /// An act has none.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub enum Version {
+    #[default]
+    #[serde(rename = "maskgate.attestation.v1")]
+    V1,
+}
+
+/// The findings of one exchange that were decided alike.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub action: Action,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+    pub count: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantId>,
+    pub kind: Kind,
+    /// The subject to whom the value is registered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Pseudonym>,
+    #[schemars(with = "String")]
+    pub rule: CompactString,
+}
+
+keyword! {
+    #[derive(Default)]
+    pub enum Event {
+        #[default]
+        Exchange = "exchange",
+        Reply = "reply",
+        SubjectRegister = "subject.register",
+        SubjectErase = "subject.erase",
+        GrantGive = "grant.give",
+        GrantWithdraw = "grant.withdraw",
+        PolicyChange = "policy.change",
+    }
+}
+
+keyword! {
+    pub enum Verdict {
+        Forwarded = "forwarded",
+        Refused = "refused",
+        Held = "held",
+        Observed = "observed",
+    }
+}
+
+keyword! {
+    /// What a persona does with a finding, from the least strict to the most.
+    pub enum Action {
+        Clear = "clear",
+        Token = "token",
+        Redact = "redact",
+        Block = "block",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn full_record(text: &str, count: u32) -> Result<Record, Box<dyn std::error::Error>> {
+        let grant = GrantTerms {
+            expires_at: Some(Timestamp::MAX),
+            granted_at: Timestamp::UNIX_EPOCH,
+            granted_by: "subject".parse()?,
+            id: "g".parse()?,
+            kinds: vec!["email".parse()?],
+            purpose: "p".parse()?,
+            recipient: Some("r".parse()?),
+            role: Some("r".parse()?),
+        };
+        let tally = Tally {
+            action: Action::Clear,
+            basis: Some("contract".parse()?),
+            count,
+            grant: Some("g".parse()?),
+            kind: "email".parse()?,
+            owner: Some("o".parse()?),
+            rule: text.into(),
+        };
+        Ok(Record {
+            agent: Some("a".parse()?),
+            conversation: Some("c".parse()?),
+            event: Event::Exchange,
+            exchange: Some(Uuid::max()),
+            findings: vec![tally],
+            grant: Some(grant),
+            id: Uuid::max(),
+            operator: Some("o".parse()?),
+            policy: text.into(),
+            purpose: Some("p".parse()?),
+            recipient: Some("r".parse()?),
+            refusal: Some(RefusalCode::Blocked),
+            schema: Version::V1,
+            sent_hmac: Some(text.into()),
+            sent_sha256: Some(text.into()),
+            subject: Some("s".parse()?),
+            time: Timestamp::UNIX_EPOCH,
+            uninspected: vec![text.into()],
+            verdict: Some(Verdict::Refused),
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_record_serialises_to_its_canonical_form(text in "(?s).*", count: u32) {
+            let record = full_record(&text, count).unwrap();
+            prop_assert_eq!(serde_json::to_string(&record)?, serde_json_canonicalizer::to_string(&record)?);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A subject's consent.
+
+use jiff::Timestamp;
+use maskgate_vocab::Kind;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{GrantId, Personal, Purpose, RecipientName, RoleName};
+
+/// Asks to record a grant. It names either a recipient or a role.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GrantRequest {
+    pub subject: Personal,
+    pub recipient: Option<RecipientName>,
+    pub role: Option<RoleName>,
+    pub purpose: Purpose,
+    /// The kinds that may leave in clear. With none, the grant only allows masked exchanges.
+    #[serde(default)]
+    pub kinds: Vec<Kind>,
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub expires_at: Option<Timestamp>,
+    /// The default is now.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub granted_at: Option<Timestamp>,
+    /// The role of whoever granted. The default is `subject`.
+    pub granted_by: Option<RoleName>,
+}
+
+/// What a grant allows. Records hold this, so its fields are in alphabetical order.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GrantTerms {
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub expires_at: Option<Timestamp>,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub granted_at: Timestamp,
+    pub granted_by: RoleName,
+    pub id: GrantId,
+    pub kinds: Vec<Kind>,
+    pub purpose: Purpose,
+    pub recipient: Option<RecipientName>,
+    pub role: Option<RoleName>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Grant {
+    pub subject: Personal,
+    #[serde(flatten)]
+    pub terms: GrantTerms,
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub withdrawn_at: Option<Timestamp>,
+}
+
+/// Selects the grants that match every field given.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GrantFilter {
+    pub subject: Option<Personal>,
+    /// Also selects grants to this recipient's role.
+    pub recipient: Option<RecipientName>,
+    pub purpose: Option<Purpose>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl GrantTerms {
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        self.granted_at <= now && self.expires_at.is_none_or(|end| now < end)
+    }
+
+    pub fn reaches(&self, recipient: &RecipientName, role: Option<&RoleName>) -> bool {
+        self.recipient.as_ref() == Some(recipient) || (role.is_some() && self.role.as_ref() == role)
+    }
+}

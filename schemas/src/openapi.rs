@@ -1,0 +1,145 @@
+//! The OpenAPI description of the admin API, and the files generated from this crate's types.
+
+use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, schema_for};
+use serde_json::{Value, json};
+
+use crate::{
+    Attestation, AttestationFilter, Grant, GrantFilter, GrantRequest, Listing, Page, Problem, Registration,
+    ScanInput, ScanOutput, SubjectExport, SubjectSummary,
+};
+
+/// Each generated file's name and content.
+pub fn generated_files() -> [(&'static str, Value); 5] {
+    [
+        ("attestation.schema.json", schema_for!(Attestation).to_value()),
+        ("problem.schema.json", schema_for!(Problem).to_value()),
+        ("scan-input.schema.json", schema_for!(ScanInput).to_value()),
+        ("scan-output.schema.json", schema_for!(ScanOutput).to_value()),
+        ("openapi.json", openapi()),
+    ]
+}
+
+pub fn openapi() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|s| s.definitions_path = "/components/schemas".into());
+    let mut api = Api { schemas: settings.into_generator(), paths: json!({}) };
+
+    api.route("get", "/v1/subjects", "List subjects (app)")
+        .query::<Page>()
+        .gives::<Listing<SubjectSummary>>(200);
+    let subject = "/v1/subjects/{id}";
+    api.route("put", subject, "Register a subject (app)")
+        .takes::<Registration>()
+        .gives::<SubjectSummary>(200);
+    api.route("get", subject, "Export a subject (app)").gives::<SubjectExport>(200);
+    api.route("delete", subject, "Erase a subject (app)").gives::<SubjectSummary>(200);
+
+    let (grants, grant) = ("/v1/grants", "/v1/grants/{id}");
+    api.route("get", grants, "List grants (app)").query::<GrantFilter>().gives::<Listing<Grant>>(200);
+    api.route("post", grants, "Record a grant (app)").takes::<GrantRequest>().gives::<Grant>(201);
+    api.route("delete", grants, "Withdraw a subject's matching grants (app)")
+        .query::<GrantFilter>()
+        .gives::<Listing<Grant>>(200);
+    api.route("get", grant, "Fetch a grant (app)").gives::<Grant>(200);
+    api.route("put", grant, "Record a grant under the caller's id, once (app)")
+        .takes::<GrantRequest>()
+        .gives::<Grant>(200)
+        .gives::<Grant>(201);
+    api.route("delete", grant, "Withdraw a grant (app)").gives::<Grant>(200);
+
+    api.route("get", "/v1/attestations", "List attestations (auditor)")
+        .query::<AttestationFilter>()
+        .gives::<Listing<Attestation>>(200);
+    api.route("get", "/v1/attestations/{id}", "Fetch an attestation (auditor)").gives::<Attestation>(200);
+
+    api.route("get", "/metrics", "Counters in the OpenMetrics format (any operator)").gives_text();
+    api.route("get", "/healthz", "Whether the process answers").gives_text().needs_no_key();
+    api.route("get", "/readyz", "Whether the store takes writes").gives_text().needs_no_key();
+    api.route("get", "/openapi.json", "This document").gives::<Value>(200).needs_no_key();
+
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "maskgate admin API", "version": env!("CARGO_PKG_VERSION")},
+        "security": [{"operatorKey": []}],
+        "paths": api.paths,
+        "components": {
+            "securitySchemes": {"operatorKey": {"type": "http", "scheme": "bearer"}},
+            "schemas": api.schemas.take_definitions(true),
+        },
+    })
+}
+
+struct Api {
+    schemas: SchemaGenerator,
+    paths: Value,
+}
+
+struct Route<'a> {
+    schemas: &'a mut SchemaGenerator,
+    operation: &'a mut Value,
+}
+
+impl Api {
+    fn route(&mut self, method: &str, path: &str, summary: &str) -> Route<'_> {
+        let problem =
+            json!({"application/problem+json": {"schema": self.schemas.subschema_for::<Problem>()}});
+        let operation = &mut self.paths[path][method];
+        *operation = json!({"summary": summary, "responses": {"default": {"description": "An error", "content": problem}}});
+        if path.contains("{id}") {
+            operation["parameters"] =
+                json!([{"name": "id", "in": "path", "required": true, "schema": {"type": "string"}}]);
+        }
+        Route { schemas: &mut self.schemas, operation }
+    }
+}
+
+impl Route<'_> {
+    fn query<T: JsonSchema>(self) -> Self {
+        let schema = T::json_schema(self.schemas).to_value();
+        let fields = schema["properties"].as_object().into_iter().flatten();
+        self.operation["parameters"] =
+            fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})).collect();
+        self
+    }
+
+    fn takes<T: JsonSchema>(mut self) -> Self {
+        self.operation["requestBody"] = json!({"required": true, "content": self.content::<T>()});
+        self
+    }
+
+    fn gives<T: JsonSchema>(mut self, status: u16) -> Self {
+        self.operation["responses"][status.to_string()] =
+            json!({"description": "Done", "content": self.content::<T>()});
+        self
+    }
+
+    fn gives_text(self) -> Self {
+        self.operation["responses"]["200"] = json!({"description": "Done", "content": {"*/*": {}}});
+        self
+    }
+
+    fn needs_no_key(self) {
+        self.operation["security"] = json!([]);
+    }
+
+    fn content<T: JsonSchema>(&mut self) -> Value {
+        json!({"application/json": {"schema": self.schemas.subschema_for::<T>()}})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{env, fs, path::Path};
+
+    #[test]
+    fn the_generated_files_match_the_types() {
+        for (name, content) in super::generated_files() {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+            let expected = format!("{content:#}\n");
+            if env::var_os("UPDATE_SCHEMAS").is_some() {
+                fs::write(&path, &expected).unwrap();
+            }
+            let current = fs::read_to_string(&path).is_ok_and(|found| found == expected);
+            assert!(current, "{name} is out of date: run `UPDATE_SCHEMAS=1 cargo test -p maskgate-schemas`");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+from harness import Gateway, Partner, echo
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture
+def make_partner(tmp_path):
+    partners = []
+
+    def make(answer=echo, tls=False):
+        partners.append(Partner(answer, tmp_path / f"partner-{len(partners)}.pem" if tls else None))
+        return partners[-1]
+
+    yield make
+    for partner in partners:
+        partner.close()
+
+
+@pytest.fixture
+def make_gateway(tmp_path):
+    gateways = []
+
+    def make(config, env=None, start=True):
+        gateways.append(Gateway(tmp_path / f"gateway-{len(gateways)}", config, env))
+        return gateways[-1].start() if start else gateways[-1]
+
+    yield make
+    for gateway in gateways:
+        gateway.stop()
+
+
+@pytest.fixture
+def partner(make_partner):
+    return make_partner()
+
+
+@pytest.fixture
+def gateway_for(make_gateway):
+    """Starts a gateway whose recipient `partner` is the given one. `more` goes on in that recipient's table."""
+
+    def make(partner, more="", **options):
+        trust = f'ca_file = "{partner.ca_file}"' if partner.ca_file else ""
+        table = f'[recipients.partner]\nurl = "{partner.url}"\npurposes = ["support"]\n{trust}\n'
+        return make_gateway(table + more, **options)
+
+    return make
+
+
+@pytest.fixture
+def gateway(gateway_for, partner):
+    return gateway_for(partner)
+
+
+@pytest.fixture
+def outside_data():
+    """Public test data that is kept beside the project."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the outside test data is not beside this checkout")
+    return SHARED / "data"

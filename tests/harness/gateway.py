@@ -1,0 +1,108 @@
+"""Runs the real binary on a configuration and a state of its own."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import requests
+
+BINARY = os.environ.get("MASKGATE_BIN", str(Path(__file__).parents[2] / "target/debug/maskgate"))
+AGENT_KEY = "key-of-the-support-agent"
+OPERATOR_KEY = "key-of-the-admin-operator"
+TOKEN = re.compile(r"\[[A-Z_]+_[0-9a-z]{12}\]")
+
+BASE = """
+[listen]
+proxy = "127.0.0.1:0"
+admin = "127.0.0.1:0"
+
+[operators.admin]
+key_env = "OPERATOR_KEY"
+role = "admin"
+
+[agents.support]
+key_env = "AGENT_KEY"
+"""
+
+
+class Gateway:
+    """`config` follows the table of the agent `support`, so bare keys at its start are that agent's."""
+
+    def __init__(self, folder: Path, config: str, env: dict[str, str] | None = None) -> None:
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.config, self.state, self.log = folder / "maskgate.toml", folder / "state", folder / "log"
+        self.config.write_text(BASE + config)
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder),
+            "MASKGATE_CONFIG": str(self.config),
+            "MASKGATE_STATE": str(self.state),
+            "AGENT_KEY": AGENT_KEY,
+            "OPERATOR_KEY": OPERATOR_KEY,
+            **(env or {}),
+        }
+        self.process: subprocess.Popen[str] | None = None
+        self.url = self.admin_url = ""
+        self.session = requests.Session()
+        self.session.trust_env = False
+
+    def start(self) -> "Gateway":
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [BINARY, "serve"], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        assert self.process.stdout
+        urls = re.findall(r"http://[\d.:]+", self.process.stdout.readline())
+        assert urls, self.log.read_text()
+        self.url, self.admin_url = urls
+        return self
+
+    def stop(self) -> None:
+        """Kills it, so that nothing a test sees afterwards depends on a clean exit."""
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+            self.process = None
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    @property
+    def proxy_url(self) -> str:
+        return self.url.replace("://", f"://support:{AGENT_KEY}@")
+
+    def ca_file(self) -> Path:
+        path = self.folder / "ca.pem"
+        path.write_text(self.command("ca").stdout)
+        return path
+
+    def command(
+        self, *arguments: str, check: bool = True, **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        options = {"env": self.env, "timeout": 120, **options}
+        done = subprocess.run([BINARY, *arguments], capture_output=True, text=True, check=False, **options)
+        assert done.returncode == 0 or not check, done.stdout + done.stderr
+        return done
+
+    def send(self, path: str, method: str = "POST", **options: Any) -> requests.Response:
+        """A request by the agent to the reverse proxy."""
+        headers = {"Maskgate-Key": AGENT_KEY, **options.pop("headers", {})}
+        options = {"timeout": 60, "allow_redirects": False, **options}
+        return self.session.request(method, self.url + path, headers=headers, **options)
+
+    def admin(self, method: str, path: str, key: str = OPERATOR_KEY, **options: Any) -> requests.Response:
+        headers = {"Authorization": f"Bearer {key}"}
+        return self.session.request(method, self.admin_url + path, headers=headers, timeout=60, **options)
+
+    def record(self, reply: Any) -> Any:
+        """The record that a reply names."""
+        return self.admin("GET", f"/v1/attestations/{reply.headers['Maskgate-Attestation']}").json()["record"]
+
+    def records(self) -> list[Any]:
+        listing = json.loads(self.command("audit", "list", "--json", "--limit", "100000").stdout)
+        return [attestation["record"] for attestation in listing["items"]]

@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,12 +9,35 @@ from harness import Gateway, Partner, echo
 SHARED = Path(__file__).parents[2] / "shared"
 
 
+def fail_a_skip_in_ci(report):
+    """CI has every client and all the data, so a skip there is a test that has stopped running."""
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"no test may be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_a_skip_in_ci((yield))
+
+
+@pytest.fixture
+def program():
+    """Finds an outside client, or skips the test."""
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
 @pytest.fixture
 def make_partner(tmp_path):
     partners = []
 
-    def make(answer=echo, tls=False):
-        partners.append(Partner(answer, tmp_path / f"partner-{len(partners)}.pem" if tls else None))
+    def make(answer=echo, tls=False, **leaf):
+        partners.append(Partner(answer, tmp_path / f"partner-{len(partners)}.pem" if tls else None, **leaf))
         return partners[-1]
 
     yield make
@@ -40,7 +65,7 @@ def partner(make_partner):
 
 @pytest.fixture
 def gateway_for(make_gateway):
-    """Starts a gateway whose recipient `partner` is the given one. `more` goes on in that recipient's table."""
+    """Starts a gateway whose recipient `partner` is the given one. `more` goes on in its table."""
 
     def make(partner, more="", **options):
         trust = f'ca_file = "{partner.ca_file}"' if partner.ca_file else ""

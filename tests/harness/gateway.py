@@ -78,7 +78,8 @@ class Gateway:
 
     def ca_file(self) -> Path:
         path = self.folder / "ca.pem"
-        path.write_text(self.command("ca").stdout)
+        if not path.exists():
+            path.write_text(self.command("ca").stdout)
         return path
 
     def command(
@@ -95,9 +96,30 @@ class Gateway:
         options = {"timeout": 60, "allow_redirects": False, **options}
         return self.session.request(method, self.url + path, headers=headers, **options)
 
+    def forward(self, url: str, method: str = "POST", **options: Any) -> requests.Response:
+        """A request by the agent through the forward proxy."""
+        proxies = {"http": self.proxy_url, "https": self.proxy_url}
+        verify = str(self.ca_file()) if url.startswith("https:") else True
+        options = {"timeout": 60, "allow_redirects": False, "proxies": proxies, "verify": verify, **options}
+        return self.session.request(method, url, **options)
+
     def admin(self, method: str, path: str, key: str = OPERATOR_KEY, **options: Any) -> requests.Response:
         headers = {"Authorization": f"Bearer {key}"}
         return self.session.request(method, self.admin_url + path, headers=headers, timeout=60, **options)
+
+    def register(self, subject: str, **values: str) -> str:
+        """Gives the subject one value of each kind, and returns their pseudonym."""
+        document = {"values": {kind: [value] for kind, value in values.items()}}
+        reply = self.admin("PUT", f"/v1/subjects/{subject}", json=document)
+        assert reply.status_code == 200, reply.text
+        return str(reply.json()["pseudonym"])
+
+    def grant(self, subject: str, *kinds: str, **terms: Any) -> str:
+        """Records a grant, by default to `partner` for `support`, and returns its id."""
+        terms = {"subject": subject, "recipient": "partner", "purpose": "support", "kinds": kinds, **terms}
+        reply = self.admin("POST", "/v1/grants", json=terms)
+        assert reply.status_code == 201, reply.text
+        return str(reply.json()["id"])
 
     def record(self, reply: Any) -> Any:
         """The record that a reply names."""
@@ -106,3 +128,8 @@ class Gateway:
     def records(self) -> list[Any]:
         listing = json.loads(self.command("audit", "list", "--json", "--limit", "100000").stdout)
         return [attestation["record"] for attestation in listing["items"]]
+
+
+def refusal(reply: Any) -> str | None:
+    """The code of the gateway's refusal, if the reply is one."""
+    return reply.headers.get("Maskgate-Refusal")

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -41,21 +42,29 @@ def echo(request: Received) -> Reply:
     return Reply(request.body, request.headers["Content-Type"])
 
 
+def tls_context(
+    ca_file: Path, names: Iterable[str] = ("127.0.0.1", "localhost"), **leaf: Any
+) -> ssl.SSLContext:
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(str(ca_file))
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(*names, **leaf).configure_cert(context)
+    return context
+
+
 class Partner:
     """With `ca_file`, it speaks TLS under a new CA, whose certificate it writes there."""
 
-    def __init__(self, answer: Callable[[Received], Reply] = echo, ca_file: Path | None = None) -> None:
+    def __init__(
+        self, answer: Callable[[Received], Reply] = echo, ca_file: Path | None = None, **leaf: Any
+    ) -> None:
         self.answer = answer
         self.ca_file = ca_file
         self.received: list[Received] = []
         self.connections = 0
         self._server = _Server(self)
         if ca_file:
-            authority = trustme.CA()
-            authority.cert_pem.write_to_path(str(ca_file))
-            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-            authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
-            self._server.socket = context.wrap_socket(
+            self._server.socket = tls_context(ca_file, **leaf).wrap_socket(
                 self._server.socket, server_side=True, do_handshake_on_connect=False
             )
         self.port = self._server.server_port
@@ -84,6 +93,11 @@ class _Server(ThreadingHTTPServer):
     def verify_request(self, request: Any, client_address: Any) -> bool:
         self.partner.connections += 1
         return True
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """Tests kill gateways and offer bad certificates, so a broken connection is no news."""
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,12 @@
+"""Invented values that the default rules find."""
+
+EMAIL = "qt@example.test"
+OTHER_EMAIL = "zz@example.test"
+PHONE = "+44 20 7946 0958"
+CARD = "5555 5555 5555 4444"
+IBAN = "GB82WEST12345698765432"
+IP = "203.0.113.77"
+SECRET = "ghp" + "_" + "x7Qm2Lk9Vb4Tz8Rw1Nc6Yd3Hs5Jf0Pg2Ka9E"
+
+BY_KIND = {"email": EMAIL, "phone": PHONE, "card": CARD, "iban": IBAN, "ip": IP, "secret": SECRET}
+ALL = "; ".join(BY_KIND.values())

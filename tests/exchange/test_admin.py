@@ -1,0 +1,117 @@
+"""The admin API, held to its own OpenAPI file."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from harness import AGENT_KEY
+from harness.planted import EMAIL, OTHER_EMAIL
+
+OPENAPI = json.loads((Path(__file__).parents[2] / "schemas/openapi.json").read_text())
+ROLES = ["admin", "app", "approver", "auditor"]
+# Who may use the routes under each prefix. Any other route is an admin's alone.
+ALLOWED = {
+    "/v1/subjects": {"admin", "app"},
+    "/v1/grants": {"admin", "app"},
+    "/v1/attestations": {"admin", "auditor"},
+    "/metrics": set(ROLES),
+}
+OPEN = ["/healthz", "/readyz", "/openapi.json"]
+GRANT = {"subject": "c1", "recipient": "partner", "purpose": "support", "kinds": ["email"]}
+
+
+@pytest.fixture
+def gateway(gateway_for, partner):
+    operators = "".join(
+        f'[operators.the-{role}]\nkey_env = "{role.upper()}"\nrole = "{role}"\n' for role in ROLES
+    )
+    return gateway_for(partner, operators, env={role.upper(): f"key-of-the-{role}" for role in ROLES})
+
+
+def test_the_served_description_is_the_published_one(gateway):
+    assert gateway.admin("GET", "/openapi.json").json() == OPENAPI
+
+
+@pytest.mark.parametrize(
+    ("path", "method"), [(path, method) for path, methods in OPENAPI["paths"].items() for method in methods]
+)
+def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, method):
+    allowed = next((roles for prefix, roles in ALLOWED.items() if path.startswith(prefix)), {"admin"})
+    responses = OPENAPI["paths"][path][method]["responses"]
+    callers = {role: f"key-of-the-{role}" for role in ROLES} | {"agent": AGENT_KEY, "stranger": "wrong"}
+    for caller, key in callers.items():
+        gateway.register("c1", email=EMAIL)
+        if path.startswith("/v1/subjects"):
+            name, document = "c1", {"values": {"email": [EMAIL]}}
+        elif path.startswith("/v1/grants"):
+            name, document = caller if method == "put" else gateway.grant("c1"), GRANT
+        else:
+            name, document = gateway.send("/partner").headers["Maskgate-Attestation"], None
+        query = {"subject": "c1"} if path == "/v1/grants" and method != "post" else {}
+        reply = gateway.admin(method, path.format(id=name), key, json=document, params=query)
+
+        if path in OPEN or caller in allowed:
+            assert reply.ok, (caller, reply.text)
+        else:
+            assert reply.status_code == (403 if caller in ROLES else 401), caller
+        described = responses[str(reply.status_code) if reply.ok else "default"]
+        if "json" in (label := reply.headers["Content-Type"]):
+            schema = {"allOf": [described["content"][label]["schema"]], "components": OPENAPI["components"]}
+            jsonschema.Draft202012Validator(schema).validate(reply.json())
+
+
+def test_the_proxy_port_has_no_admin_routes(gateway):
+    reply = gateway.send("/v1/attestations", "GET", headers={"Authorization": "Bearer key-of-the-admin"})
+    assert reply.headers["Maskgate-Refusal"] == "unknown_recipient"
+
+
+def test_a_subjects_export_holds_their_values_and_grants(gateway):
+    gateway.register("c1", email=OTHER_EMAIL)
+    gateway.register("c1", email=EMAIL)
+    grant = gateway.grant("c1", "email")
+    export = gateway.admin("GET", "/v1/subjects/c1").json()
+    assert (export["values"], export["former_values"]) == ({"email": [EMAIL]}, {"email": [OTHER_EMAIL]})
+    assert [one["id"] for one in export["grants"]] == [grant]
+
+
+def test_an_act_names_its_operator(gateway):
+    assert gateway.admin("POST", "/v1/grants", "key-of-the-app", json=GRANT).status_code == 201
+    assert gateway.records()[-1]["operator"] == "the-app"
+
+
+def test_putting_a_grant_again_neither_changes_nor_revives_it(gateway):
+    def put(**changes):
+        return gateway.admin(
+            "PUT", "/v1/grants/g1", json=GRANT | {"granted_at": "2026-01-01T00:00:00Z"} | changes
+        )
+
+    assert [put().status_code, put().status_code, put(kinds=["phone"]).status_code] == [201, 200, 409]
+    assert gateway.admin("DELETE", "/v1/grants/g1").ok
+    put()
+    assert gateway.admin("GET", "/v1/grants/g1").json()["withdrawn_at"]
+
+
+def test_a_grant_that_could_never_apply_is_refused(gateway):
+    for changes in [
+        {"recipient": "nobody"},
+        {"recipient": None},
+        {"role": "courier"},
+        {"purpose": "marketing"},
+        {"kinds": ["emial"]},
+        {"kinds": ["secret"]},
+        {"subject": ""},
+        {"expires_at": "tomorrow"},
+        {"expires": "2099-01-01T00:00:00Z"},
+        {"granted_at": "2026-01-01T00:00:00Z", "expires_at": "2025-01-01T00:00:00Z"},
+    ]:
+        assert gateway.admin("POST", "/v1/grants", json=GRANT | changes).status_code in (400, 422), changes
+    assert gateway.admin("GET", "/v1/grants").json() == {"items": [], "next": None}
+
+
+def test_a_withdrawal_that_names_nothing_withdraws_nothing(gateway):
+    grant = gateway.grant("c1")
+    for route in ["", "?subjet=c1", "?subject=c1&recipient=parner", "/unknown"]:
+        assert 400 <= gateway.admin("DELETE", f"/v1/grants{route}").status_code < 500, route
+    assert gateway.admin("GET", f"/v1/grants/{grant}").json()["withdrawn_at"] is None

@@ -22,6 +22,15 @@ impl ExtraRoots {
     }
 }
 
+/// The platform's roots and `extra` ones, in PEM, for clients whose setting replaces the roots that they have.
+pub fn root_bundle<'a>(extra: impl Iterator<Item = &'a ExtraRoots>) -> String {
+    let roots = rustls_native_certs::load_native_certs()
+        .certs
+        .into_iter()
+        .chain(extra.flat_map(|roots| roots.0.clone()));
+    pem::encode_many(&roots.map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect::<Vec<_>>())
+}
+
 pub fn client_settings(extra: &ExtraRoots) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     let verifier = Verifier::new_with_extra_roots(extra.0.clone(), provider())?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustls::crypto::CryptoProvider;
 
 pub use authority::{Authority, Credentials};
-pub use client::{ExtraRoots, client_settings};
+pub use client::{ExtraRoots, client_settings, root_bundle};
 
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())

@@ -13,8 +13,11 @@ pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// An error ends the connection, so that a cut body never looks complete.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
+#[derive(Debug, thiserror::Error)]
 pub enum ReadError {
+    #[error("its body is larger than the limit")]
     TooLarge,
+    #[error(transparent)]
     Failed(io::Error),
 }
 

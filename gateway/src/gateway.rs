@@ -13,6 +13,7 @@ use crate::{
     metrics::Metrics,
     policy::Policy,
     upstream::Upstream,
+    watch::Watchers,
 };
 
 pub struct Gateway {
@@ -20,6 +21,9 @@ pub struct Gateway {
     pub authority: Authority,
     pub upstream: Upstream,
     pub metrics: Metrics,
+    pub watchers: Watchers,
+    /// The state folder.
+    pub state: PathBuf,
     /// Where the proxy listens.
     pub address: SocketAddr,
     config: PathBuf,
@@ -40,6 +44,7 @@ impl Gateway {
         store: Store,
         policy: Policy,
         config: PathBuf,
+        state: PathBuf,
         address: SocketAddr,
     ) -> anyhow::Result<Self> {
         Ok(Self {
@@ -48,6 +53,8 @@ impl Gateway {
             upstream: Upstream::default(),
             metrics: Metrics::new(),
             loading: Mutex::new(()),
+            watchers: Watchers::new(),
+            state,
             address,
             config,
             store,

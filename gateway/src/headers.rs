@@ -31,7 +31,10 @@ pub fn is_inspected(name: &HeaderName) -> bool {
 pub fn ends_here(name: &HeaderName) -> bool {
     is_hop_by_hop(name)
         || name.as_str().starts_with("maskgate-")
-        || matches!(name.as_str(), "host" | "content-length" | "accept-encoding" | "expect")
+        || matches!(
+            name.as_str(),
+            "host" | "content-length" | "accept-encoding" | "expect" | "sec-websocket-extensions"
+        )
 }
 
 /// Such a header passes to the recipient untouched, so nothing is restored in one either.
@@ -41,6 +44,22 @@ pub fn is_credential(name: &HeaderName) -> bool {
         name,
         "authorization" | "cookie" | "dpop" | "set-cookie" | "www-authenticate" | "authentication-info"
     ) || CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether the header signs more of a request than itself, so that a mask anywhere would break it.
+pub fn is_signature(name: &HeaderName, value: &[u8]) -> bool {
+    let schemes = ["aws4-", "sharedkey", "signature ", "goog4-", "hmac"];
+    match name.as_str() {
+        "authorization" => {
+            schemes.iter().any(|scheme| without_scheme(value, scheme).is_some())
+                || memchr::memmem::find(value, b"oauth_signature=").is_some()
+        }
+        name => name.split('-').any(|word| matches!(word, "signature" | "hmac")),
+    }
+}
+
+pub fn is_websocket(headers: &HeaderMap) -> bool {
+    list(headers, &http::header::UPGRADE).any(|protocol| protocol.eq_ignore_ascii_case("websocket"))
 }
 
 /// A digest of a body is wrong once the body changes, and would help to guess what was there.

@@ -17,8 +17,11 @@ mod pieces;
 mod policy;
 mod quote;
 mod reply;
+mod runs;
 mod tunnel;
 mod upstream;
+mod watch;
+mod websocket;
 mod work;
 
 use std::{io, process::ExitCode};

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use foldhash::HashSet;
 use maskgate_rules::{Decision, Replacement, Texts, TokenId};
-use maskgate_wire::{Edit, Place, Role, Visitor, splice};
+use maskgate_wire::{Edit, Place, Protocol, Role, Visitor, splice};
 
 use crate::policy::Fields;
 
@@ -11,7 +11,7 @@ use crate::policy::Fields;
 pub type Numbers = HashSet<(CompactString, CompactString)>;
 
 pub struct Gatherer<'a> {
-    fields: &'a Fields,
+    exempt: Exempt<'a>,
     pub texts: Texts,
     /// What the configuration let pass unread.
     pub uninspected: Vec<String>,
@@ -19,37 +19,79 @@ pub struct Gatherer<'a> {
 
 /// Meets the same pieces in the same order as the gatherer did, so counting their lengths places each one.
 pub struct Masker<'a> {
-    fields: &'a Fields,
+    exempt: Exempt<'a>,
+    protocol: Protocol,
     replacements: &'a [Replacement],
     tokens: &'a [TokenId],
     offset: usize,
     pub numbers: Numbers,
+    /// Each mask in a turn that the protocol's signatures cover.
+    pub in_turns: Vec<(usize, TokenId)>,
+}
+
+/// What is not inspected. Both visitors must agree on it.
+#[derive(Clone, Copy)]
+struct Exempt<'a> {
+    fields: &'a Fields,
+    /// Sealed texts that the recipient itself issued.
+    issued: Option<&'a HashSet<String>>,
 }
 
 impl<'a> Gatherer<'a> {
     pub fn new(fields: &'a Fields, body_bytes: usize) -> Self {
-        Self { fields, texts: Texts::with_capacity(body_bytes + 512), uninspected: Vec::new() }
+        Self {
+            exempt: Exempt { fields, issued: None },
+            texts: Texts::with_capacity(body_bytes + 512),
+            uninspected: Vec::new(),
+        }
+    }
+
+    pub fn sparing(self, issued: &'a HashSet<String>) -> Self {
+        Self { exempt: Exempt { issued: Some(issued), ..self.exempt }, ..self }
+    }
+
+    fn note(&mut self, uninspected: &str) {
+        if !self.uninspected.iter().any(|noted| noted == uninspected) {
+            self.uninspected.push(uninspected.to_owned());
+        }
     }
 }
 
 impl<'a> Masker<'a> {
     /// `tokens` has one for each of the decision's replacements.
     pub fn new(fields: &'a Fields, decision: &'a Decision, tokens: &'a [TokenId]) -> Self {
-        Self { fields, replacements: decision.replacements(), tokens, offset: 0, numbers: Numbers::default() }
+        let (exempt, replacements) = (Exempt { fields, issued: None }, decision.replacements());
+        Self {
+            exempt,
+            protocol: Protocol::Plain,
+            replacements,
+            tokens,
+            offset: 0,
+            numbers: Numbers::default(),
+            in_turns: Vec::new(),
+        }
+    }
+
+    pub fn sparing(self, issued: &'a HashSet<String>, protocol: Protocol) -> Self {
+        Self { exempt: Exempt { issued: Some(issued), ..self.exempt }, protocol, ..self }
     }
 }
 
-fn is_inspected(fields: &Fields, text: &str, place: &Place<'_>) -> bool {
-    !text.is_empty() && !fields.is_clear(place)
+impl Exempt<'_> {
+    fn covers(self, text: &str, place: &Place<'_>) -> bool {
+        text.is_empty() || self.fields.is_clear(place)
+    }
+
+    fn covers_sealed(self, text: &str) -> bool {
+        self.issued.is_some_and(|issued| issued.contains(text))
+    }
 }
 
 impl Visitor for Gatherer<'_> {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
-        let rule = self.fields.rule(place);
-        if !is_inspected(self.fields, text, place) {
-            let unlisted =
-                rule.filter(|rule| rule.kind.is_none() && !self.uninspected.contains(&rule.selector));
-            self.uninspected.extend(unlisted.map(|rule| rule.selector.clone()));
+        let rule = self.exempt.fields.rule(place);
+        if self.exempt.covers(text, place) {
+            rule.filter(|rule| rule.kind.is_none()).into_iter().for_each(|rule| self.note(&rule.selector));
         } else if place.role == Role::Name {
             self.texts.push_name(text);
         } else {
@@ -57,29 +99,45 @@ impl Visitor for Gatherer<'_> {
         }
         Vec::new()
     }
+
+    fn allows_opaque(&mut self, media_type: &str, place: &Place<'_>) -> bool {
+        self.note(media_type);
+        self.exempt.fields.allows(media_type) || self.exempt.fields.is_clear(place)
+    }
+
+    fn keeps_sealed(&mut self, text: &str, _: &Place<'_>) -> bool {
+        self.exempt.covers_sealed(text)
+    }
 }
 
 impl Visitor for Masker<'_> {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
-        if !is_inspected(self.fields, text, place) {
+        if self.exempt.covers(text, place) {
             return Vec::new();
         }
         let start = self.offset;
         self.offset += text.len() + 1;
         let count =
             self.replacements.iter().take_while(|replacement| replacement.range.start < self.offset).count();
-        let here = self
-            .replacements
-            .split_off(..count)
-            .unwrap_or_default()
+        let (here, tokens) = (
+            self.replacements.split_off(..count).unwrap_or_default(),
+            self.tokens.split_off(..count).unwrap_or_default(),
+        );
+        let edits = here
             .iter()
-            .zip(self.tokens.split_off(..count).unwrap_or_default());
-        let edits: Vec<_> = here
-            .map(|(one, &token)| Edit::new(one.range.start - start..one.range.end - start, one.mask(token)))
-            .collect();
+            .zip(tokens)
+            .map(|(one, &token)| Edit::new(one.range.start - start..one.range.end - start, one.mask(token)));
+        let edits: Vec<_> = edits.collect();
+        if let Some(turn) = self.protocol.turn(place) {
+            self.in_turns.extend(tokens.iter().map(|&token| (turn, token)));
+        }
         if place.role == Role::Number && !edits.is_empty() {
             self.numbers.insert((place.label.into(), splice(text, &edits).into()));
         }
         edits
+    }
+
+    fn keeps_sealed(&mut self, text: &str, _: &Place<'_>) -> bool {
+        self.exempt.covers_sealed(text)
     }
 }

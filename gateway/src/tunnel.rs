@@ -1,10 +1,14 @@
-//! CONNECT tunnels. The gateway ends them itself, and every request inside one is an exchange.
+//! CONNECT tunnels. Unless a recipient says `tunnel = true`, the gateway ends them itself, and every
+//! request inside one is an exchange.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
+use maskgate_schemas::Record;
+use maskgate_wire::Protocol;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio_rustls::LazyConfigAcceptor;
@@ -12,10 +16,11 @@ use tower::BoxError;
 
 use crate::{
     body::{self, Body},
-    exchange::{self, Refusal},
+    exchange::{self, Cleared, Errand, Inbound, Refusal, Refused},
     gateway::Gateway,
     listen::{self, HEAD_TIMEOUT},
     policy::{Origin, Unroutable},
+    reply, upstream,
 };
 
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -32,14 +37,29 @@ pub struct Tunnel {
 /// A known agent gets its tunnel whatever the host. Clients hide the body of a refused CONNECT, so any
 /// other refusal comes from inside, where they can read why.
 pub async fn open(gateway: Arc<Gateway>, mut request: Request<Incoming>) -> Response<Body> {
-    if let Err(refusal) = exchange::authenticate_tunnel(&gateway, request.headers()).await {
-        return refusal.reply(&gateway.metrics);
-    }
+    let refuse = |refusal| {
+        Refused { refusal, attested: None }
+            .announce(&gateway, &Record::default())
+            .refusal
+            .reply(Protocol::Plain, b"")
+    };
+    let pass = match exchange::authenticate_tunnel(&gateway, request.headers()).await {
+        Ok(pass) => pass,
+        Err(refusal) => return refuse(refusal),
+    };
     let authority = request.uri().authority().filter(|authority| authority.port().is_some());
     let Some(origin) = authority.and_then(|authority| Origin::new(false, authority)) else {
-        return Refusal::Route(Unroutable::Malformed).reply(&gateway.metrics);
+        return refuse(Unroutable::Malformed.into());
     };
     let upgrade = hyper::upgrade::on(&mut request);
+    let policy = gateway.facts().policy;
+    let is_own_server = pass.is_some_and(|pass| pass.own_server(&policy, &origin).is_some());
+    let unread = if is_own_server { Some(origin.clone()) } else { policy.tunnelled(&origin) };
+    if let Some(origin) = unread
+        && let Some(cleared) = clear_unread(&gateway, request.headers(), origin).await
+    {
+        return pass_unread(&gateway, cleared, upgrade).await;
+    }
     let headers = std::mem::take(request.headers_mut());
     tokio::spawn(async move {
         if let Err(error) = intercept(gateway, upgrade, origin, headers).await {
@@ -47,6 +67,43 @@ pub async fn open(gateway: Arc<Gateway>, mut request: Request<Incoming>) -> Resp
         }
     });
     Response::new(body::full(""))
+}
+
+/// Decides a tunnel that is not read, as a request for all of its origin.
+async fn clear_unread(gateway: &Gateway, headers: &HeaderMap, origin: Origin) -> Option<Cleared> {
+    let tunnel = Arc::new(Tunnel { headers: headers.clone(), origin: Some(origin) });
+    let mut inbound =
+        Inbound::of(Errand::Tunnel, Request::new(()).into_parts().0, Some(tunnel), Bytes::new());
+    exchange::clear(gateway, &mut inbound).await.ok().filter(|cleared| !cleared.caller.is_inspected())
+}
+
+async fn pass_unread(
+    gateway: &Gateway,
+    Cleared { caller, attested, .. }: Cleared,
+    upgrade: OnUpgrade,
+) -> Response<Body> {
+    let dial = upstream::dial(&caller.target.origin, caller.recipient.line.may_be_private);
+    let reply = match tokio::time::timeout(upstream::CONNECT_TIMEOUT, dial)
+        .await
+        .unwrap_or_else(|elapsed| Err(elapsed.into()))
+    {
+        Ok(mut recipient) => {
+            tokio::spawn(async move {
+                Ok::<_, BoxError>(
+                    tokio::io::copy_bidirectional(&mut TokioIo::new(upgrade.await?), &mut recipient).await?,
+                )
+            });
+            Response::new(body::full(""))
+        }
+        Err(error) => {
+            let refusal = Refusal::upstream(caller.recipient.name(), error);
+            reply::record_failure(gateway, &caller, refusal, attested)
+                .await
+                .refusal
+                .reply(Protocol::Plain, b"")
+        }
+    };
+    reply::stamp(reply, Some(attested))
 }
 
 async fn intercept(
@@ -82,10 +139,10 @@ async fn serve(
     io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     tunnel: Tunnel,
 ) {
-    let shared = Arc::new((gateway, tunnel));
+    let tunnel = Arc::new(tunnel);
     listen::connection(io, move |request| {
-        let shared = shared.clone();
-        async move { exchange::handle(&shared.0, request, Some(&shared.1)).await }
+        let (gateway, tunnel) = (gateway.clone(), tunnel.clone());
+        async move { exchange::handle(&gateway, request, Some(tunnel)).await }
     })
     .await;
 }

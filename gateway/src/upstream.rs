@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use dashmap::DashMap;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use http::{Request, Response, Uri};
+use http::{Request, Response, Uri, header::UPGRADE};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnectorBuilder, MaybeHttpsStream};
@@ -25,7 +25,7 @@ use tower::{BoxError, service_fn, timeout::Timeout, util::BoxCloneSyncService};
 use crate::policy::Origin;
 
 /// For the name look-up, the connection and the TLS handshake together.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A model may think for minutes before it sends its first byte.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// Shorter than most servers', so that a pooled connection is rarely one that the server just closed.
@@ -42,7 +42,13 @@ pub struct Line {
 
 #[derive(Default)]
 pub struct Upstream {
-    pools: DashMap<Line, Arc<Pool>, foldhash::fast::RandomState>,
+    pools: DashMap<Line, Arc<Pools>, foldhash::fast::RandomState>,
+}
+
+struct Pools {
+    any_version: Pool,
+    /// A WebSocket needs HTTP/1.1.
+    for_upgrades: Pool,
 }
 
 type Pool = Client<BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>, Full<Bytes>>;
@@ -53,6 +59,13 @@ type Pool = Client<BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>
 )]
 struct PrivateAddress;
 
+impl Line {
+    /// To a server on this machine.
+    pub fn local() -> Self {
+        Self { roots: ExtraRoots::default(), may_be_private: true }
+    }
+}
+
 impl Upstream {
     /// Never follows a redirect.
     pub async fn send(
@@ -60,29 +73,33 @@ impl Upstream {
         line: &Line,
         request: Request<Full<Bytes>>,
     ) -> Result<Response<Incoming>, BoxError> {
-        let reply = self.pool(line)?.request(request);
+        let pools = self.pools(line)?;
+        let reply =
+            if request.headers().contains_key(UPGRADE) { &pools.for_upgrades } else { &pools.any_version }
+                .request(request);
         Ok(tokio::time::timeout(REPLY_TIMEOUT, reply).await.map_err(|_| "it sent no reply in time")??)
     }
 
-    fn pool(&self, line: &Line) -> Result<Arc<Pool>, BoxError> {
-        if let Some(pool) = self.pools.get(line) {
-            return Ok(pool.clone());
+    fn pools(&self, line: &Line) -> Result<Arc<Pools>, BoxError> {
+        if let Some(pools) = self.pools.get(line) {
+            return Ok(pools.clone());
         }
         let may_be_private = line.may_be_private;
         let dialler = service_fn(move |uri: Uri| async move {
             dial(&Origin::of(&uri).ok_or("its URL has no host")?, may_be_private).await.map(TokioIo::new)
         });
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(maskgate_certs::client_settings(&line.roots)?)
-            .https_or_http()
-            .enable_all_versions()
-            .wrap_connector(dialler);
-        let pool = Client::builder(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(BoxCloneSyncService::new(Timeout::new(connector, CONNECT_TIMEOUT)));
-        Ok(self.pools.entry(line.clone()).or_insert(Arc::new(pool)).clone())
+        let settings = maskgate_certs::client_settings(&line.roots)?;
+        let connector = || HttpsConnectorBuilder::new().with_tls_config(settings.clone()).https_or_http();
+        let pool = |connector| {
+            let mut builder = Client::builder(TokioExecutor::new());
+            builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
+            builder.build(BoxCloneSyncService::new(Timeout::new(connector, CONNECT_TIMEOUT)))
+        };
+        let pools = Pools {
+            any_version: pool(connector().enable_all_versions().wrap_connector(dialler)),
+            for_upgrades: pool(connector().enable_http1().wrap_connector(dialler)),
+        };
+        Ok(self.pools.entry(line.clone()).or_insert(Arc::new(pools)).clone())
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use maskgate_schemas::{Basis, GrantId, GrantTerms, Pseudonym, Purpose, RecipientName, RoleName};
 use maskgate_vocab::Kind;
 
-use crate::{Finding, KnownValues};
+use crate::KnownValues;
 
 /// The terms on which one recipient may be sent anything.
 #[derive(Debug, Clone)]
@@ -94,9 +94,16 @@ impl Permit {
         Self { subject: None, uncovers: Vec::new() }
     }
 
+    pub fn uncovers(&self, kind: Kind, owner: Option<&Pseudonym>) -> bool {
+        self.authority(kind, owner).is_some()
+    }
+
     /// One subject's consent uncovers only what is registered as theirs.
-    pub(crate) fn authority_for(&self, finding: &Finding) -> Option<&Authority> {
-        let is_own = finding.owner.is_some() && finding.owner == self.subject;
-        self.uncovers.iter().find(|(kind, _)| is_own && *kind == finding.kind).map(|(_, authority)| authority)
+    pub(crate) fn authority(&self, kind: Kind, owner: Option<&Pseudonym>) -> Option<&Authority> {
+        let is_own = owner.is_some() && owner == self.subject.as_ref();
+        self.uncovers
+            .iter()
+            .find(|(uncovered, _)| is_own && *uncovered == kind)
+            .map(|(_, authority)| authority)
     }
 }

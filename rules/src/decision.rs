@@ -71,7 +71,7 @@ impl Findings {
         for same_span in self.findings.chunk_by(|a, b| a.range == b.range) {
             let uncovered = same_span.iter().find_map(|finding| {
                 let authority = permit
-                    .authority_for(finding)
+                    .authority(finding.kind, finding.owner.as_ref())
                     .filter(|_| persona.action(finding.kind) != Action::Block)?;
                 Some(Ruling { finding, authority: Some(authority), replacement: None })
             });
@@ -151,6 +151,11 @@ fn tally(rulings: &[Ruling<'_>], replacements: &[Replacement]) -> Vec<Tally> {
 }
 
 impl Replacement {
+    /// Whether the value was found because it is known, and not by its shape.
+    pub fn is_known_value(&self) -> bool {
+        matches!(self.rule.as_str(), "term" | "registered" | "masked-before")
+    }
+
     /// What stands in the span's place. `token` is used only if the action is to make one.
     pub fn mask(&self, token: TokenId) -> CompactString {
         if self.action == Action::Token { token.token(self.kind) } else { redaction(self.kind) }

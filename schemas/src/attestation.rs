@@ -55,8 +55,12 @@ pub struct Record {
     pub policy: String,
     pub purpose: Option<Purpose>,
     pub recipient: Option<RecipientName>,
+    /// Why it was refused or, if it was observed, why it would have been.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<RefusalCode>,
+    /// The `maskgate run` whose command made the exchange.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Uuid>,
     pub schema: Version,
     /// Stands in for `sent_sha256` when a subject's value left in clear. Erasure destroys its key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -103,6 +107,7 @@ keyword! {
         #[default]
         Exchange = "exchange",
         Reply = "reply",
+        Restore = "restore",
         SubjectRegister = "subject.register",
         SubjectErase = "subject.erase",
         GrantGive = "grant.give",
@@ -169,6 +174,7 @@ mod tests {
             purpose: Some("p".parse()?),
             recipient: Some("r".parse()?),
             refusal: Some(RefusalCode::Blocked),
+            run: Some(Uuid::max()),
             schema: Version::V1,
             sent_hmac: Some(text.into()),
             sent_sha256: Some(text.into()),

@@ -14,6 +14,7 @@ mod personal;
 mod problem;
 mod scan;
 mod subject;
+mod watch;
 
 pub use attestation::{Action, Attestation, Event, Record, Tally, Verdict};
 pub use grant::{Grant, GrantFilter, GrantRequest, GrantTerms};
@@ -26,3 +27,4 @@ pub use personal::Personal;
 pub use problem::{Problem, RefusalCode};
 pub use scan::{ScanInput, ScanOutput, ScanSpan};
 pub use subject::{Registration, SubjectExport, SubjectSummary};
+pub use watch::Watched;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Attestation, AttestationFilter, Grant, GrantFilter, GrantRequest, Listing, Page, Problem, Registration,
-    ScanInput, ScanOutput, SubjectExport, SubjectSummary,
+    ScanInput, ScanOutput, SubjectExport, SubjectSummary, Watched,
 };
 
 /// Each generated file's name and content.
@@ -51,6 +51,8 @@ pub fn openapi() -> Value {
         .gives::<Listing<Attestation>>(200);
     api.route("get", "/v1/attestations/{id}", "Fetch an attestation (auditor)").gives::<Attestation>(200);
 
+    api.route("get", "/v1/watch", "Stream exchanges as they leave, one JSON object a line (admin)")
+        .streams::<Watched>();
     api.route("get", "/metrics", "Counters in the OpenMetrics format (any operator)").gives_text();
     api.route("get", "/healthz", "Whether the process answers").gives_text().needs_no_key();
     api.route("get", "/readyz", "Whether the store takes writes").gives_text().needs_no_key();
@@ -110,6 +112,12 @@ impl Route<'_> {
         self.operation["responses"][status.to_string()] =
             json!({"description": "Done", "content": self.content::<T>()});
         self
+    }
+
+    fn streams<T: JsonSchema>(self) {
+        let content = json!({"application/x-ndjson": {"schema": self.schemas.subschema_for::<T>()}});
+        self.operation["responses"]["200"] =
+            json!({"description": "A stream that does not end", "content": content});
     }
 
     fn gives_text(self) -> Self {

@@ -14,15 +14,17 @@ use crate::{
     gateway::Gateway,
     headers,
     policy::{KeyHolder, Role},
-    quote,
+    quote, watch,
 };
 
 pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
 
-/// A handler can act only through one of these three, so none can forget the check.
+/// A handler can act only through one of these, so none can forget the check.
 pub struct App(pub Acts);
 pub struct Auditor(pub Acts);
 pub struct AnyOperator;
+/// An admin, or `maskgate watch` on the same state.
+pub struct Watcher;
 
 pub struct Id<T>(pub T);
 pub struct Params<T>(pub T);
@@ -71,6 +73,21 @@ impl FromRequestParts<Arc<Gateway>> for AnyOperator {
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
         authorise(parts, gateway, None).await.map(|_| Self)
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for Watcher {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
+        if parts
+            .headers
+            .get(AUTHORIZATION)
+            .is_some_and(|key| watch::is_ticket(&gateway.store, headers::bare_key(key.as_bytes())))
+        {
+            return Ok(Self);
+        }
+        authorise(parts, gateway, Some((Role::Admin, "admin"))).await.map(|_| Self)
     }
 }
 

@@ -12,6 +12,7 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+use futures_util::StreamExt;
 use http_body_util::BodyExt;
 use maskgate_schemas::{
     Attestation, AttestationFilter, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page, Personal,
@@ -23,7 +24,7 @@ use tower::ServiceExt;
 
 use self::{
     error::ApiError,
-    extract::{AnyOperator, App, Auditor, Document, Id, Params},
+    extract::{AnyOperator, App, Auditor, Document, Id, Params, Watcher},
 };
 use crate::{acts::ActError, gateway::Gateway, listen};
 
@@ -37,6 +38,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .route("/v1/grants/{id}", get(fetch_grant).put(put_grant).delete(withdraw_grant))
         .route("/v1/attestations", get(list_attestations))
         .route("/v1/attestations/{id}", get(fetch_attestation))
+        .route("/v1/watch", get(watch))
         .route("/metrics", get(metrics))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
@@ -122,6 +124,13 @@ async fn list_attestations(
 async fn fetch_attestation(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Attestation> {
     let missing = || ActError::NotFound("attestation");
     Ok(Json(acts.store.attestation(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)?))
+}
+
+async fn watch(_: Watcher, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
+    (
+        [(CONTENT_TYPE, "application/x-ndjson")],
+        axum::body::Body::from_stream(gateway.watchers.subscribe().map(Ok::<_, Infallible>)),
+    )
 }
 
 async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {

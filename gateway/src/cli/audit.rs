@@ -89,19 +89,12 @@ impl Command {
 }
 
 fn row(record: &Record) -> [String; 6] {
-    let what = match (record.verdict, record.refusal) {
-        (Some(verdict), Some(code)) => format!("{verdict}: {code}"),
-        (Some(verdict), None) => verdict.to_string(),
-        (None, _) => record.event.to_string(),
-    };
-    let findings =
-        record.findings.iter().map(|tally| format!("{} {} {}", tally.count, tally.kind, tally.action));
     [
         format!("{:.0}", record.time),
         record.id.to_string(),
         output::joined(&record.agent),
         output::joined(&record.recipient),
-        what,
-        output::joined(findings),
+        output::outcome(record),
+        output::findings(record),
     ]
 }

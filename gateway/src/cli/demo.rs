@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::{net::TcpListener, sync::mpsc};
 
-use super::{Places, output, serve::Server};
+use super::{Places, output, serve::Serve};
 use crate::{
     acts::Acts,
     body, config, headers, listen,
@@ -97,7 +97,7 @@ impl Demo {
         let (path, key) = (places.config()?, config::new_key()?);
         fs::write(path.with_file_name("agent.key"), &key)?;
         fs::write(path, format!(include_str!("demo.toml"), partner = partner))?;
-        let server = Server::start(places).await?;
+        let server = Serve::default().start(places).await?;
         let (proxy, acts) = (server.gateway.address, places.acts().await?);
         tokio::spawn(server.serve());
         let registration: Registration =
@@ -112,9 +112,12 @@ impl Demo {
             .header(headers::SUBJECT, SUBJECT)
             .header(CONTENT_TYPE, "application/json")
             .body(Full::from(record.to_string()))?;
-        let line = Line { roots: Default::default(), may_be_private: true };
-        let (head, body) =
-            Upstream::default().send(&line, request).await.map_err(anyhow::Error::from_boxed)?.into_parts();
+
+        let (head, body) = Upstream::default()
+            .send(&Line::local(), request)
+            .await
+            .map_err(anyhow::Error::from_boxed)?
+            .into_parts();
         Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
     }
 }

@@ -9,10 +9,12 @@ mod grant;
 mod output;
 mod places;
 mod recipient;
+mod run;
 mod scan;
 mod serve;
 mod subject;
 mod time;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -35,7 +37,11 @@ pub struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Run the gateway. A first start writes a configuration and says what to do next
-    Serve,
+    Serve(serve::Serve),
+    /// Run one command behind the gateway, starting a gateway if none runs
+    Run(run::Run),
+    /// Show live what each recipient sees, and each refusal with its fix
+    Watch(watch::Watch),
     /// Send a record through a real gateway to a local partner, and show each side's view
     Demo,
     /// Show the findings and the masked text of files, without a server
@@ -65,7 +71,9 @@ impl CommandLine {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let places = &self.places;
         match self.command {
-            Command::Serve => serve::run(places).await?,
+            Command::Serve(serve) => serve.run(places).await?,
+            Command::Run(run) => return run.run(places).await,
+            Command::Watch(watch) => watch.run(places).await?,
             Command::Demo => demo::run().await?,
             Command::Scan(scan) => scan.run(places)?,
             Command::Check => check::run(places)?,

@@ -7,7 +7,7 @@ use std::{
 
 use clap::Args;
 use comfy_table::{Table, presets};
-use maskgate_schemas::Listing;
+use maskgate_schemas::{Listing, Record};
 use serde::Serialize;
 
 #[derive(Args, Clone, Copy)]
@@ -68,6 +68,18 @@ pub async fn all_pages<T>(
             return Ok(Listing { items, next: after });
         }
     }
+}
+
+pub fn outcome(record: &Record) -> String {
+    match (record.verdict, record.refusal) {
+        (Some(verdict), Some(code)) => format!("{verdict}: {code}"),
+        (Some(verdict), None) => verdict.to_string(),
+        (None, _) => record.event.to_string(),
+    }
+}
+
+pub fn findings(record: &Record) -> String {
+    joined(record.findings.iter().map(|tally| format!("{} {} {}", tally.count, tally.kind, tally.action)))
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {

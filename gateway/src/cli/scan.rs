@@ -135,7 +135,7 @@ fn show(
         writeln!(report, "  {:12} {value} -> {mask} (rule {})", replacement.kind, replacement.rule)?;
     }
     report.flush()?;
-    let masked = masked.unwrap_or(body);
+    let masked = masked.map_or(body, |masked| masked.bytes);
     if io::stdout().is_terminal() {
         return Ok(String::from_utf8_lossy(&masked)
             .lines()

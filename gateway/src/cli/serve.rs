@@ -3,6 +3,7 @@
 use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use clap::Args;
 use jiff::Timestamp;
 use maskgate_store::Use;
 use tokio::{
@@ -16,10 +17,20 @@ use crate::{
     config::{self, LOCAL_AGENT, Secrets},
     gateway::Gateway,
     listen,
+    runs::{self, Address},
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
 const BACKLOG: u32 = 4096;
+/// How often a gateway that `run` started looks whether any command still uses it.
+const IDLE_CHECK: Duration = Duration::from_millis(200);
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Serve {
+    /// Started by `run`: take any free port if need be, and stop when the last command has ended
+    #[arg(long, hide = true)]
+    for_runs: bool,
+}
 
 /// A gateway whose ports are open.
 pub struct Server {
@@ -29,34 +40,46 @@ pub struct Server {
     is_first_start: bool,
 }
 
-pub async fn run(places: &Places) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let server = Server::start(places).await?;
-    output::line(format_args!(
-        "maskgate: proxy on http://{}, admin API on http://{}",
-        server.gateway.address,
-        server.admin.local_addr()?
-    ))?;
-    if server.is_first_start {
-        output::line(next_steps(places, server.gateway.address)?)?;
+impl Serve {
+    pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let server = self.start(places).await?;
+        let (state, proxy, admin) = (places.state()?, server.gateway.address, server.admin.local_addr()?);
+        let lease =
+            Address { proxy, admin, config: std::fs::canonicalize(places.config()?)? }.publish(&state)?;
+        output::line(format_args!("maskgate: proxy on http://{proxy}, admin API on http://{admin}"))?;
+        if server.is_first_start {
+            output::line(next_steps(places, proxy)?)?;
+        }
+        tokio::select! {
+            _ = tokio::spawn(server.serve()) => anyhow::bail!("the gateway stopped"),
+            idle = runs::until_none(&state, &lease, IDLE_CHECK), if self.for_runs => Ok(idle?),
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        }
     }
-    tokio::select! {
-        _ = tokio::spawn(server.serve()) => anyhow::bail!("the gateway stopped"),
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+
+    pub async fn start(self, places: &Places) -> anyhow::Result<Server> {
+        let store = places.open(Use::Exchanges).await?;
+        let is_first_start = places.ensure_config(&store).await?;
+        // A command needs no key, so the shell that runs one need not have everyone's.
+        let policy = config::load(
+            &places.config()?,
+            if self.for_runs { Secrets::Optional } else { Secrets::Required },
+        )?;
+        let bind = |address: SocketAddr, name| match bind(address, name) {
+            Err(_) if self.for_runs => bind(SocketAddr::new(address.ip(), 0), name),
+            bound => bound,
+        };
+        let (proxy, admin) = (bind(policy.proxy, "proxy")?, bind(policy.admin, "admin")?);
+        let gateway =
+            Gateway::new(store, policy, places.config()?, places.state()?, proxy.local_addr()?).await?;
+        Ok(Server { gateway: Arc::new(gateway), proxy, admin, is_first_start })
     }
 }
 
 impl Server {
-    pub async fn start(places: &Places) -> anyhow::Result<Self> {
-        let store = places.open(Use::Exchanges).await?;
-        let is_first_start = places.ensure_config(&store).await?;
-        let policy = config::load(&places.config()?, Secrets::Required)?;
-        let (proxy, admin) = (bind(policy.proxy, "proxy")?, bind(policy.admin, "admin")?);
-        let gateway = Arc::new(Gateway::new(store, policy, places.config()?, proxy.local_addr()?).await?);
-        Ok(Self { gateway, proxy, admin, is_first_start })
-    }
-
     pub async fn serve(self) -> Infallible {
         tokio::select! {
             never = listen::proxy(self.proxy, self.gateway.clone()) => never,

@@ -76,6 +76,18 @@ pub struct Recipient {
     pub private: bool,
     #[serde(default)]
     pub read_only: bool,
+    pub tunnel: Option<Spanned<bool>>,
+    pub mode: Option<Spanned<Mode>>,
+    pub token_url: Option<Spanned<String>>,
+    #[serde(default)]
+    pub uninspected: Vec<Spanned<String>>,
+}
+
+#[derive(Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Enforce,
+    Observe,
 }
 
 #[derive(Deserialize, Default, PartialEq, Eq)]

@@ -10,28 +10,58 @@ use maskgate_vocab::Kind;
 use maskgate_wire::Selector;
 use toml::Spanned;
 
-use super::{
-    compile::Names,
-    error::Mistake,
-    file::{self, Table},
-};
+use super::{compile::Names, error::Mistake, file};
 use crate::{
     headers,
-    policy::{Credential, Destination, FieldRule, Fields, Recipient},
+    policy::{Credential, Destination, FieldRule, Fields, Handling, Recipient},
     upstream::Line,
 };
+
+/// What a client sends to a token endpoint and gets back from it (RFC 6749, 7521, 7636, 8628 and 8693).
+const OAUTH_PARAMETERS: [&str; 19] = [
+    "grant_type",
+    "client_id",
+    "client_secret",
+    "client_assertion",
+    "client_assertion_type",
+    "assertion",
+    "code",
+    "code_verifier",
+    "device_code",
+    "redirect_uri",
+    "scope",
+    "state",
+    "username",
+    "password",
+    "access_token",
+    "refresh_token",
+    "id_token",
+    "subject_token",
+    "actor_token",
+];
 
 pub(super) fn compile(
     name: &Spanned<RecipientName>,
     written: &file::Recipient,
     names: &Names<'_>,
 ) -> Result<Recipient, Mistake> {
-    let destination: Destination =
-        written.url.get_ref().parse().map_err(|error| Mistake::at(&written.url, error))?;
+    let token_endpoint = written
+        .token_url
+        .as_ref()
+        .map(|url| token_endpoint(at(url, name, written, names)?, url).map(Arc::new));
+    Ok(Recipient { token_endpoint: token_endpoint.transpose()?, ..at(&written.url, name, written, names)? })
+}
+
+fn at(
+    url: &Spanned<String>,
+    name: &Spanned<RecipientName>,
+    written: &file::Recipient,
+    names: &Names<'_>,
+) -> Result<Recipient, Mistake> {
+    let destination: Destination = url.get_ref().parse().map_err(|error| Mistake::at(url, error))?;
     let persona_name =
         written.persona.clone().unwrap_or_else(|| Spanned::new(name.span(), Persona::DEFAULT.to_owned()));
     let persona = names.persona(&persona_name)?.clone();
-    let fields = fields(&written.fields, names)?;
     let credential = written.credential.as_ref().map(|credential| match destination.is_anywhere() {
         true => Err(Mistake::at(
             &credential.header,
@@ -51,11 +81,51 @@ pub(super) fn compile(
         },
         credential: credential.transpose()?,
         named_persona: written.persona.as_ref().map(|name| name.get_ref().clone()),
+        fields: fields(written, names)?,
+        handling: handling(written)?,
         is_read_only: written.read_only,
+        token_endpoint: None,
         destination,
         persona,
-        fields,
     })
+}
+
+fn token_endpoint(recipient: Recipient, url: &Spanned<String>) -> Result<Recipient, Mistake> {
+    if recipient.destination.origin().is_none() || recipient.destination.prefix().is_empty() {
+        return Err(Mistake::at(url, "write the whole URL of the token endpoint, with its path"));
+    }
+    let mut fields = Fields::default();
+    for selector in OAUTH_PARAMETERS.iter().flat_map(|name| [format!("form:{name}"), format!("$.{name}")]) {
+        fields.add(
+            &selector.parse().map_err(|error| Mistake::at(url, error))?,
+            FieldRule { selector, kind: None },
+        );
+    }
+    Ok(Recipient { fields, credential: None, is_read_only: false, ..recipient })
+}
+
+fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {
+    let observes = written.mode.as_ref().is_some_and(|mode| *mode.get_ref() == file::Mode::Observe);
+    let Some(tunnel) = written.tunnel.as_ref().filter(|tunnel| *tunnel.get_ref()) else {
+        return Ok(if observes { Handling::Observe } else { Handling::Mask });
+    };
+    let needs_reading = [
+        ("mode", observes),
+        ("persona", written.persona.is_some()),
+        ("fields", !written.fields.is_empty()),
+        ("accepts", !written.accepts.is_empty()),
+        ("uninspected", !written.uninspected.is_empty()),
+        ("credential", written.credential.is_some()),
+        ("token_url", written.token_url.is_some()),
+        ("read_only", written.read_only),
+    ];
+    match needs_reading.iter().find(|(_, is_set)| *is_set) {
+        Some((setting, _)) => Err(Mistake::at(
+            tunnel,
+            format!("a tunnel is not read, so `{setting}` could never apply; remove one of the two"),
+        )),
+        None => Ok(Handling::Tunnel),
+    }
 }
 
 /// The recipients that an agent may send to. Without a list, that is all but a `*`.
@@ -124,9 +194,32 @@ fn consent(
     })
 }
 
-fn fields(written: &Table<String, Spanned<String>>, names: &Names<'_>) -> Result<Fields, Mistake> {
+fn fields(written: &file::Recipient, names: &Names<'_>) -> Result<Fields, Mistake> {
     let (mut fields, mut selectors) = (Fields::default(), Vec::new());
-    for (text, value) in written {
+    for pattern in &written.uninspected {
+        let is_part = |part: &str| {
+            part == "*"
+                || (!part.is_empty()
+                    && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(&byte)))
+        };
+        match pattern.get_ref().split_once('/') {
+            Some(("text", _)) => {
+                return Err(Mistake::at(
+                    pattern,
+                    "text is always inspected; to pass some unread, use a `clear` field rule",
+                ));
+            }
+            Some((top, sub)) if is_part(top) && is_part(sub) && (top != "*" || sub == "*") => {}
+            _ => {
+                return Err(Mistake::at(
+                    pattern,
+                    "write a media type such as \"application/pdf\", or a pattern such as \"image/*\"",
+                ));
+            }
+        }
+        fields.media_types.push(pattern.get_ref().to_ascii_lowercase());
+    }
+    for (text, value) in &written.fields {
         let selector: Selector = text
             .get_ref()
             .parse()

@@ -2,42 +2,56 @@
 
 use bytes::Bytes;
 use http::Request;
-use maskgate_schemas::{Record, Verdict};
+use maskgate_schemas::Record;
 use maskgate_store::{Attempt, Attested};
 use sha2::{Digest, Sha256};
 
-use super::{Masks, Refusal, mask::Masked};
-use crate::gateway::Facts;
+use super::{Caller, Errand, Masks, Refusal, mask::Evidence, outgoing::Outgoing};
+use crate::{
+    gateway::{Facts, Gateway},
+    policy::Handling,
+};
 
-/// A masked request whose record and new vault entries are synced. Only [`attest`] makes one.
+/// A request whose record and new vault entries are synced. [`Attested`] comes only from the store, so
+/// only [`attest`] makes one.
 pub struct Cleared {
-    request: Request<Bytes>,
-    masks: Masks,
-    attested: Attested,
+    pub caller: Caller,
+    pub request: Request<Bytes>,
+    pub masks: Masks,
+    pub attested: Attested,
+    _attested_here: (),
 }
 
 pub async fn attest(
+    gateway: &Gateway,
     facts: &Facts<'_>,
-    masked: Masked,
+    caller: Caller,
+    outgoing: Outgoing,
     draft: &Record,
     attempt: Attempt,
 ) -> Result<Cleared, Refusal> {
-    let Masked { request, masks, pending, uninspected, uncovered_owner } = masked;
-    let mut record = Record { verdict: Some(Verdict::Forwarded), uninspected, ..draft.clone() };
-    match uncovered_owner {
-        Some(owner) => {
+    let (request, masks, Evidence { pending, uninspected, uncovered_owner }) = outgoing.into_parts();
+    let mut record = Record { uninspected, ..draft.clone() };
+    let is_masked = caller.recipient.handling == Handling::Mask && uncovered_owner.is_none();
+    match caller.errand {
+        Errand::Restore | Errand::Tunnel => {}
+        _ if is_masked => record.sent_sha256 = Some(hex::encode(Sha256::digest(request.body()))),
+        // A plain digest would let a reader of the record test guesses at what left in clear.
+        _ => {
+            let owner = uncovered_owner
+                .as_ref()
+                .or_else(|| draft.findings.iter().find_map(|tally| tally.owner.as_ref()));
             record.sent_hmac =
-                Some(hex::encode(facts.snapshot.salted_digest(&masks.scope, &owner, request.body()).await?))
+                Some(hex::encode(facts.snapshot.salted_digest(&masks.scope, owner, request.body()).await?));
         }
-        None => record.sent_sha256 = Some(hex::encode(Sha256::digest(request.body()))),
     }
+    let watched = gateway.watchers.are_there().then(|| record.clone());
     // A crash from here on leaves a record of a request that may not have left, and never the reverse.
     let attested = facts.snapshot.attest(record, Some(&masks.scope), pending, attempt).await?;
-    Ok(Cleared { request, masks, attested })
-}
-
-impl Cleared {
-    pub(super) fn into_parts(self) -> (Request<Bytes>, Masks, Attested) {
-        (self.request, self.masks, self.attested)
+    tracing::debug!(attestation = %attested.id(), agent = %caller.agent.name, recipient = %caller.recipient.name(), "cleared");
+    gateway.metrics.forwarded.inc();
+    if let Some(record) = watched {
+        gateway.watchers.cleared(record, attested, &request);
     }
+    Ok(Cleared { caller, request, masks, attested, _attested_here: () })
 }

@@ -1,156 +1,195 @@
 //! Who is calling, whom they want to reach, and why.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{
-    HeaderMap, HeaderName, Method, Version,
-    header::{HOST, PROXY_AUTHORIZATION},
-    uri::Authority,
-};
-use maskgate_schemas::{Personal, Purpose, Record};
+use http::{HeaderMap, HeaderName, header::PROXY_AUTHORIZATION};
+use maskgate_schemas::{Event, Personal, Purpose, Record};
 use maskgate_store::ScopeName;
+use uuid::Uuid;
 
-use super::{Refusal, inbound::Inbound};
+use super::{Door, Errand, Inbound, Refusal, door};
 use crate::{
     gateway::Gateway,
     headers,
-    policy::{Agent, Origin, Policy, Recipient, Target, Unroutable},
+    policy::{Agent, Handling, Origin, Policy, Recipient, Target, Unroutable},
+    runs::Pass,
 };
 
 /// A known agent, a recipient that it may use, and a declared purpose. Only [`identify`] makes one.
-#[non_exhaustive]
 pub struct Caller {
     pub door: Door,
+    pub errand: Errand,
+    pub policy: Arc<Policy>,
     pub agent: Arc<Agent>,
     pub recipient: Arc<Recipient>,
     pub target: Target,
-    pub purpose: Purpose,
+    /// Absent only where the recipient is observed, and the exchange would have been refused for that.
+    pub purpose: Option<Purpose>,
     pub scope: ScopeName,
+    pub run: Option<Uuid>,
+    _identified: (),
 }
 
-/// How a request came in.
-#[derive(Debug, Clone)]
-pub enum Door {
-    /// Addressed to the gateway, by this name.
-    Reverse(Origin),
-    Forward,
+/// An agent, and what it showed.
+pub struct Identity<'p> {
+    agent: &'p Arc<Agent>,
+    pub pass: Option<Pass>,
+    /// Whether its key stood in the place of an SDK's API key.
+    is_api_key: bool,
 }
 
 pub fn identify(
-    policy: &Policy,
-    inbound: &Inbound<'_>,
-    address: SocketAddr,
+    gateway: &Gateway,
+    policy: &Arc<Policy>,
+    inbound: &Inbound,
     record: &mut Record,
 ) -> Result<Caller, Refusal> {
-    let (door, origin) = door(inbound, address);
-    let (agent, is_api_key) = agent(policy, inbound).ok_or_else(|| Refusal::UnknownAgent(door.clone()))?;
-    let purpose = inbound.context(&headers::PURPOSE).map(|purpose| purpose.map(|purpose| purpose.as_bytes()));
-    let route = origin.and_then(|origin| match door {
-        Door::Reverse(_) => policy.route_by_name(&inbound.head.uri),
-        Door::Forward => {
-            let target = Target::new(origin, &inbound.head.uri);
-            Ok((policy.route_by_url(&target, agent, purpose.clone().unwrap_or_default())?, target))
-        }
-    });
+    let (door, origin) = door::enter(&inbound.head, inbound.tunnel.as_deref(), gateway.address);
+    let shown = inbound.tunnel.as_ref().map_or(&inbound.head.headers, |tunnel| &tunnel.headers);
+    let identity = Identity::of(gateway, policy, shown).ok_or_else(|| Refusal::UnknownAgent(door.clone()))?;
+    let purpose = identity.context(inbound, &headers::PURPOSE, |pass| &pass.purpose);
+    let named_purpose =
+        purpose.as_ref().ok().and_then(Option::as_ref).map(|purpose| purpose.reveal().as_bytes());
+    let route = origin.and_then(|origin| identity.route(policy, inbound, &door, origin, named_purpose));
     // Without a credential of its own to put there, the gateway has no claim to an SDK's API key.
-    if is_api_key && route.as_ref().is_ok_and(|(recipient, _)| recipient.credential.is_none()) {
+    let lacks_credential = |(errand, recipient, _): &(_, Arc<Recipient>, _)| {
+        *errand == inbound.errand && recipient.credential.is_none()
+    };
+    if identity.is_api_key && route.as_ref().is_ok_and(lacks_credential) {
         return Err(Refusal::UnknownAgent(door));
     }
-    record.agent = Some(agent.name.clone());
+    (record.agent, record.run) =
+        (Some(identity.agent.name.clone()), identity.pass.as_ref().map(|pass| pass.run));
 
-    let (recipient, target) = route?;
+    let (errand, recipient, target) = route?;
     record.recipient = Some(recipient.name().clone());
-    policy.confine(recipient, &target, agent)?;
-    let purpose = recipient.consent.purpose(purpose?).ok_or_else(|| Refusal::Purpose {
-        recipient: recipient.name().clone(),
-        declared: recipient.consent.purposes.clone(),
-    })?;
-    record.purpose = Some(purpose.clone());
+    record.event = if errand == Errand::Restore { Event::Restore } else { Event::Exchange };
+    let is_own_server = policy.recipient(recipient.name().as_str()).is_none();
+    if !is_own_server {
+        policy.confine(&recipient, &target, identity.agent)?;
+    }
+    purpose.as_ref().map_err(Clone::clone)?;
+    record.purpose = recipient.consent.purpose(named_purpose.filter(|_| !is_own_server)).cloned();
 
     let scope = ScopeName {
-        agent: agent.name.clone(),
+        agent: identity.agent.name.clone(),
         recipient: recipient.name().clone(),
-        subject: id(inbound, &headers::SUBJECT)?,
-        conversation: id(inbound, &headers::CONVERSATION)?,
+        subject: identity.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
+        conversation: identity.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
     };
-    Ok(Caller {
+    let (policy, agent, purpose) = (policy.clone(), identity.agent.clone(), record.purpose.clone());
+    let caller = Caller {
         door,
-        agent: agent.clone(),
-        recipient: recipient.clone(),
+        errand,
+        policy,
+        agent,
+        recipient,
         target,
-        purpose: purpose.clone(),
+        purpose,
         scope,
-    })
-}
-
-/// Checks the key on a CONNECT.
-pub async fn authenticate_tunnel(gateway: &Gateway, headers: &HeaderMap) -> Result<(), Refusal> {
-    let is_known = |policy: &Policy| named_agent(policy, headers).is_some();
-    let is_known = is_known(&gateway.facts().policy)
-        || gateway.fresh_facts().await.is_ok_and(|facts| is_known(&facts.policy));
-    is_known.then_some(()).ok_or(Refusal::UnknownAgent(Door::Forward))
-}
-
-/// The door, and the origin that the request is addressed to.
-fn door(inbound: &Inbound<'_>, address: SocketAddr) -> (Door, Result<Origin, Unroutable>) {
-    let head = &inbound.head;
-    let hosts = head.headers.get_all(HOST).into_iter().map(|host| Authority::try_from(host.as_bytes()).ok());
-    let mut named = head.uri.authority().cloned().map(Some).into_iter().chain(hosts);
-    // HTTP/2 always names a scheme and a host, so there only proxy credentials tell the doors apart.
-    let is_absolute = head.uri.scheme().is_some()
-        && (head.version != Version::HTTP_2 || head.headers.contains_key(PROXY_AUTHORIZATION));
-    let origin = match inbound.tunnel {
-        Some(tunnel) => {
-            let agrees = |origin: &Origin| {
-                named.all(|name| {
-                    name.and_then(|name| Origin::new(origin.is_tls, &name)).as_ref() == Some(origin)
-                })
-            };
-            tunnel.origin.clone().filter(agrees).ok_or(Unroutable::HostsDisagree)
-        }
-        None if is_absolute => Origin::of(&head.uri).ok_or(Unroutable::Malformed),
-        None => {
-            let origin = named
-                .next()
-                .flatten()
-                .and_then(|name| Origin::new(false, &name))
-                .unwrap_or_else(|| address.into());
-            return (Door::Reverse(origin.clone()), Ok(origin));
-        }
+        run: record.run,
+        _identified: (),
     };
-    match origin {
-        _ if head.method == Method::CONNECT || !head.uri.path().starts_with('/') => {
-            (Door::Forward, Err(Unroutable::Malformed))
+    if caller.purpose.is_none() {
+        let consent = &caller.recipient.consent;
+        caller.enforce(
+            Refusal::Purpose { recipient: consent.recipient.clone(), declared: consent.purposes.clone() },
+            record,
+        )?;
+    }
+    Ok(caller)
+}
+
+/// Checks the key on a CONNECT, and returns the pass if it is one.
+pub async fn authenticate_tunnel(gateway: &Gateway, headers: &HeaderMap) -> Result<Option<Pass>, Refusal> {
+    let check = |policy: &Policy| {
+        Identity::of(gateway, policy, headers)
+            .filter(|identity| !identity.is_api_key)
+            .map(|identity| identity.pass)
+    };
+    let known = match check(&gateway.facts().policy) {
+        None => gateway.fresh_facts().await.ok().and_then(|facts| check(&facts.policy)),
+        known => known,
+    };
+    known.ok_or(Refusal::UnknownAgent(Door::Forward))
+}
+
+impl Caller {
+    pub fn is_inspected(&self) -> bool {
+        self.recipient.handling != Handling::Tunnel && self.errand != Errand::Restore
+    }
+
+    /// Fails with `refusal` or, if the recipient is only observed, notes it and goes on.
+    pub(super) fn enforce(&self, refusal: Refusal, record: &mut Record) -> Result<(), Refusal> {
+        if self.recipient.handling != Handling::Observe || matches!(refusal, Refusal::Store(_)) {
+            return Err(refusal);
         }
-        // A client with both a proxy setting and the gateway as its base URL.
-        Ok(origin) if origin.is(address) => (Door::Reverse(origin.clone()), Ok(origin)),
-        origin => (Door::Forward, origin),
+        record.refusal.get_or_insert(refusal.code());
+        Ok(())
     }
 }
 
-/// The agent, and whether its key stood in the place of an SDK's API key.
-fn agent<'p>(policy: &'p Policy, inbound: &Inbound<'_>) -> Option<(&'p Arc<Agent>, bool)> {
-    let headers = inbound.tunnel.map_or(&inbound.head.headers, |tunnel| &tunnel.headers);
-    if headers.contains_key(PROXY_AUTHORIZATION) || headers.contains_key(headers::KEY) {
-        return named_agent(policy, headers).map(|agent| (agent, false));
+impl<'p> Identity<'p> {
+    fn of(gateway: &Gateway, policy: &'p Policy, headers: &HeaderMap) -> Option<Self> {
+        let by_key = |key: &[u8], is_api_key| match Pass::open(&gateway.store, &gateway.state, key) {
+            Some(pass) => {
+                Some(Self { agent: policy.agent(pass.agent.as_str())?, pass: Some(pass), is_api_key })
+            }
+            None => Some(Self { agent: policy.keys.agent(key)?, pass: None, is_api_key }),
+        };
+        if let Some(basic) = headers.get(PROXY_AUTHORIZATION) {
+            let pair = BASE64_STANDARD.decode(headers::without_scheme(basic.as_bytes(), "basic ")?).ok()?;
+            let (name, key) = str::from_utf8(&pair).ok()?.split_once(':')?;
+            return by_key(key.as_bytes(), false).filter(|identity| identity.agent.name.as_str() == name);
+        }
+        if let Some(key) = headers.get(headers::KEY) {
+            return by_key(key.as_bytes(), false);
+        }
+        let mut credentials = headers.iter().filter(|(name, _)| headers::is_credential(name));
+        credentials.find_map(|(_, value)| by_key(headers::bare_key(value.as_bytes()), true))
     }
-    let mut credentials = headers.iter().filter(|(name, _)| headers::is_credential(name));
-    credentials
-        .find_map(|(_, value)| policy.keys.agent(headers::bare_key(value.as_bytes())))
-        .map(|agent| (agent, true))
-}
 
-fn named_agent<'p>(policy: &'p Policy, headers: &HeaderMap) -> Option<&'p Arc<Agent>> {
-    let Some(basic) = headers.get(PROXY_AUTHORIZATION) else {
-        return policy.keys.agent(headers.get(headers::KEY)?.as_bytes());
-    };
-    let pair = BASE64_STANDARD.decode(headers::without_scheme(basic.as_bytes(), "basic ")?).ok()?;
-    let (name, key) = str::from_utf8(&pair).ok()?.split_once(':')?;
-    policy.keys.agent(key.as_bytes()).filter(|agent| agent.name.as_str() == name)
-}
+    /// What `maskgate run` was told, which its command cannot override, or else what the header `name` says.
+    fn context(
+        &self,
+        inbound: &Inbound,
+        name: &HeaderName,
+        fixed: fn(&Pass) -> &Option<Personal>,
+    ) -> Result<Option<Personal>, Refusal> {
+        let text = inbound.context(name)?.map(|value| str::from_utf8(value.as_bytes())).transpose();
+        let sent = text.map_err(|_| Refusal::Context(name.clone()))?.map(Personal::from);
+        Ok(self.pass.as_ref().and_then(|pass| fixed(pass).clone()).or(sent))
+    }
 
-fn id(inbound: &Inbound<'_>, name: &HeaderName) -> Result<Option<Personal>, Refusal> {
-    let text = inbound.context(name)?.map(|value| str::from_utf8(value.as_bytes())).transpose();
-    Ok(text.map_err(|_| Refusal::Context(name.clone()))?.map(Personal::from))
+    fn route(
+        &self,
+        policy: &Policy,
+        inbound: &Inbound,
+        door: &Door,
+        origin: Origin,
+        purpose: Option<&[u8]>,
+    ) -> Result<(Errand, Arc<Recipient>, Target), Unroutable> {
+        let head = &inbound.head;
+        if let Door::Forward = door {
+            let target = Target::new(origin, &head.uri);
+            let own_server = self.pass.as_ref().and_then(|pass| pass.own_server(policy, &target.origin));
+            let recipient = own_server.map_or_else(
+                || policy.route_by_url(&target, self.agent, purpose).cloned(),
+                |own| Ok(Arc::new(own)),
+            )?;
+            return Ok((inbound.errand, recipient, target));
+        }
+        let Some((errand, name)) = door::own_route(head).transpose()? else {
+            return policy
+                .route_by_name(&head.uri)
+                .map(|(recipient, target)| (inbound.errand, recipient.clone(), target));
+        };
+        let recipient = policy.recipient(name).ok_or(Unroutable::UnknownName)?;
+        Ok((
+            errand,
+            recipient.clone(),
+            Target { origin, path: format!("{}/", recipient.destination.prefix()), query: None },
+        ))
+    }
 }

@@ -6,12 +6,12 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderName, HeaderValue, Request, header::EXPECT, request::Parts};
 use hyper::body::{Body as _, Incoming};
+use maskgate_wire::Protocol;
 
-use super::{Caller, Refusal, message::Message};
+use super::{Caller, Errand, Refusal, message::Message};
 use crate::{
     body::{self, ReadError, STALL_TIMEOUT},
     coding::Codings,
-    headers,
     policy::Policy,
     tunnel::Tunnel,
     work::apart_if_large,
@@ -19,50 +19,92 @@ use crate::{
 
 /// How long the rest of a refused body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(10);
+/// How much of a refused body is read, and for how long, to answer it in its protocol.
+const MAX_PEEK_BYTES: usize = 1 << 20;
+const PEEK_TIMEOUT: Duration = Duration::from_secs(1);
 /// A coded body is taken to be this many times its size when choosing where to decode it.
 const USUAL_RATIO: usize = 64;
 
-pub struct Inbound<'a> {
+pub struct Inbound {
     pub head: Parts,
-    pub tunnel: Option<&'a Tunnel>,
+    pub tunnel: Option<Arc<Tunnel>>,
+    pub(super) errand: Errand,
     unread: Option<Incoming>,
-    /// The body as it came, and decoded if it had a content coding.
-    read: Option<Result<(Bytes, Option<Bytes>), Refusal>>,
+    read: Option<Result<Content, Refusal>>,
 }
 
-impl<'a> Inbound<'a> {
-    pub fn new(request: Request<Incoming>, tunnel: Option<&'a Tunnel>) -> Self {
+#[derive(Clone)]
+pub struct Content {
+    pub received: Bytes,
+    /// Present if the body had a content coding.
+    pub decoded: Option<Result<Bytes, Refusal>>,
+}
+
+impl Inbound {
+    pub fn new(request: Request<Incoming>, tunnel: Option<Arc<Tunnel>>) -> Self {
         let (head, body) = request.into_parts();
-        Self { head, tunnel, unread: Some(body), read: None }
+        Self { head, tunnel, errand: Errand::Request, unread: Some(body), read: None }
+    }
+
+    /// An errand that comes with no request of its own. `head` says who it is from and where it goes.
+    pub fn of(errand: Errand, head: Parts, tunnel: Option<Arc<Tunnel>>, body: Bytes) -> Self {
+        Self { head, tunnel, errand, unread: None, read: Some(Ok(Content { received: body, decoded: None })) }
     }
 
     /// The request's own value of one of the gateway's headers, or else its tunnel's.
-    pub fn context(&self, name: &HeaderName) -> Result<Option<&HeaderValue>, Refusal> {
+    pub(super) fn context(&self, name: &HeaderName) -> Result<Option<&HeaderValue>, Refusal> {
         let mut own = self.head.headers.get_all(name).into_iter();
-        let value = own.next().or_else(|| self.tunnel?.headers.get(name));
+        let value = own.next().or_else(|| self.tunnel.as_ref()?.headers.get(name));
         if own.any(|other| Some(other) != value) {
             return Err(Refusal::Context(name.clone()));
         }
         Ok(value.filter(|value| !value.is_empty()))
     }
 
-    pub async fn receive(&mut self, caller: &Caller, policy: &Policy) -> Result<Message<'_>, Refusal> {
-        let read = match self.read.take() {
-            Some(read) => read,
-            None => self.read_body(policy.limits.body_bytes).await,
-        };
-        let (received, decoded) = self.read.insert(read).clone()?;
-        let (body, coded) = decoded.map_or((received.clone(), None), |decoded| (decoded, Some(received)));
-        Message::new(&self.head, caller, body, coded)
+    pub(super) async fn receive(&mut self, caller: &Caller, policy: &Policy) -> Result<Message<'_>, Refusal> {
+        let content = self.content(policy.limits.body_bytes).await?;
+        Ok(Message::new(&self.head, caller, content, |body| self.protocol_of(&caller.target.path, body)))
     }
 
-    async fn read_body(&mut self, limit: usize) -> Result<(Bytes, Option<Bytes>), Refusal> {
+    /// The protocol and body of a request that is being refused, perhaps before its body was needed.
+    pub async fn protocol(&mut self) -> (Protocol, Bytes) {
+        let content = match self.is_waiting() {
+            true => None,
+            false => tokio::time::timeout(PEEK_TIMEOUT, self.content(MAX_PEEK_BYTES))
+                .await
+                .ok()
+                .and_then(Result::ok),
+        };
+        let body = content
+            .and_then(|content| content.decoded.map_or(Some(content.received), Result::ok))
+            .unwrap_or_default();
+        (self.protocol_of(self.head.uri.path(), &body), body)
+    }
+
+    fn protocol_of(&self, path: &str, body: &[u8]) -> Protocol {
+        let of = |body| Protocol::of(path, |name| self.head.headers.contains_key(name), body);
+        // A WebSocket's messages need not repeat what its handshake said.
+        Some(of(body))
+            .filter(|&protocol| protocol != Protocol::Plain || self.errand != Errand::Message)
+            .unwrap_or_else(|| of(b""))
+    }
+
+    async fn content(&mut self, limit: usize) -> Result<Content, Refusal> {
+        let read = match self.read.take() {
+            Some(read) => read,
+            None => self.read_body(limit).await,
+        };
+        self.read.insert(read).clone()
+    }
+
+    async fn read_body(&mut self, limit: usize) -> Result<Content, Refusal> {
         let refusal = |error| match error {
             ReadError::TooLarge => Refusal::TooLarge(limit),
             ReadError::Failed(error) => Refusal::Broken(Arc::new(error)),
         };
-        let codings = Codings::of(&self.head.headers)?;
-        let Some(body) = &mut self.unread else { return Ok(Default::default()) };
+        let Some(body) = &mut self.unread else {
+            return Ok(Content { received: Bytes::new(), decoded: None });
+        };
         let length = usize::try_from(body.size_hint().lower()).ok().filter(|&length| length <= limit);
         let length = length.ok_or(Refusal::TooLarge(limit))?;
         // Reading is what sends `100 Continue`.
@@ -70,22 +112,35 @@ impl<'a> Inbound<'a> {
         let received =
             body::collect(&mut body::chunks(body), length, limit, STALL_TIMEOUT).await.map_err(refusal)?;
         self.unread = None;
-        if codings.is_identity() || received.is_empty() {
-            return Ok((received, None));
-        }
-        let mut chunks = codings.decode(stream::iter([Ok(received.clone())]));
-        let decoded =
-            apart_if_large(received.len() * USUAL_RATIO, body::collect(&mut chunks, 0, limit, STALL_TIMEOUT));
-        Ok((received, Some(decoded.await.map_err(refusal)?)))
+        let decoded = match Codings::of(&self.head.headers) {
+            Ok(codings) if codings.is_identity() || received.is_empty() => None,
+            Ok(codings) => {
+                let mut chunks = codings.decode(stream::iter([Ok(received.clone())]));
+                Some(
+                    apart_if_large(
+                        received.len() * USUAL_RATIO,
+                        body::collect(&mut chunks, 0, limit, STALL_TIMEOUT),
+                    )
+                    .await
+                    .map_err(refusal),
+                )
+            }
+            Err(unknown) => Some(Err(unknown.into())),
+        };
+        Ok(Content { received, decoded })
+    }
+
+    /// Whether the client waits for `100 Continue` before it sends its body.
+    fn is_waiting(&self) -> bool {
+        self.head.headers.contains_key(EXPECT)
     }
 }
 
-impl Drop for Inbound<'_> {
+impl Drop for Inbound {
     /// Many clients send a whole body before they read. If the connection closed under them, they would
     /// report that and never show the refusal.
     fn drop(&mut self) {
-        let is_waiting = headers::list(&self.head.headers, &EXPECT).next().is_some();
-        if let Some(body) = self.unread.take().filter(|body| !body.is_end_stream() && !is_waiting) {
+        if let Some(body) = self.unread.take().filter(|body| !body.is_end_stream() && !self.is_waiting()) {
             let rest = body::chunks(body).take_while(|chunk| std::future::ready(chunk.is_ok()));
             tokio::spawn(tokio::time::timeout(LINGER, rest.count()));
         }

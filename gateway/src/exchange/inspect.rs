@@ -2,7 +2,7 @@
 
 use maskgate_rules::{Inspection, Texts};
 
-use super::{Caller, Refusal, message::Message};
+use super::{Caller, Errand, Refusal, message::Message, sealed::Sealed};
 use crate::{pieces::Gatherer, policy::Policy};
 
 /// The headers whose names every client sends, by how those names start.
@@ -19,22 +19,26 @@ pub struct Outline {
     /// From here on the text comes from places that cannot hold a mask.
     pub unmaskable_from: usize,
     pub uninspected: Vec<String>,
+    pub sealed: Sealed,
 }
 
 pub fn inspect<'p>(
     policy: &'p Policy,
     caller: &Caller,
     message: &Message<'_>,
+    sealed: Sealed,
 ) -> Result<Inspected<'p>, Refusal> {
-    let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len());
+    let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len()).sparing(&sealed.issued);
     message.walk(policy, caller, &mut gatherer)?;
     let Gatherer { mut texts, uninspected, .. } = gatherer;
 
     let unmaskable_from = texts.end();
     let origin = &caller.target.origin;
-    let chosen_host = (caller.recipient.destination.origin().is_none() && origin.address().is_none())
-        .then_some(&*origin.host);
-    let own_method = Some(message.method.as_str()).filter(|method| method.len() > "OPTIONS".len());
+    let chosen_host = (caller.errand == Errand::Request
+        && caller.recipient.destination.origin().is_none()
+        && origin.address().is_none())
+    .then_some(&*origin.host);
+    let own_method = Some(message.head.method.as_str()).filter(|method| method.len() > "OPTIONS".len());
     let names = message.headers.iter().map(|(name, _)| name.as_str());
     let own_names = names.filter(|name| !COMMON_HEADERS.iter().any(|start| name.starts_with(start)));
     chosen_host.into_iter().chain(own_method).chain(own_names).for_each(|text| texts.push_name(text));
@@ -43,6 +47,6 @@ pub fn inspect<'p>(
     }
     Ok(Inspected {
         inspection: policy.rules.inspect(texts),
-        outline: Outline { unmaskable_from, uninspected },
+        outline: Outline { unmaskable_from, uninspected, sealed },
     })
 }

@@ -1,39 +1,47 @@
-//! Puts masks in the place of findings, and builds the request that leaves.
+//! Puts masks in the place of findings.
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, header};
+use http::Method;
 use jiff::Timestamp;
 use maskgate_rules::Texts;
 use maskgate_schemas::{Action, Pseudonym};
-use maskgate_store::{Pending, Scope, ToMask};
+use maskgate_store::{Issue, Pending, Scope, ToMask};
+use maskgate_wire::{Documents, Protocol, Rewritten};
 
 use super::{
-    Caller, Refusal,
+    Caller, Errand, Refusal,
     message::{Changes, Message},
     recall::{Admitted, Decided},
 };
 use crate::{
     gateway::Facts,
-    headers,
     pieces::{Masker, Numbers},
-    policy::{Policy, Target},
 };
 
-/// A request that holds only what may leave. Only [`mask`] makes one.
+/// The changes that leave only what may leave. Only [`mask`] makes one.
 pub struct Masked {
-    pub(super) request: Request<Bytes>,
-    pub(super) masks: Masks,
-    pub(super) pending: Pending,
-    pub(super) uninspected: Vec<String>,
-    pub(super) uncovered_owner: Option<Pseudonym>,
+    changes: Changes,
+    masks: Masks,
+    evidence: Evidence,
 }
 
 /// What it takes to undo a request's masks in its reply.
 pub struct Masks {
     pub scope: Arc<Scope>,
+    pub protocol: Protocol,
     pub numbers: Numbers,
+    pub documents: Documents,
+    /// What a block that the recipient signs in its reply is issued under.
+    pub issue: Issue,
+}
+
+/// What goes to the store with the record.
+#[derive(Default)]
+pub struct Evidence {
+    pub pending: Pending,
+    pub uninspected: Vec<String>,
+    pub uncovered_owner: Option<Pseudonym>,
 }
 
 pub async fn mask(
@@ -51,42 +59,57 @@ pub async fn mask(
         is_composite: replacement.is_composite,
     });
     let (tokens, pending) = facts.snapshot.tokens(&admitted.scope, values, now).await?;
-
-    let recipient = &*caller.recipient;
-    let mut masker = Masker::new(&recipient.fields, &decision, &tokens);
+    let mut masker = Masker::new(&caller.recipient.fields, &decision, &tokens)
+        .sparing(&outline.sealed.issued, message.protocol);
     let mut changes = if tokens.is_empty() {
         Changes::default()
     } else {
         message.walk(&facts.policy, caller, &mut masker)?
     };
-    if matches!(*message.method, Method::PUT | Method::PATCH)
-        && changes.touch_content()
-        && recipient.named_persona.is_none()
-    {
-        return Err(Refusal::WouldOverwrite(recipient.name().clone()));
+    check_harmless(caller, message, &changes)?;
+
+    let Masker { numbers, in_turns, .. } = masker;
+    let (dropped, issue) = outline.sealed.settle(in_turns, decision.tallies());
+    if dropped.contains(&true) {
+        let body = changes.body.as_ref().map_or(&message.body[..], |body| &body.bytes);
+        let cause = maskgate_wire::Error::Unsupported(
+            "a signed block that may no longer leave cannot be taken out of it",
+        );
+        let bytes =
+            message.protocol.without_blocks(body, &dropped).ok_or(Refusal::Wire { part: "body", cause })?;
+        changes.body = Some(Rewritten { bytes, content_type: None });
     }
-    let body = match (changes.body.take(), &message.coded) {
-        (None, None) => Sent::AsItCame(message.body.clone()),
-        (None, Some(coded)) if !wrapper_holds_findings(facts, admitted, coded) => {
-            Sent::AsItCame(coded.clone())
-        }
-        (None, Some(_)) => Sent::Rewritten(message.body.clone()),
-        (Some(masked), _) => Sent::Rewritten(masked.into()),
-    };
+    if changes.body.is_none()
+        && message.is_coded
+        && wrapper_holds_findings(facts, admitted, &message.received)
+    {
+        changes.body = Some(Rewritten { bytes: message.body.to_vec(), content_type: None });
+    }
     Ok(Masked {
-        request: request(&facts.policy, caller, message, changes, body)
-            .map_err(|error| Refusal::upstream(recipient.name(), error))?,
-        masks: Masks { scope: admitted.scope.clone(), numbers: masker.numbers },
-        pending,
-        uninspected: outline.uninspected,
-        uncovered_owner: decision.uncovered_owner().cloned(),
+        masks: Masks {
+            numbers,
+            issue,
+            documents: std::mem::take(&mut changes.documents),
+            ..Masks::none(admitted, message)
+        },
+        evidence: Evidence {
+            pending,
+            uninspected: outline.uninspected,
+            uncovered_owner: decision.uncovered_owner().cloned(),
+        },
+        changes,
     })
 }
 
-enum Sent {
-    AsItCame(Bytes),
-    /// Without a content coding.
-    Rewritten(Bytes),
+/// Refuses masks that would do damage at the recipient.
+fn check_harmless(caller: &Caller, message: &Message<'_>, changes: &Changes) -> Result<(), Refusal> {
+    let replaces =
+        caller.errand == Errand::Request && matches!(message.head.method, Method::PUT | Method::PATCH);
+    let is_changed = changes.body.is_some() || changes.query.is_some() || changes.path.is_some();
+    if replaces && is_changed && caller.recipient.named_persona.is_none() {
+        return Err(Refusal::WouldOverwrite(caller.recipient.name().clone()));
+    }
+    if message.is_signed_over(caller, changes) { Err(Refusal::Signed) } else { Ok(()) }
 }
 
 /// gzip can carry a file name, and zstd and brotli any metadata, outside what they decode to.
@@ -100,52 +123,21 @@ fn wrapper_holds_findings(facts: &Facts<'_>, admitted: &Admitted, coded: &[u8]) 
     !admitted.sight(facts, facts.policy.rules.inspect(texts)).forms().is_empty()
 }
 
-fn request(
-    policy: &Policy,
-    caller: &Caller,
-    message: &Message<'_>,
-    changes: Changes,
-    body: Sent,
-) -> Result<Request<Bytes>, tower::BoxError> {
-    let mut sent = HeaderMap::with_capacity(message.headers.len() + message.credentials.len() + 4);
-    let mut changed = changes.headers.into_iter().peekable();
-    for (index, &(name, value)) in message.headers.iter().enumerate() {
-        let masked =
-            changed.next_if(|(changed, _)| *changed == index).map(|(_, value)| HeaderValue::try_from(value));
-        if matches!(body, Sent::AsItCame(_))
-            || !(name == header::CONTENT_ENCODING || headers::is_body_digest(name))
-        {
-            sent.append(name, masked.unwrap_or_else(|| Ok(value.clone()))?);
+impl Masked {
+    pub(super) fn into_parts(self) -> (Changes, Masks, Evidence) {
+        (self.changes, self.masks, self.evidence)
+    }
+}
+
+impl Masks {
+    pub(super) fn none(admitted: &Admitted, message: &Message<'_>) -> Self {
+        let (scope, protocol) = (admitted.scope.clone(), message.protocol);
+        Self {
+            scope,
+            protocol,
+            numbers: Numbers::default(),
+            documents: Documents::default(),
+            issue: Issue::default(),
         }
     }
-    // A key to this gateway is no recipient's business, wherever the agent put it.
-    let is_foreign = |value: &HeaderValue| policy.keys.holder(headers::bare_key(value.as_bytes())).is_none();
-    sent.extend(
-        message
-            .credentials
-            .iter()
-            .filter(|(_, value)| is_foreign(value))
-            .map(|&(name, value)| (name.clone(), value.clone())),
-    );
-    if let Some(credential) = &caller.recipient.credential {
-        sent.insert(
-            &credential.header,
-            credential.value.clone().ok_or("its `credential` could not be read; start the gateway again")?,
-        );
-    }
-    // A reply would only be decoded again to restore it.
-    sent.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-
-    let (Sent::AsItCame(body) | Sent::Rewritten(body)) = body;
-    if body.is_empty() && matches!(*message.method, Method::POST | Method::PUT | Method::PATCH) {
-        sent.insert(header::CONTENT_LENGTH, HeaderValue::from(0));
-    }
-    let Target { origin, path, query } = &caller.target;
-    let path = changes
-        .path
-        .map_or_else(|| path.clone(), |rest| [caller.recipient.destination.prefix(), &rest].concat());
-    let target = Target { origin: origin.clone(), path, query: changes.query.or_else(|| query.clone()) };
-    let mut request = Request::builder().method(message.method).uri(target.to_string()).body(body)?;
-    *request.headers_mut() = sent;
-    Ok(request)
 }

@@ -1,22 +1,24 @@
 //! The parts of a request that are forwarded, and the one walk over them.
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Method, request::Parts};
-use maskgate_wire::{Visitor, Walk};
+use http::{HeaderName, HeaderValue, Method, header::CONTENT_TYPE, request::Parts};
+use maskgate_wire::{Documents, Protocol, Rewritten, Visitor, Walk};
 
-use super::{Caller, Refusal};
+use super::{Caller, Errand, Refusal, inbound::Content};
 use crate::{headers, policy::Policy};
 
 pub struct Message<'a> {
-    pub method: &'a Method,
+    pub head: &'a Parts,
+    pub protocol: Protocol,
     /// The headers to inspect, and those that pass untouched.
     pub headers: Vec<(&'a HeaderName, &'a HeaderValue)>,
     pub credentials: Vec<(&'a HeaderName, &'a HeaderValue)>,
     content_type: &'a str,
-    /// Without any content coding.
+    /// The body as it came, and without any content coding.
+    pub received: Bytes,
     pub body: Bytes,
-    /// The body as it came, if it had one.
-    pub coded: Option<Bytes>,
+    pub is_coded: bool,
+    undecodable: Option<Refusal>,
 }
 
 /// What a visitor changed.
@@ -27,25 +29,53 @@ pub struct Changes {
     pub query: Option<String>,
     /// By index into [`Message::headers`].
     pub headers: Vec<(usize, String)>,
-    pub body: Option<Vec<u8>>,
+    pub body: Option<Rewritten>,
+    pub documents: Documents,
 }
 
 impl<'a> Message<'a> {
-    pub fn new(head: &'a Parts, caller: &Caller, body: Bytes, coded: Option<Bytes>) -> Result<Self, Refusal> {
-        let is_read = matches!(head.method, Method::GET | Method::HEAD | Method::OPTIONS) && body.is_empty();
-        if caller.recipient.is_read_only && !is_read {
-            return Err(Refusal::ReadOnly(caller.recipient.name().clone()));
-        }
-        let forwarded = headers::end_to_end(&head.headers).filter(|(name, _)| !headers::ends_here(name));
-        let (credentials, headers) = forwarded.partition(|(name, _)| headers::is_credential(name));
-        Ok(Self {
-            method: &head.method,
+    pub fn new(
+        head: &'a Parts,
+        caller: &Caller,
+        content: Content,
+        protocol: impl FnOnce(&[u8]) -> Protocol,
+    ) -> Self {
+        let is_sent = |name: &HeaderName| match caller.errand {
+            Errand::Request => !headers::ends_here(name),
+            Errand::Mask | Errand::Restore => matches!(name.as_str(), "content-type" | "content-encoding"),
+            Errand::Message | Errand::Tunnel => false,
+        };
+        let (credentials, headers) = headers::end_to_end(&head.headers)
+            .filter(|(name, _)| is_sent(name))
+            .partition(|(name, _)| headers::is_credential(name));
+        let Content { received, decoded } = content;
+        let (is_coded, decoded) = (decoded.is_some(), decoded.unwrap_or_else(|| Ok(received.clone())));
+        let (undecodable, body) = (decoded.as_ref().err().cloned(), decoded.unwrap_or_default());
+        let content_type = if is_sent(&CONTENT_TYPE) { headers::content_type(&head.headers) } else { "" };
+        Self {
+            head,
+            protocol: protocol(&body),
             headers,
             credentials,
-            content_type: headers::content_type(&head.headers),
+            content_type,
+            received,
             body,
-            coded,
-        })
+            is_coded,
+            undecodable,
+        }
+    }
+
+    /// Whether the request only fetches. git does that with a POST, whose body names what it wants.
+    pub fn is_read(&self, caller: &Caller) -> bool {
+        let is_fetch = caller.target.path.ends_with("/git-upload-pack")
+            && self.content_type == "application/x-git-upload-pack-request";
+        match self.head.method {
+            Method::GET | Method::HEAD | Method::OPTIONS => {
+                self.received.is_empty() && !headers::is_websocket(&self.head.headers)
+            }
+            Method::POST => is_fetch,
+            _ => false,
+        }
     }
 
     pub fn walk(
@@ -54,33 +84,69 @@ impl<'a> Message<'a> {
         caller: &Caller,
         visitor: &mut dyn Visitor,
     ) -> Result<Changes, Refusal> {
-        let marks = [&caller.recipient.fields.marks];
+        self.undecodable.clone().map_or(Ok(()), Err)?;
+        let marks = [&caller.recipient.fields.marks, self.protocol.marks()];
         let mut walk = Walk::new(visitor, &marks, policy.limits.depth);
         let in_the = |part| move |cause| Refusal::Wire { part, cause };
-        // The prefix is the operator's own, and may well hold an account number or a webhook's secret.
-        let path = walk
-            .path(&caller.target.path[caller.recipient.destination.prefix().len()..])
-            .map_err(in_the("path"))?;
-        let query =
-            walk.query(caller.target.query.as_deref().unwrap_or_default()).map_err(in_the("query"))?;
-        let mut headers = Vec::new();
-        for (index, (name, value)) in self.headers.iter().enumerate() {
+        let mut changes = Changes::default();
+        if caller.errand == Errand::Request {
+            // The prefix is the operator's own, and may well hold an account number or a webhook's secret.
+            changes.path = walk
+                .path(&caller.target.path[caller.recipient.destination.prefix().len()..])
+                .map_err(in_the("path"))?;
+            changes.query = caller
+                .target
+                .query
+                .as_deref()
+                .map_or(Ok(None), |query| walk.query(query))
+                .map_err(in_the("query"))?;
+        }
+        for (index, (name, value)) in
+            self.headers.iter().enumerate().filter(|(_, (name, value))| !is_framing(name, value))
+        {
             let changed =
                 walk.header(name.as_str(), value.as_bytes()).map_err(in_the("value of a header"))?;
-            headers.extend(changed.map(|value| (index, value)));
+            changes.headers.extend(changed.map(|value| (index, value)));
         }
-        let body = if self.body.is_empty() {
-            None
-        } else {
-            walk.body(&self.body, self.content_type).map_err(in_the("body"))?
-        };
-        Ok(Changes { path, query, headers, body })
+        if !self.body.is_empty() {
+            changes.body = walk.body(&self.body, self.content_type).map_err(in_the("body"))?;
+        }
+        Ok(Changes { documents: walk.documents, ..changes })
+    }
+
+    /// Whether `changes` would break a signature on the request.
+    pub fn is_signed_over(&self, caller: &Caller, changes: &Changes) -> bool {
+        let has_header = self
+            .headers
+            .iter()
+            .chain(&self.credentials)
+            .any(|(name, value)| headers::is_signature(name, value.as_bytes()));
+        let is_presigned = caller
+            .target
+            .query
+            .as_deref()
+            .is_some_and(|query| query.split('&').any(|pair| pair.starts_with("X-Amz-Signature=")));
+        let spares_body =
+            self.head.headers.get("x-amz-content-sha256").is_some_and(|value| value == "UNSIGNED-PAYLOAD");
+        let in_url = changes.path.is_some() || changes.query.is_some();
+        (is_presigned && in_url)
+            || (has_header
+                && (in_url || !changes.headers.is_empty() || (changes.body.is_some() && !spares_body)))
     }
 }
 
-impl Changes {
-    /// Whether anything changed that a recipient might store.
-    pub fn touch_content(&self) -> bool {
-        self.body.is_some() || self.query.is_some() || self.path.is_some()
+/// Random bytes that frame a message, and must match the body or the reply. Only their usual shape is spared.
+fn is_framing(name: &HeaderName, value: &HeaderValue) -> bool {
+    let is_boundary = |boundary: &str| {
+        boundary.len() <= 72
+            && boundary.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=\"".contains(&byte))
+    };
+    match (name.as_str(), value.to_str().unwrap_or_default()) {
+        ("sec-websocket-key", key) => key.len() == 24 && key.ends_with("=="),
+        ("content-type", label) => label.split_once("; boundary=").is_some_and(|(essence, boundary)| {
+            matches!(essence, "multipart/form-data" | "multipart/mixed" | "multipart/related")
+                && is_boundary(boundary)
+        }),
+        _ => false,
     }
 }

@@ -10,15 +10,16 @@ use maskgate_schemas::Record;
 use maskgate_store::Scope;
 
 use super::{
-    Caller, Refusal,
+    Caller, Errand, Refusal,
     inspect::{Inspected, Outline},
+    message::Message,
 };
 use crate::gateway::Facts;
 
 /// An exchange that consent allows, in its scope.
 pub struct Admitted {
     pub(super) scope: Arc<Scope>,
-    permit: Permit,
+    pub(super) permit: Permit,
     subject: Option<Arc<Subject>>,
     near_values: Option<KnownValues>,
 }
@@ -36,27 +37,42 @@ pub struct Decided {
 pub async fn admit(
     facts: &Facts<'_>,
     caller: &Caller,
+    message: &Message<'_>,
     now: Timestamp,
     record: &mut Record,
 ) -> Result<Admitted, Refusal> {
     let scope = facts.snapshot.scope(&caller.scope).await?;
     (record.subject, record.conversation) = (scope.subject().cloned(), scope.conversation().cloned());
     let subject = facts.snapshot.subject(&scope).await?;
+    let permit = match permit(caller, message, subject.as_deref(), now) {
+        Ok(permit) => permit,
+        Err(refusal) => caller.enforce(refusal, record).map(|()| Permit::for_nobody())?,
+    };
+    let near_values = facts.snapshot.near_values(&scope, now).await?;
+    Ok(Admitted { scope, permit, subject, near_values })
+}
+
+fn permit(
+    caller: &Caller,
+    message: &Message<'_>,
+    subject: Option<&Subject>,
+    now: Timestamp,
+) -> Result<Permit, Refusal> {
+    let recipient = caller.recipient.name().clone();
+    // Restoring sends nothing.
+    let Some(purpose) = caller.purpose.as_ref().filter(|_| caller.errand != Errand::Restore) else {
+        return Ok(Permit::for_nobody());
+    };
+    if caller.recipient.is_read_only && caller.errand == Errand::Request && !message.is_read(caller) {
+        return Err(Refusal::ReadOnly(recipient));
+    }
     if caller.agent.requires_subject && subject.is_none() {
         return Err(Refusal::NoSubject);
     }
-    let permit =
-        caller.recipient.consent.admit(&caller.purpose, subject.as_deref(), now).map_err(|denial| {
-            match denial {
-                Denial::NoSubject => Refusal::NoSubject,
-                Denial::NoGrant => Refusal::NoGrant {
-                    recipient: caller.recipient.name().clone(),
-                    purpose: caller.purpose.clone(),
-                },
-            }
-        })?;
-    let near_values = facts.snapshot.near_values(&scope, now).await?;
-    Ok(Admitted { scope, permit, subject, near_values })
+    caller.recipient.consent.admit(purpose, subject, now).map_err(|denial| match denial {
+        Denial::NoSubject => Refusal::NoSubject,
+        Denial::NoGrant => Refusal::NoGrant { recipient, purpose: purpose.clone() },
+    })
 }
 
 pub async fn recall(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use maskgate_schemas::{Problem, Purpose, RecipientName, RefusalCode};
 use maskgate_vocab::Kind;
+use maskgate_wire::Protocol;
 use tower::BoxError;
 
 use super::Door;
@@ -12,7 +13,6 @@ use crate::{
     body::{self, Body},
     coding::UnknownCoding,
     headers,
-    metrics::Metrics,
     policy::Unroutable,
 };
 
@@ -50,6 +50,10 @@ pub enum Refusal {
     WouldOverwrite(RecipientName),
     #[error("`{0}` is read-only, and this request would write; declare a recipient for this URL")]
     ReadOnly(RecipientName),
+    #[error(
+        "the request is signed, and a mask would break its signature; send it without personal data, or pass its fields with `clear` rules"
+    )]
+    Signed,
     #[error("`{0}` must be one line of UTF-8 text, given once")]
     Context(HeaderName),
     #[error("the {part} cannot be inspected: {cause}")]
@@ -76,15 +80,32 @@ impl Refusal {
         self.class().0
     }
 
-    pub fn reply(&self, metrics: &Metrics) -> Response<Body> {
+    /// The status and the document that answer `request`, in its protocol's own shape if it has one.
+    pub fn document(&self, protocol: Protocol, request: &[u8]) -> (StatusCode, &'static str, String) {
         let (code, status) = self.class();
-        metrics.count_refusal(code);
-        tracing::debug!(%code, "refused");
-        let problem = Problem::new(status.as_u16(), code.as_str(), format!("maskgate: {self}"));
-        let mut reply = Response::new(body::full(serde_json::to_vec(&problem).unwrap_or_default()));
+        let message = format!("maskgate: {self}");
+        match protocol.refusal(
+            request,
+            maskgate_wire::Refusal { status: status.as_u16(), code: code.as_str(), message: &message },
+        ) {
+            Some((own, document)) => {
+                (StatusCode::from_u16(own).unwrap_or(status), "application/json", document.to_string())
+            }
+            None => (
+                status,
+                "application/problem+json",
+                serde_json::to_string(&Problem::new(status.as_u16(), code.as_str(), message))
+                    .unwrap_or_default(),
+            ),
+        }
+    }
+
+    pub fn reply(&self, protocol: Protocol, request: &[u8]) -> Response<Body> {
+        let (code, (status, content_type, document)) = (self.code(), self.document(protocol, request));
+        let mut reply = Response::new(body::full(document));
         *reply.status_mut() = status;
         let mut set = |name, value| reply.headers_mut().insert(name, HeaderValue::from_static(value));
-        set(header::CONTENT_TYPE, "application/problem+json");
+        set(header::CONTENT_TYPE, content_type);
         set(headers::REFUSAL, code.as_str());
         // Model SDKs retry a 5xx unless this tells them not to.
         set(HeaderName::from_static("x-should-retry"), "false");
@@ -106,12 +127,15 @@ impl Refusal {
                 (Code::UnknownAgent, StatusCode::PROXY_AUTHENTICATION_REQUIRED)
             }
             Self::Route(Unroutable::Malformed) => (Code::UnknownRecipient, StatusCode::BAD_REQUEST),
+            Self::Route(Unroutable::OwnRoute) => (Code::UnknownRecipient, StatusCode::NOT_FOUND),
             Self::Route(_) => (Code::UnknownRecipient, StatusCode::FORBIDDEN),
             Self::Purpose { .. } => (Code::PurposeNotDeclared, StatusCode::FORBIDDEN),
             Self::NoSubject | Self::NoGrant { .. } => (Code::ConsentRequired, StatusCode::FORBIDDEN),
-            Self::Blocked { .. } | Self::Unmaskable(_) | Self::WouldOverwrite(_) | Self::ReadOnly(_) => {
-                (Code::Blocked, StatusCode::FORBIDDEN)
-            }
+            Self::Blocked { .. }
+            | Self::Unmaskable(_)
+            | Self::WouldOverwrite(_)
+            | Self::ReadOnly(_)
+            | Self::Signed => (Code::Blocked, StatusCode::FORBIDDEN),
             Self::Wire { cause, .. } if cause.is_limit() => (Code::TooLarge, StatusCode::PAYLOAD_TOO_LARGE),
             Self::TooLarge(_) => (Code::TooLarge, StatusCode::PAYLOAD_TOO_LARGE),
             Self::Coding(_) => (Code::Unreadable, StatusCode::UNSUPPORTED_MEDIA_TYPE),

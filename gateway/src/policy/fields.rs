@@ -1,4 +1,4 @@
-//! A recipient's `fields` rules.
+//! A recipient's `fields` rules, and the media types that it may have `uninspected`.
 
 use maskgate_vocab::Kind;
 use maskgate_wire::{Mark, Marks, Place, Role, Selector};
@@ -7,6 +7,8 @@ use maskgate_wire::{Mark, Marks, Place, Role, Selector};
 pub struct Fields {
     pub marks: Marks,
     rules: Vec<FieldRule>,
+    /// Each is a media type, `type/*` or `*/*`.
+    pub media_types: Vec<String>,
 }
 
 pub struct FieldRule {
@@ -24,6 +26,15 @@ impl Fields {
 
     pub fn rule(&self, place: &Place<'_>) -> Option<&FieldRule> {
         if let Some(Mark::Field(index)) = place.mark { self.rules.get(index) } else { None }
+    }
+
+    pub fn allows(&self, media_type: &str) -> bool {
+        let covers = |pattern: &String| {
+            pattern
+                .strip_suffix('*')
+                .map_or(pattern == media_type, |start| start == "*/" || media_type.starts_with(start))
+        };
+        self.media_types.iter().any(covers)
     }
 
     /// Whether text at `place` leaves uninspected. Loose text might be any field of a body.

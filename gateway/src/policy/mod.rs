@@ -77,6 +77,18 @@ pub struct Recipient {
     pub credential: Option<Credential>,
     pub line: Line,
     pub is_read_only: bool,
+    pub handling: Handling,
+    /// The same recipient at its `token_url`, where OAuth parameters pass clear.
+    pub token_endpoint: Option<Arc<Recipient>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Handling {
+    Mask,
+    /// Decide and record, but change and refuse nothing.
+    Observe,
+    /// Check consent and record, but read nothing.
+    Tunnel,
 }
 
 /// What the gateway shows a recipient in place of the agent.
@@ -96,6 +108,10 @@ pub enum KeyHolder {
 }
 
 impl Policy {
+    pub fn agent(&self, name: &str) -> Option<&Arc<Agent>> {
+        self.agents.iter().find(|agent| agent.name.as_str() == name)
+    }
+
     pub fn recipient(&self, name: &str) -> Option<&Arc<Recipient>> {
         self.recipients.iter().find(|recipient| recipient.name().as_str() == name)
     }
@@ -104,6 +120,30 @@ impl Policy {
 impl Recipient {
     pub fn name(&self) -> &RecipientName {
         &self.consent.recipient
+    }
+
+    /// Stands for a server at `origin` that a command under `maskgate run` runs itself.
+    pub fn own_server(policy: &Policy, origin: &Origin) -> Option<Self> {
+        let (recipient, purposes) = ("own-server".parse().ok()?, vec!["development".parse().ok()?]);
+        Some(Self {
+            destination: origin.to_string().parse().ok()?,
+            consent: Consent {
+                recipient,
+                role: None,
+                purposes,
+                required: false,
+                accepts: Vec::new(),
+                basis: None,
+            },
+            persona: policy.personas.get(Persona::DEFAULT)?.clone(),
+            named_persona: None,
+            fields: Fields::default(),
+            credential: None,
+            line: Line::local(),
+            is_read_only: false,
+            handling: Handling::Tunnel,
+            token_endpoint: None,
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::Uri;
 use maskgate_schemas::RecipientName;
 
-use super::{Agent, Origin, Policy, Recipient, Target};
+use super::{Agent, Handling, Origin, Policy, Recipient, Target};
 
 /// Why a request has no recipient. A path may hold personal data, so none of these repeats one.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -30,6 +30,10 @@ pub enum Unroutable {
     Ambiguous(RecipientName, RecipientName),
     #[error("the tunnel, its TLS server name and the request's `Host` must name the same host and port")]
     HostsDisagree,
+    #[error(
+        "the gateway's own routes are POST /_maskgate/mask?recipient=NAME and POST /_maskgate/restore?recipient=NAME"
+    )]
+    OwnRoute,
     #[error("the target is not an http or https URL without a user")]
     Malformed,
 }
@@ -46,7 +50,15 @@ impl Policy {
             ["", ""] => "/".to_owned(),
             parts => parts.concat(),
         };
-        Ok((recipient, Target { origin: origin.clone(), path, query: uri.query().map(String::from) }))
+        let target = Target { origin: origin.clone(), path, query: uri.query().map(String::from) };
+        Ok((
+            recipient
+                .token_endpoint
+                .as_ref()
+                .filter(|endpoint| endpoint.destination.holds(&target))
+                .unwrap_or(recipient),
+            target,
+        ))
     }
 
     /// The longest match. `agent` and the named `purpose` only choose among recipients with the same URL:
@@ -62,7 +74,7 @@ impl Policy {
             let serves = purpose.is_some() && recipient.consent.purpose(purpose).is_some();
             (recipient.destination.rank(), is_listed, serves)
         };
-        let matching = || self.recipients.iter().filter(|recipient| recipient.destination.holds(target));
+        let matching = || self.destinations().filter(|recipient| recipient.destination.holds(target));
         let best = matching().max_by_key(rank).filter(|best| !best.destination.is_anywhere() || rank(best).1);
         let best = best.ok_or_else(|| Unroutable::UnknownUrl(target.origin.clone()))?;
         match matching()
@@ -71,6 +83,30 @@ impl Policy {
             Some(other) => Err(Unroutable::Ambiguous(other.name().clone(), best.name().clone())),
             None => Ok(best),
         }
+    }
+
+    /// The origin to which a CONNECT may pass unread: all of it must belong to one `tunnel` recipient.
+    pub fn tunnelled(&self, origin: &Origin) -> Option<Origin> {
+        [true, false].map(|is_tls| Origin { is_tls, ..origin.clone() }).into_iter().find(|origin| {
+            let there = self.destinations().filter(|recipient| recipient.destination.has_origin(origin));
+            let longest = there.max_by_key(|recipient| {
+                (recipient.destination.rank(), recipient.handling != Handling::Tunnel)
+            });
+            longest.is_some_and(|longest| {
+                longest.handling == Handling::Tunnel && longest.destination.prefix().is_empty()
+            })
+        })
+    }
+
+    /// Whether a recipient is declared on this loopback port, under any of loopback's names.
+    pub fn has_loopback(&self, port: u16) -> bool {
+        self.destinations()
+            .filter_map(|recipient| recipient.destination.origin())
+            .any(|origin| origin.port == port && origin.is_loopback())
+    }
+
+    fn destinations(&self) -> impl Iterator<Item = &Arc<Recipient>> {
+        self.recipients.iter().flat_map(|recipient| [recipient].into_iter().chain(&recipient.token_endpoint))
     }
 
     /// Checks that `agent` may use `recipient`, and that no server could read `target` as another's.
@@ -83,8 +119,7 @@ impl Policy {
             other.destination.rank() > recipient.destination.rank()
                 && other.destination.holds_leniently(&target.origin, &path)
         };
-        self.recipients
-            .iter()
+        self.destinations()
             .find(is_longer)
             .map_or(Ok(()), |other| Err(Unroutable::BelongsTo(other.name().clone())))
     }

@@ -61,6 +61,10 @@ impl Origin {
         self.bare_host().parse().ok()
     }
 
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.address().is_some_and(|ip| ip.is_loopback() || ip.is_unspecified())
+    }
+
     /// Whether this names the plain HTTP listener at `listener`, from the same machine.
     pub fn is(&self, listener: SocketAddr) -> bool {
         let address =

@@ -4,13 +4,13 @@ use std::{io, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use http::{HeaderMap, header};
+use http::{HeaderMap, Response, header};
 use http_body_util::{BodyExt, StreamBody};
-use hyper::body::{Body as _, Frame, Incoming};
+use hyper::body::{Body as _, Frame};
 use maskgate_rules::Spotter;
-use maskgate_wire::{Format, Stream};
+use maskgate_wire::{Format, Rewritten, Stream, Walk};
 
-use super::Restorer;
+use super::restorer::{self, Restorer};
 use crate::{
     body::{self, Body, ReadError},
     coding::{Chunks, Codings},
@@ -21,43 +21,54 @@ use crate::{
 
 /// How long a recipient may pause in a reply that the agent has seen nothing of yet.
 const STALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// How long an event that ends in what may begin a mask waits for the next. If that comes in time and
-/// shows it was none, both pass as their original bytes. Otherwise the event goes on without its tail.
-const PATIENCE: Duration = Duration::from_millis(50);
+
+pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Response<Body>, Refusal> {
+    let (mut head, incoming) = reply.into_parts();
+    let body = restore_body(restorer, &mut head.headers, incoming).await?;
+    Ok(Response::from_parts(head, body))
+}
+
+/// All of a reply's body, decoded.
+pub async fn read(restorer: &Restorer, headers: &HeaderMap, body: Body) -> Result<Bytes, Refusal> {
+    let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
+    let mut chunks = codings.decode(body.into_data_stream());
+    body::collect(&mut chunks, 0, restorer.policy.limits.body_bytes, STALL_TIMEOUT)
+        .await
+        .map_err(|error| restorer.failure(error))
+}
 
 /// Updates `headers` to fit the body that it returns.
-pub async fn restore(
-    restorer: Restorer,
-    headers: &mut HeaderMap,
-    incoming: Incoming,
-) -> Result<Body, Refusal> {
+async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Body) -> Result<Body, Refusal> {
     let content_type = headers::content_type(headers).to_owned();
     let format = Format::of(&content_type);
     if format == Format::Binary || incoming.is_end_stream() {
-        return Ok(body::unchanged(incoming));
+        return Ok(incoming);
     }
-    let (name, limit) = (restorer.recipient.name(), restorer.policy.limits.body_bytes);
-    let codings = Codings::of(headers).map_err(|error| Refusal::upstream(name, error))?;
+    let limit = restorer.policy.limits.body_bytes;
+    let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
     let length = incoming.size_hint().exact().and_then(|length| usize::try_from(length).ok());
-    let mut chunks: Chunks = body::chunks(incoming).boxed();
+    let mut chunks: Chunks = incoming.into_data_stream().boxed();
 
     if let Some(length) = length.filter(|&length| length <= limit && !format.is_stream()) {
-        let received =
-            body::collect(&mut chunks, length, limit, STALL_TIMEOUT).await.map_err(|error| match error {
-                ReadError::Failed(error) => Refusal::upstream(name, error),
-                ReadError::TooLarge => Refusal::TooLarge(limit),
-            })?;
+        let received = body::collect(&mut chunks, length, limit, STALL_TIMEOUT)
+            .await
+            .map_err(|error| restorer.failure(error))?;
         let again = || stream::iter([Ok(received.clone())]);
-        match body::collect(&mut codings.decode(again()), 0, limit, STALL_TIMEOUT).await {
+        let decoded = if codings.is_identity() {
+            Ok(received.clone())
+        } else {
+            body::collect(&mut codings.decode(again()), 0, limit, STALL_TIMEOUT).await
+        };
+        match decoded {
             Ok(decoded) => {
                 let restored =
                     apart_if_large(decoded.len(), whole(&restorer, &decoded, &content_type)).await?;
-                return Ok(restored
-                    .inspect(|_| forget_content(headers))
-                    .map_or_else(|| body::full(received), body::full));
+                return Ok(
+                    restored.map_or_else(|| body::full(received), |restored| relabelled(headers, restored))
+                );
             }
-            Err(ReadError::Failed(error)) => return Err(Refusal::upstream(name, error)),
             Err(ReadError::TooLarge) => chunks = again().boxed(),
+            Err(error) => return Err(restorer.failure(error)),
         }
     }
     forget_content(headers);
@@ -72,11 +83,22 @@ pub async fn restore(
     Ok(StreamBody::new(frames.map_ok(Frame::data)).boxed_unsync())
 }
 
-async fn whole(restorer: &Restorer, body: &[u8], content_type: &str) -> Result<Option<Vec<u8>>, Refusal> {
-    if !Spotter::may_hold_token(body) {
+async fn whole(restorer: &Restorer, body: &[u8], content_type: &str) -> Result<Option<Rewritten>, Refusal> {
+    if !Spotter::may_hold_token(body)
+        && !Walk::hides_text(body, content_type)
+        && !restorer.masks.protocol.has_state()
+    {
         return Ok(None);
     }
     restorer.run(|walk| walk.reply(body, content_type)).await
+}
+
+pub fn relabelled(headers: &mut HeaderMap, Rewritten { bytes, content_type }: Rewritten) -> Body {
+    forget_content(headers);
+    headers.extend(
+        content_type.and_then(|label| label.try_into().ok()).map(|label| (header::CONTENT_TYPE, label)),
+    );
+    body::full(bytes)
 }
 
 /// Drops what the head says about bytes that the agent will not get.
@@ -112,22 +134,16 @@ impl Flow {
                 tokio::task::yield_now().await;
                 return Err(error);
             }
-            let chunk = match self.stream.is_waiting() {
-                true => tokio::time::timeout(PATIENCE, self.chunks.next()).await,
-                false => Ok(self.chunks.next().await),
-            };
+            let chunk = restorer::patiently(&self.stream, self.chunks.next()).await;
             match chunk {
-                Ok(Some(Ok(bytes))) => self.stream.push(&bytes),
-                Ok(end) => {
+                Some(Some(Ok(bytes))) => self.stream.push(&bytes),
+                Some(end) => {
                     self.state = State::Ended(end.and_then(Result::err));
                     self.stream.end();
                 }
-                Err(_) => self.stream.stop_waiting(),
+                None => self.stream.stop_waiting(),
             }
-            let restoring = self.restorer.run(|walk| self.stream.advance(walk));
-            let progress =
-                apart_if_large(self.stream.ready_bytes(), restoring).await.map_err(io::Error::other)?;
-            self.stream.commit(progress);
+            self.restorer.advance(&mut self.stream).await.map_err(io::Error::other)?;
         }
     }
 }

@@ -6,13 +6,10 @@ use url::Url;
 use super::Restorer;
 use crate::{
     exchange::{Caller, Door, Refusal},
-    policy::{Origin, Policy, Target},
+    policy::{Origin, Target},
 };
 
-pub struct Links<'a> {
-    pub policy: &'a Policy,
-    pub caller: &'a Caller,
-}
+pub struct Links<'a>(pub &'a Caller);
 
 impl Links<'_> {
     /// The URL that the agent should see, restored. `None` is for one that the agent would follow around the
@@ -37,11 +34,10 @@ impl Links<'_> {
 
     /// All recipients share the gateway's host, so a cookie is tied to its recipient's path there.
     pub fn cookie(&self, written: &str) -> Option<String> {
-        let (Door::Reverse(_), Some((pair, attributes))) = (&self.caller.door, written.split_once(';'))
-        else {
+        let (Door::Reverse(_), Some((pair, attributes))) = (&self.0.door, written.split_once(';')) else {
             return None;
         };
-        let recipient = &self.caller.recipient;
+        let recipient = &self.0.recipient;
         let attributes = attributes.split(';').filter_map(|attribute| {
             let (name, value) = attribute.trim().split_once('=').unwrap_or_default();
             match name.trim().to_ascii_lowercase().as_str() {
@@ -66,18 +62,19 @@ impl Links<'_> {
     pub fn foreign_redirect(&self) -> Refusal {
         let cause = "it redirected to a URL that is not under a declared recipient, where the client would resend the \
                      request unmasked; declare a recipient for that URL";
-        Refusal::upstream(self.caller.recipient.name(), cause)
+        Refusal::upstream(self.0.recipient.name(), cause)
     }
 
-    fn through_gateway(&self, written: &str) -> Option<String> {
-        let Caller { door: Door::Reverse(gateway), agent, recipient: own, target, .. } = self.caller else {
+    pub fn through_gateway(&self, written: &str) -> Option<String> {
+        let Caller { door: Door::Reverse(gateway), policy, agent, recipient: own, target, .. } = self.0
+        else {
             return Some(written.to_owned());
         };
         let url = Url::parse(&target.to_string()).ok()?.join(written).ok()?;
         let uri: Uri = url.as_str().parse().ok()?;
         let target = Target::new(Origin::of(&uri)?, &uri);
-        let stays = own.destination.holds(&target) && self.policy.confine(own, &target, agent).is_ok();
-        let recipient = if stays { own } else { self.policy.route_by_url(&target, agent, None).ok()? };
+        let stays = own.destination.holds(&target) && policy.confine(own, &target, agent).is_ok();
+        let recipient = if stays { own } else { policy.route_by_url(&target, agent, None).ok()? };
         recipient.destination.origin()?;
         let rest = url[url::Position::BeforePath..].strip_prefix(recipient.destination.prefix())?;
         Some(format!("{gateway}/{}{rest}", recipient.name()))

@@ -1,4 +1,4 @@
-//! Replaces tokens with their values, wherever a walk finds them.
+//! Replaces tokens with their values, wherever a walk finds them, and notes what the recipient signed.
 
 use std::sync::Arc;
 
@@ -6,12 +6,16 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use maskgate_rules::TokenId;
 use maskgate_store::Entry;
-use maskgate_wire::{Edit, Place, Visitor, Walk};
+use maskgate_wire::{Edit, Mark, Place, Stream, Visitor, Walk};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tower::BoxError;
 
 use crate::{
-    exchange::{Masks, Refusal},
+    exchange::{Caller, Errand, Masks, Refusal},
     gateway::Gateway,
-    policy::{Policy, Recipient},
+    policy::{Handling, Policy, Recipient},
+    work::apart_if_large,
 };
 
 pub struct Restorer {
@@ -19,31 +23,99 @@ pub struct Restorer {
     pub policy: Arc<Policy>,
     pub recipient: Arc<Recipient>,
     pub masks: Masks,
+    /// Whether the text really comes from the recipient, so that what it seals was issued by it.
+    is_recipients: bool,
+    /// The pieces so far of a sealed text that is streaming.
+    unfinished: Mutex<Option<Sha256>>,
 }
 
 struct Unmasker<'a> {
     restorer: &'a Restorer,
     entries: HashMap<TokenId, Arc<Entry>>,
     unknown: HashSet<TokenId>,
+    unfinished: Option<Sha256>,
+    sealed: Vec<[u8; 32]>,
+    /// Masks that lost their id, and so can only be counted.
+    cut_short: usize,
+}
+
+/// Waits for `next`, but no longer than `stream` may keep events waiting.
+pub async fn patiently<T>(stream: &Stream, next: impl Future<Output = T>) -> Option<T> {
+    match stream.patience() {
+        Some(patience) => tokio::time::timeout(patience, next).await.ok(),
+        None => Some(next.await),
+    }
 }
 
 impl Restorer {
+    pub fn new(gateway: Arc<Gateway>, caller: &Caller, masks: Masks) -> Self {
+        let (policy, recipient) = (caller.policy.clone(), caller.recipient.clone());
+        Self {
+            gateway,
+            policy,
+            recipient,
+            masks,
+            is_recipients: caller.errand == Errand::Request,
+            unfinished: Mutex::default(),
+        }
+    }
+
+    pub fn has_nothing_to_do(&self) -> bool {
+        self.recipient.handling != Handling::Mask
+            || !(self.recipient.persona.is_reversible() || self.masks.protocol.has_state())
+    }
+
+    pub fn failure(&self, error: impl Into<BoxError>) -> Refusal {
+        Refusal::upstream(self.recipient.name(), error)
+    }
+
+    /// Restores the units of `stream` that are complete.
+    pub async fn advance(&self, stream: &mut Stream) -> Result<(), Refusal> {
+        let progress = apart_if_large(stream.ready_bytes(), self.run(|walk| stream.advance(walk))).await?;
+        stream.commit(progress);
+        Ok(())
+    }
+
     /// Walks once to learn which tokens there are and, if there are any, again with their values. Values
     /// are never kept from one call to the next, so an erasure stops a stream that is under way.
     pub async fn run<T>(&self, walk: impl Fn(&mut Walk<'_>) -> T) -> Result<T, Refusal> {
-        let marks = [&self.recipient.fields.marks];
-        let mut unmasker =
-            Unmasker { restorer: self, entries: HashMap::default(), unknown: HashSet::default() };
-        let unchanged = walk(&mut Walk::new(&mut unmasker, &marks, self.policy.limits.depth));
-        if unmasker.unknown.is_empty() {
-            return Ok(unchanged);
+        let (mut restored, mut unmasker) = self.walk(&walk, HashMap::default());
+        if !unmasker.unknown.is_empty() {
+            let snapshot = self.gateway.store.fresh_snapshot().await?;
+            let entries =
+                snapshot.entries(&self.masks.scope, unmasker.unknown.into_iter(), Timestamp::now()).await?;
+            (restored, unmasker) = self.walk(&walk, entries);
         }
-        let snapshot = self.gateway.store.fresh_snapshot().await?;
-        unmasker.entries =
-            snapshot.entries(&self.masks.scope, unmasker.unknown.drain(), Timestamp::now()).await?;
-        let restored = walk(&mut Walk::new(&mut unmasker, &marks, self.policy.limits.depth));
-        self.gateway.metrics.unrestored.inc_by(unmasker.unknown.len() as u64);
+        let Unmasker { unknown, cut_short, unfinished, sealed, .. } = unmasker;
+        *self.unfinished.lock() = unfinished;
+        if !unknown.is_empty() || cut_short > 0 {
+            self.gateway.metrics.unrestored.inc_by((unknown.len() + cut_short) as u64);
+        }
+        // The agent may send a block back as soon as it has it, so it is on disk before it goes on.
+        if !sealed.is_empty() && self.is_recipients {
+            self.gateway.store.issue(&self.masks.scope, &sealed, &self.masks.issue, Timestamp::now()).await?;
+        }
         Ok(restored)
+    }
+
+    fn walk<T>(
+        &self,
+        run: impl Fn(&mut Walk<'_>) -> T,
+        entries: HashMap<TokenId, Arc<Entry>>,
+    ) -> (T, Unmasker<'_>) {
+        let unfinished = self.unfinished.lock().clone();
+        let mut unmasker = Unmasker {
+            restorer: self,
+            entries,
+            unknown: HashSet::default(),
+            unfinished,
+            sealed: Vec::new(),
+            cut_short: 0,
+        };
+        let marks = [&self.recipient.fields.marks, self.masks.protocol.marks()];
+        let mut walk = Walk::new(&mut unmasker, &marks, self.policy.limits.depth);
+        walk.documents = self.masks.documents.clone();
+        (run(&mut walk), unmasker)
     }
 }
 
@@ -54,12 +126,23 @@ impl Visitor for Unmasker<'_> {
         if recipient.fields.is_clear(place) {
             return Vec::new();
         }
+        self.cut_short += policy.rules.spotter.count_without_id(text);
         let edits = policy.rules.spotter.spots(text).into_iter().filter_map(|spot| {
             let entry = self.entries.get(&spot.id).filter(|entry| entry.kind == spot.kind);
             self.unknown.extend(entry.is_none().then_some(spot.id));
             Some(Edit::new(spot.range.clone(), spot.dress(entry?.value.reveal())))
         });
         edits.collect()
+    }
+
+    fn keeps_sealed(&mut self, text: &str, place: &Place<'_>) -> bool {
+        if place.mark == Some(Mark::SealedPiece) {
+            self.unfinished.get_or_insert_default().update(text);
+        } else if !text.is_empty() {
+            self.sealed.extend(self.unfinished.take().map(|pieces| <[u8; 32]>::from(pieces.finalize())));
+            self.sealed.push(Sha256::digest(text).into());
+        }
+        true
     }
 
     fn was_number(&self, text: &str, place: &Place<'_>) -> bool {

@@ -84,6 +84,17 @@ CREATE INDEX entries_by_digest ON entries (digest, agent, scope);
 CREATE INDEX entries_near ON entries (scope) WHERE reach = 1;
 CREATE INDEX entries_composite ON entries (id) WHERE composite;
 
+-- What recipients signed or encrypted, and so may have back as it is.
+CREATE TABLE issued (
+    digest    BLOB NOT NULL,
+    -- A fingerprint of the masks in the request that it answered.
+    prefix    INTEGER NOT NULL,
+    -- The kinds, each with its owner's pseudonym, that left in clear in that request.
+    uncovered TEXT NOT NULL,
+    used      INTEGER NOT NULL,
+    PRIMARY KEY (digest, prefix)
+) STRICT, WITHOUT ROWID;
+
 -- The log. Rows are only ever appended, and ids rise with time.
 CREATE TABLE attestations (
     position  INTEGER PRIMARY KEY,

@@ -9,6 +9,7 @@ mod erasure;
 mod error;
 mod folder;
 mod grants;
+mod issued;
 mod known;
 mod log;
 mod parties;
@@ -35,6 +36,7 @@ pub use crate::{
     error::Error,
     folder::write_private,
     grants::{GrantOutcome, Withdrawal},
+    issued::Issue,
     log::{Actor, Attested},
     scopes::{Scope, ScopeName},
     snapshot::{Attempt, Snapshot},
@@ -122,6 +124,15 @@ impl Store {
             }
         })
         .await
+    }
+
+    /// Seals a note that only a process with this state can open, and only for the same `purpose`.
+    pub fn seal(&self, purpose: &str, note: &[u8]) -> Result<Vec<u8>, Error> {
+        self.shared.keys.master.seal(&[b"note:", purpose.as_bytes()].concat(), note)
+    }
+
+    pub fn unseal(&self, purpose: &str, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        self.shared.keys.master.open(&[b"note:", purpose.as_bytes()].concat(), sealed).ok()
     }
 
     async fn write<T: Send + 'static>(

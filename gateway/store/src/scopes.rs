@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row};
 
 use crate::{
     Error, Snapshot,
-    crypto::{Digest, Keys, SealKey},
+    crypto::{Digest, Keys, MacKey, SealKey, Secret},
     database::{Queries, bytes},
     parties::{self, Party, Sort},
     writer::Transaction,
@@ -25,10 +25,13 @@ pub struct ScopeName {
 pub struct Scope {
     pub(crate) id: i64,
     pub(crate) agent: AgentName,
+    pub(crate) recipient: RecipientName,
     pub(crate) subject: Option<Party>,
     pub(crate) conversation: Option<Party>,
     pub(crate) seal_key: SealKey,
     pub(crate) mask_key: MaskKey,
+    /// Keys the digest of an observed body that is nobody's in particular.
+    salt: MacKey,
     /// If so, stored masks may come from an earlier key than `mask_key`.
     pub(crate) was_rekeyed: bool,
 }
@@ -48,7 +51,7 @@ impl Snapshot<'_> {
             return Ok(scope);
         }
         let digests = Digests::of(name, self.keys());
-        let scope = match self.read(|connection, keys| find(connection, keys, &name.agent, digests))? {
+        let scope = match self.read(|connection, keys| find(connection, keys, name, digests))? {
             Some(scope) => Arc::new(scope),
             None => {
                 let name = name.clone();
@@ -59,13 +62,14 @@ impl Snapshot<'_> {
         Ok(scope)
     }
 
-    /// A digest of `body` that nobody can test a guess against once `owner` is erased.
+    /// A digest of `body` that nobody can test a guess against once `owner`, or else the scope's subject, is erased.
     pub async fn salted_digest(
         &self,
         scope: &Scope,
-        owner: &Pseudonym,
+        owner: Option<&Pseudonym>,
         body: &[u8],
     ) -> Result<[u8; 32], Error> {
+        let Some(owner) = owner.or(scope.subject()) else { return Ok(scope.salt.sign(body)) };
         let salt = match scope.subject.as_ref().filter(|subject| subject.pseudonym == *owner) {
             Some(subject) => Some(subject.salt()),
             None => self.read(|connection, keys| {
@@ -113,7 +117,7 @@ pub(crate) fn seal_key(row: &Row<'_>, column: usize, keys: &Keys) -> Result<Seal
 fn find(
     connection: &Connection,
     keys: &Keys,
-    agent: &AgentName,
+    name: &ScopeName,
     digests: Digests,
 ) -> Result<Option<Scope>, Error> {
     let party =
@@ -126,15 +130,18 @@ fn find(
     }
     let sql = "SELECT digest, seal_key, mask_key, id, generation > 0 FROM scopes WHERE digest = ?";
     connection.one(sql, [digests.scope], |row| {
-        let (seal_key, mask_key) =
-            (seal_key(row, 0, keys)?, MaskKey::new(&*keys.master.unwrap(&digests.scope, bytes(row, 2)?)?));
+        let secret = keys.master.unwrap(&digests.scope, bytes(row, 2)?)?;
+        let (seal_key, mask_key) = (seal_key(row, 0, keys)?, MaskKey::new(&secret));
+        let salt = MacKey::new(&Secret::new(MacKey::new(&secret).sign(b"salt")));
         Ok(Scope {
             id: row.get(3)?,
-            agent: agent.clone(),
+            agent: name.agent.clone(),
+            recipient: name.recipient.clone(),
             subject,
             conversation,
             seal_key,
             mask_key,
+            salt,
             was_rekeyed: row.get(4)?,
         })
     })
@@ -158,5 +165,5 @@ fn create(tx: &Transaction<'_>, name: &ScopeName, digests: Digests) -> Result<Sc
             new_key()?,
         ),
     )?;
-    find(tx, &tx.shared.keys, &name.agent, digests)?.ok_or(Error::Damaged)
+    find(tx, &tx.shared.keys, name, digests)?.ok_or(Error::Damaged)
 }

@@ -204,6 +204,7 @@ impl Store {
             let sql = "DELETE FROM entries WHERE id >= ? AND id < ? AND used < ?";
             swept += self.write(move |tx| tx.run(sql, (first, from, oldest_live_day(now)))).await?;
         }
+        self.write(move |tx| tx.run("DELETE FROM issued WHERE used < ?", [oldest_live_day(now)])).await?;
         Ok(swept)
     }
 }
@@ -269,7 +270,7 @@ pub(crate) fn oldest_live_day(now: Timestamp) -> i64 {
     day(now) - LIFETIME_DAYS
 }
 
-fn day(time: Timestamp) -> i64 {
+pub(crate) fn day(time: Timestamp) -> i64 {
     time.as_second().div_euclid(24 * 60 * 60)
 }
 

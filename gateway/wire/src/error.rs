@@ -4,8 +4,16 @@
 pub enum Error {
     #[error("it is not valid {format}: {expected} was expected at byte {at}")]
     Malformed { format: &'static str, expected: &'static str, at: usize },
-    #[error("it is not UTF-8 text: byte {at} belongs to no character")]
+    #[error("it is not UTF-8 text: byte {at} belongs to no character; send UTF-8, or declare its charset")]
     NotText { at: usize },
+    #[error("its charset is not one that can be read, or its bytes are not in that charset; send UTF-8")]
+    Charset,
+    #[error(
+        "it holds {media_type}, which has no text to mask; to let that leave unread, add it to the recipient's `uninspected`"
+    )]
+    Opaque { media_type: compact_str::CompactString },
+    #[error("{0}")]
+    Unsupported(&'static str),
     #[error("it nests deeper than the limit of {limit} levels")]
     TooDeep { limit: usize },
     #[error("it has documents inside strings more than {limit} layers deep")]

@@ -5,8 +5,11 @@ use percent_encoding::percent_encode_byte;
 use crate::{
     Edit, Error, Walk,
     edit::changed,
-    form::{self, Percent},
-    json,
+    formats::{
+        base64,
+        form::{self, Percent},
+        json,
+    },
     marks::Part,
 };
 
@@ -39,7 +42,14 @@ impl Walk<'_> {
     /// `name` is in lower case.
     pub fn header(&mut self, name: &str, value: &[u8]) -> Result<Option<String>, Error> {
         let value = str::from_utf8(value).map_err(|error| Error::NotText { at: error.valid_up_to() })?;
-        let mut edits = self.value(value, &self.root(Part::Header).field(name))?;
+        let place = self.root(Part::Header).field(name);
+        // MCP wraps a value that a header could not hold.
+        if let Some(wrapped) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+            return Ok(
+                base64::walk_text(self, wrapped, &place)?.map(|wrapped| format!("=?base64?{wrapped}?="))
+            );
+        }
+        let mut edits = self.value(value, &place)?;
         if !edits.is_empty() && !json::is_container(value, self.max_depth)? {
             keep_inside_header(value, &mut edits);
         }

@@ -1,25 +1,26 @@
 //! Finds the text in HTTP messages and splices replacements into the original bytes.
 //!
 //! There is one [`Walk`]. It takes a message apart layer by layer, shows each piece of text to a
-//! [`Visitor`], and writes the visitor's edits back with the escaping that each layer needs. Nothing here
-//! does I/O or knows what a finding, a mask or consent is.
+//! [`Visitor`], and writes the visitor's edits back with the escaping that each layer needs. A format only
+//! finds text, and a [`Protocol`] only marks positions. Nothing here does I/O or knows what a finding, a
+//! mask or consent is.
 
-mod body;
 mod edit;
 mod error;
 mod escaping;
-mod form;
+mod formats;
 mod head;
-mod json;
 mod marks;
 mod place;
+mod protocols;
 mod stream;
 mod walk;
 
-pub use body::{Format, content_type_of};
 pub use edit::{Edit, splice};
 pub use error::Error;
+pub use formats::{Format, Rewritten, content_type_of};
 pub use marks::{Mark, Marks, Selector, SelectorError};
 pub use place::{Place, Role};
+pub use protocols::{Documents, Protocol, Refusal, SealedBlock};
 pub use stream::{Progress, Stream};
 pub use walk::{Visitor, Walk};

@@ -7,8 +7,22 @@ use compact_str::CompactString;
 /// What a selector says about the positions that it matches. Of two marks, the later variant wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
+    /// An identifier that a protocol needs intact.
+    Structural,
+    /// A JSON Schema: its names and types are structural, and its descriptions and examples are text.
+    Schema,
+    /// Base64, and the media type to assume if its content shows none.
+    Binary(&'static str),
+    /// Text as a model's token ids, and whether that model's vocabulary is known.
+    TokenIds(bool),
     /// The part that a position plays in a stream.
     Stream(usize),
+    /// Signed or encrypted by the recipient, which wants it back byte for byte.
+    Sealed,
+    /// The same, but only in an object that has said that it is of this `type`.
+    SealedIn(&'static str),
+    /// A piece of such a text, in a stream. The next [`Mark::Sealed`] ends it.
+    SealedPiece,
     /// The caller's field rule with this number.
     Field(usize),
 }
@@ -32,6 +46,8 @@ pub struct Marks {
     children: Vec<(Test, Marks)>,
     /// Set after `..`: this node stays in play however deep the walk goes.
     descends: bool,
+    /// Whether this tree is one of this crate's own tables.
+    is_protocol: bool,
 }
 
 /// The part of a message that a walk starts in.
@@ -67,14 +83,14 @@ pub(crate) struct Cursor<'a>(Vec<&'a Marks>);
 impl Mark {
     /// Whether the mark also applies to everything inside the position.
     pub(crate) fn is_inherited(self) -> bool {
-        matches!(self, Self::Field(_))
+        matches!(self, Self::Field(_) | Self::Schema)
     }
 }
 
 impl Marks {
     /// For the tables in this crate.
     pub(crate) fn of<S: AsRef<str>>(table: impl IntoIterator<Item = (S, Mark)>) -> Self {
-        let mut marks = Self::default();
+        let mut marks = Self { is_protocol: true, ..Self::default() };
         for (selector, mark) in table {
             let parsed = selector.as_ref().parse();
             debug_assert!(parsed.is_ok(), "{} is no selector", selector.as_ref());
@@ -86,7 +102,11 @@ impl Marks {
     pub fn insert(&mut self, selector: &Selector, mark: Mark) {
         let node = selector.0.iter().fold(self, |node, test| {
             let index = node.children.iter().position(|(known, _)| known == test).unwrap_or_else(|| {
-                let child = Self { descends: *test == Test::Descend, ..Self::default() };
+                let child = Self {
+                    descends: *test == Test::Descend,
+                    is_protocol: node.is_protocol,
+                    ..Self::default()
+                };
                 node.children.push((test.clone(), child));
                 node.children.len() - 1
             });
@@ -116,6 +136,16 @@ impl<'a> Cursor<'a> {
 
     pub(crate) fn mark(&self) -> Option<Mark> {
         self.0.iter().filter_map(|node| node.mark).max()
+    }
+
+    /// Whether a protocol names fields of the object here.
+    pub(crate) fn is_described(&self) -> bool {
+        let is_structural = |(_, child): &(Test, Marks)| child.mark == Some(Mark::Structural);
+        self.0.iter().any(|node| node.is_protocol && node.children.iter().any(is_structural))
+    }
+
+    pub(crate) fn without_protocols(&self) -> Self {
+        Self(self.0.iter().copied().filter(|node| !node.is_protocol).collect())
     }
 
     fn add(&mut self, node: &'a Marks) {

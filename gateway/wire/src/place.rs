@@ -1,6 +1,13 @@
 //! Where a piece of text stands in a message.
 
-use crate::marks::{Cursor, Mark, Step};
+use crate::{
+    Error,
+    marks::{Cursor, Mark, Step},
+    walk::MAX_LAYERS,
+};
+
+/// The keywords of a JSON Schema whose values are structural.
+const SCHEMA_KEYWORDS: [&str; 5] = ["type", "required", "format", "$ref", "propertyOrdering"];
 
 /// What a piece of text is to the format that holds it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,6 +28,8 @@ pub struct Place<'a> {
     pub label: &'a str,
     /// The mark on this position, or else on the nearest marked one around it.
     pub mark: Option<Mark>,
+    /// The name of the outermost one.
+    pub(crate) top: &'a str,
     cursor: Cursor<'a>,
     /// The index in each of the outermost arrays around the text.
     pub(crate) indexes: Indexes,
@@ -35,6 +44,7 @@ impl<'a> Place<'a> {
         Self {
             role: Role::Value,
             label: "",
+            top: "",
             mark: cursor.mark(),
             cursor,
             indexes: Indexes::default(),
@@ -48,20 +58,47 @@ impl<'a> Place<'a> {
     where
         'a: 'b,
     {
-        Place { label: name, ..self.step(Step::Field(name)) }
+        Place {
+            label: name,
+            top: if self.depth == 0 { name } else { self.top },
+            ..self.step(Step::Field(name))
+        }
     }
 
     pub(crate) fn element(&self, index: usize) -> Self {
         Self { indexes: self.indexes.and(index), ..self.step(Step::Element(index)) }
     }
 
+    /// For text that holds no document.
     pub(crate) fn as_role(&self, role: Role) -> Self {
-        Self { role, ..self.clone() }
+        Self { role, cursor: Cursor::default(), ..*self }
     }
 
-    /// The top of a document that this place's text holds.
-    pub(crate) fn inside(&self) -> Self {
-        Self { layers: self.layers + 1, ..self.clone() }
+    /// The names of this place's fields. In an object that a protocol describes, they are structural.
+    pub(crate) fn name(&self) -> Self {
+        let mark = self
+            .mark
+            .filter(|mark| mark.is_inherited())
+            .or(self.cursor.is_described().then_some(Mark::Structural));
+        Self { role: Role::Name, mark, cursor: Cursor::default(), ..*self }
+    }
+
+    /// The top of a document that this place's text holds. That is data, whatever its shape, so no
+    /// protocol's marks reach into it.
+    pub(crate) fn inside(&self) -> Result<Self, Error> {
+        if self.layers == MAX_LAYERS {
+            return Err(Error::TooManyLayers { limit: MAX_LAYERS });
+        }
+        let mark = self.mark.filter(|mark| matches!(mark, Mark::Field(_)));
+        Ok(Self { layers: self.layers + 1, mark, cursor: self.cursor.without_protocols(), ..*self })
+    }
+
+    pub(crate) fn is_structural(&self) -> bool {
+        match self.mark {
+            Some(Mark::Structural) => true,
+            Some(Mark::Schema) => self.role == Role::Name || SCHEMA_KEYWORDS.contains(&self.label),
+            _ => false,
+        }
     }
 
     fn step(&self, step: Step<'_>) -> Self {

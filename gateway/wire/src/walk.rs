@@ -1,20 +1,33 @@
 //! The one walk over text.
 
 use crate::{
-    Edit, Error, Marks, Place, Role,
+    Edit, Error, Mark, Marks, Place,
     escaping::Escaping,
-    json,
+    formats::{base64, json},
     marks::{Cursor, Part},
+    protocols::{Documents, offsets::EditedTexts},
+    splice,
 };
 
 /// How many documents may stand inside one another's strings. Each layer is read in full, so this bounds
 /// the work per byte.
 pub(crate) const MAX_LAYERS: usize = 8;
+const MAX_IDENTIFIER_BYTES: usize = 256;
 
 /// Sees each piece of text in a message. Two walks of one message show the same pieces in the same order.
 pub trait Visitor {
     /// Returns the edits to make in `text`, which is free of its format's escaping.
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit>;
+
+    /// Whether content that has no text to show, such as an image, may stay. If not, the walk fails.
+    fn allows_opaque(&mut self, _media_type: &str, _place: &Place<'_>) -> bool {
+        true
+    }
+
+    /// Whether `text`, which stands where a recipient signs or encrypts, must stay as it is.
+    fn keeps_sealed(&mut self, _text: &str, _place: &Place<'_>) -> bool {
+        false
+    }
 
     /// Whether the edited JSON string `text` stands for a number, and so loses its quotes.
     fn was_number(&self, _text: &str, _place: &Place<'_>) -> bool {
@@ -32,31 +45,49 @@ pub struct Walk<'a> {
     pub(crate) visitor: &'a mut dyn Visitor,
     pub(crate) marks: &'a [&'a Marks],
     pub(crate) max_depth: usize,
+    /// Kept only while walking a document that has citations.
+    pub(crate) edited: Option<EditedTexts>,
+    /// The documents that a request offers for citing. Its walk finds them, and its reply's needs them.
+    pub documents: Documents,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(visitor: &'a mut dyn Visitor, marks: &'a [&'a Marks], max_depth: usize) -> Self {
-        Self { visitor, marks, max_depth }
+        Self { visitor, marks, max_depth, edited: None, documents: Documents::default() }
     }
 
     pub(crate) fn root(&self, part: Part) -> Place<'a> {
         Place::root(Cursor::start(self.marks, part))
     }
 
-    /// Visits a value, or the pieces of the document that it holds. A marked value is always seen whole.
+    /// Visits a value, or the pieces of the document that it holds.
     pub(crate) fn value(&mut self, text: &str, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
-        if place.mark.is_some() || !json::is_container(text, self.max_depth)? {
-            return Ok(self.visitor.text(text, place));
+        let edits = match place.mark {
+            Some(Mark::Sealed | Mark::SealedPiece) if self.visitor.keeps_sealed(text, place) => Vec::new(),
+            Some(Mark::Field(_) | Mark::Stream(_)) => self.visitor.text(text, place),
+            _ if place.is_structural() => self.scalar(text, place),
+            _ if json::is_container(text, self.max_depth)? => json::walk(self, text, &place.inside()?)?,
+            _ => base64::walk(self, text, place)?,
+        };
+        if let Some(edited) = self.edited.as_mut().filter(|_| !edits.is_empty() && place.layers == 0) {
+            edited.add(text, &edits);
         }
-        if place.layers == MAX_LAYERS {
-            return Err(Error::TooManyLayers { limit: MAX_LAYERS });
-        }
-        json::walk(self, text, &place.inside())
+        Ok(edits)
     }
 
     /// Visits the name of one of `parent`'s fields.
     pub(crate) fn name(&mut self, name: &str, parent: &Place<'_>) -> Vec<Edit> {
-        self.visitor.text(name, &parent.as_role(Role::Name))
+        self.scalar(name, &parent.name())
+    }
+
+    /// Visits text that holds no document. In a structural position, an identifier is left alone and
+    /// anything else is not. So an edit must not turn text into an identifier, which would go unread later.
+    pub(crate) fn scalar(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        if !place.is_structural() {
+            return self.visitor.text(text, place);
+        }
+        let edits = if is_identifier(text) { Vec::new() } else { self.visitor.text(text, place) };
+        if edits.is_empty() || is_identifier(&splice(text, &edits)) { Vec::new() } else { edits }
     }
 
     /// Visits the value that `raw` holds under `escaping`, and returns edits of `raw`.
@@ -69,4 +100,14 @@ impl<'a> Walk<'a> {
         let edits = self.value(&escaping.decode(raw), place)?;
         Ok(if edits.is_empty() { edits } else { escaping.lift(raw, edits).collect() })
     }
+
+    pub(crate) fn opaque(&mut self, media_type: &str, place: &Place<'_>) -> Result<(), Error> {
+        let is_allowed = self.visitor.allows_opaque(media_type, place);
+        is_allowed.then_some(()).ok_or_else(|| Error::Opaque { media_type: media_type.into() })
+    }
+}
+
+fn is_identifier(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:/$#".contains(&byte);
+    text.len() <= MAX_IDENTIFIER_BYTES && text.bytes().all(is_plain) && !text.contains("://")
 }

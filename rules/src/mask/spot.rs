@@ -67,7 +67,9 @@ impl Spotter {
 
     /// Whether `raw` could hold a token under any escaping. It spares most replies a walk.
     pub fn may_hold_token(raw: &[u8]) -> bool {
-        Reader { text: raw, is_whole: true }.before_ids().next().is_some()
+        let opens_mask = |open: usize| raw.get(open + 1).is_some_and(u8::is_ascii_uppercase);
+        memchr::memchr_iter(b'[', raw).any(opens_mask)
+            || Reader { text: raw, is_whole: true }.before_ids().next().is_some()
             || memchr::memmem::find(raw, b"\\u00").is_some()
     }
 
@@ -88,6 +90,12 @@ impl Spotter {
             }
         }
         spots
+    }
+
+    /// How many of `[EMAIL]` and its like `text` has. Each may be a token that lost its id.
+    pub fn count_without_id(&self, text: &str) -> usize {
+        let reader = Reader { text: text.as_bytes(), is_whole: true };
+        memchr::memchr_iter(b'[', reader.text).filter(|&open| self.redaction(reader, open).is_some()).count()
     }
 
     /// Where the tail of `text` starts that more text could turn into a token, or into a different one.
@@ -113,11 +121,15 @@ impl Spotter {
             .start
             .checked_sub(word.take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count());
         let Some(open) = open.filter(|&open| reader.text[open] == b'[') else { return false };
-        let redactions = self
-            .kinds
-            .iter()
-            .filter_map(|&kind| reader.any(reader.label(open + 1, kind, true).ok()?, &["]"]).ok());
-        redactions.chain(self.token(reader, open).map(|spot| spot.range.end)).any(|end| range.end <= end)
+        self.redaction(reader, open)
+            .or_else(|| Some(self.token(reader, open).ok()?.range.end))
+            .is_some_and(|end| range.end <= end)
+    }
+
+    /// Reads `[KIND]`, and returns where it ends.
+    fn redaction(&self, reader: Reader<'_>, open: usize) -> Option<usize> {
+        reader.byte(open + 1).ok().filter(u8::is_ascii_uppercase)?;
+        self.kinds.iter().find_map(|&kind| reader.any(reader.label(open + 1, kind, true).ok()?, &["]"]).ok())
     }
 
     fn token(&self, reader: Reader<'_>, start: usize) -> Result<Spot, Miss> {

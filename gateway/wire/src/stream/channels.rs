@@ -13,10 +13,18 @@ use super::{
     outbox::Output,
     through,
 };
-use crate::{Edit, Mark, Place, Role, Visitor, Walk, json, marks, place::Indexes};
+use crate::{
+    Edit, Mark, Place, Role, Visitor, Walk,
+    formats::json,
+    marks,
+    place::Indexes,
+    protocols::offsets::{self, EditedTexts, Shifts},
+};
 
 /// With more open channels than this, the oldest is ended.
 const MAX_CHANNELS: usize = 256;
+/// An event with more deltas and keys than this is no delta of a stream.
+const MAX_FIELDS: usize = 512;
 
 #[derive(Clone, Default)]
 pub(super) struct Channels(Vec<Channel>);
@@ -41,69 +49,121 @@ struct Survey<'a> {
     is_edited: bool,
 }
 
+struct Surveyed {
+    /// The event, if anything in it changed.
+    rewritten: Option<String>,
+    /// The strings that changed, if the event has citations.
+    cited: Option<EditedTexts>,
+    fields: SmallVec<[Field; 6]>,
+    is_edited: bool,
+}
+
 struct Field {
     number: usize,
     indexes: Indexes,
     text: CompactString,
 }
 
-/// Holds back only what opens a bracket. See [`Part::Guess`].
+/// Holds back only a bracket, or a tail of some length. See [`Part::Guess`].
 struct Guessing<'a>(&'a mut dyn Visitor);
 
 impl Channels {
     pub(super) fn holds_a_delta(&self) -> bool {
-        self.0
-            .iter()
-            .any(|channel| channel.template.is_some() && matches!(deltas::part(channel.field), Part::Delta))
+        self.0.iter().any(|channel| channel.template.is_some() && !channel.is_guess())
     }
 
     pub(super) fn event(&mut self, walk: &mut Walk<'_>, frame: Frame, bytes: &[u8]) -> Output {
-        let event = str::from_utf8(bytes).ok().map(|raw| Event { frame, raw });
-        let is_done =
-            event.is_some_and(|event| event.data().is_some_and(|data| &event.raw[data] == "[DONE]"));
-        event.filter(|_| !is_done).and_then(|event| self.walk_event(walk, event)).unwrap_or_else(|| {
-            let (flushed, is_edited) = self.flush(walk, |_| true);
-            let loose = super::loose(walk, bytes);
-            Output {
-                is_edited: is_edited || loose != bytes,
-                rewritten: Some([before(frame, flushed).as_bytes(), &loose].concat()),
-                holds: false,
-            }
-        })
+        let event = str::from_utf8(bytes).ok().map(|raw| Event::new(frame, raw));
+        event
+            .filter(|event| event.data() != Some("[DONE]"))
+            .and_then(|event| self.walk_event(walk, &event))
+            .unwrap_or_else(|| {
+                let (flushed, is_edited) = self.flush(walk, |_| true);
+                let loose = super::loose(walk, bytes);
+                Output {
+                    is_edited: is_edited || loose != bytes,
+                    rewritten: Some(frame.join(flushed, &loose)),
+                    holds: false,
+                }
+            })
     }
 
     /// Takes what stands between events. If it `closes` them, all held text goes out before it.
     pub(super) fn between(&mut self, walk: &mut Walk<'_>, bytes: &[u8], closes: bool) -> Output {
-        let is_array = self.0.iter().any(|channel| matches!(channel.template, Some((Frame::Element(_), _))));
+        let frame = self.0.iter().find_map(|channel| channel.template.as_ref()).map(|(frame, _)| *frame);
         let (flushed, is_edited) = self.flush(walk, |_| closes);
         let place = walk.root(marks::Part::Body).as_role(Role::Loose);
-        let rest = through(&mut Nesting::in_array(), walk, &place, bytes, true);
-        let is_edited = is_edited || rest != bytes;
-        let flushed =
-            flushed.iter().flat_map(|event| [if is_array { "," } else { "" }, event]).flat_map(str::bytes);
-        Output { rewritten: Some(flushed.chain(rest).collect()), is_edited, holds: self.holds() }
+        let rest = through(&mut Nesting::in_array(), walk.visitor, &place, bytes, true);
+        let rewritten =
+            [frame.map(|frame| frame.after_last(flushed)).unwrap_or_default(), rest.clone()].concat();
+        Output { rewritten: Some(rewritten), is_edited: is_edited || rest != bytes, holds: self.holds() }
     }
 
     /// Returns `None` for an event that cannot be taken apart.
-    fn walk_event(&mut self, walk: &mut Walk<'_>, event: Event<'_>) -> Option<Output> {
-        let (mut rewritten, fields, mut is_edited) = survey(walk, event, &[])?;
+    fn walk_event(&mut self, walk: &mut Walk<'_>, event: &Event<'_>) -> Option<Output> {
+        let mut surveyed = survey(walk, event, &[]).filter(|surveyed| surveyed.fields.len() <= MAX_FIELDS)?;
+        let fields = std::mem::take(&mut surveyed.fields);
+        if fields
+            .iter()
+            .any(|field| matches!(deltas::part(field.number), Part::End(_)) && deltas::is_opaque(&field.text))
+        {
+            return Some(Output { rewritten: None, is_edited: false, holds: self.holds() });
+        }
         let ends: SmallVec<[_; 2]> =
             fields.iter().filter_map(|field| Some((field.ends()?, keys_of(field, &fields)))).collect();
         let is_ended = |keys: &Keys| {
             ends.iter().any(|(scope, end)| scope.iter().all(|&key| value(keys, key) == value(end, key)))
         };
 
-        let mut replacements = Vec::new();
-        let has_text = !fields
-            .iter()
-            .any(|field| field.ends().is_none() && deltas::is_binary(&field.text) && !field.is_delta());
-        for (position, field) in fields.iter().enumerate().filter(|(_, field)| has_text && field.is_delta()) {
-            let keys = keys_of(field, &fields);
-            let goes_on = fields[position + 1..]
-                .iter()
-                .take(8)
-                .any(|later| later.number == field.number && keys_of(later, &fields) == keys);
-            let is_last = is_ended(&keys) && !goes_on;
+        let (replacements, mut is_edited) = self.feed(walk, event, &fields, is_ended)?;
+        if !replacements.is_empty() {
+            surveyed = survey(walk, event, &replacements)?;
+        }
+        let mut rewritten = surveyed.rewritten;
+        if let Some(cited) = surveyed.cited {
+            let current = rewritten.as_deref().map(|raw| Event::new(event.frame, raw));
+            let adjust = |data: &str| {
+                offsets::adjust_event(data, &cited, &walk.documents, |item, part| self.shifts(item, part))
+            };
+            let adjusted = current.as_ref().unwrap_or(event).with_data(adjust);
+            is_edited |= adjusted.is_some();
+            rewritten = adjusted.or(rewritten);
+        }
+
+        let mut has_surplus = self.0.len() > MAX_CHANNELS;
+        let (flushed, flush_is_edited) = self.flush(walk, |channel| {
+            let is_abandoned = channel.is_guess()
+                && event.data().is_some()
+                && fields.iter().all(|field| field.number != channel.field);
+            std::mem::take(&mut has_surplus) || is_abandoned || is_ended(&channel.keys)
+        });
+        let is_changed = rewritten.is_some() || !flushed.is_empty();
+        let rewritten = is_changed
+            .then(|| event.frame.join(flushed, rewritten.as_deref().unwrap_or(event.raw).as_bytes()));
+        Some(Output {
+            rewritten,
+            is_edited: is_edited || surveyed.is_edited || flush_is_edited,
+            holds: self.holds(),
+        })
+    }
+
+    /// Gives each delta to its channel. Returns what the fields become, and whether the visitor edited any.
+    fn feed(
+        &mut self,
+        walk: &mut Walk<'_>,
+        event: &Event<'_>,
+        fields: &[Field],
+        is_ended: impl Fn(&Keys) -> bool,
+    ) -> Option<(Vec<Option<String>>, bool)> {
+        let (mut replacements, mut is_edited) = (Vec::new(), false);
+        for (position, field) in fields.iter().enumerate().filter(|(_, field)| field.is_delta()) {
+            let keys = keys_of(field, fields);
+            let goes_on = || {
+                fields[position + 1..]
+                    .iter()
+                    .any(|later| later.number == field.number && keys_of(later, fields) == keys)
+            };
+            let is_last = is_ended(&keys) && !goes_on();
             let channel = self.channel(field.number, keys);
             let fed = channel.feed(walk, &field.text, is_last);
             is_edited |= fed.is_edited;
@@ -114,29 +174,25 @@ impl Channels {
             if !channel.text.held().is_empty() && channel.template.is_none() {
                 let only_it: Vec<_> =
                     (0..=position).map(|other| (other == position).then(|| PLACEHOLDER.to_owned())).collect();
-                channel.template = survey(walk, event, &only_it)?.0.map(|raw| (event.frame, raw.into()));
+                channel.template =
+                    survey(walk, event, &only_it)?.rewritten.map(|raw| (event.frame, raw.into()));
             }
         }
-        if !replacements.is_empty() {
-            rewritten = survey(walk, event, &replacements)?.0;
-        }
+        Some((replacements, is_edited))
+    }
 
-        let mut surplus = self.0.len().saturating_sub(MAX_CHANNELS);
-        let (flushed, flush_is_edited) = self.flush(walk, |channel| {
-            let is_surplus = std::mem::replace(&mut surplus, 0) > 0;
-            let is_abandoned = channel.is_guess()
-                && event.data().is_some()
-                && fields.iter().all(|field| field.number != channel.field);
-            is_surplus || is_abandoned || is_ended(&channel.keys)
-        });
-        if !flushed.is_empty() {
-            rewritten = Some(before(event.frame, flushed) + rewritten.as_deref().unwrap_or(event.raw));
-        }
-        Some(Output {
-            rewritten: rewritten.map(String::into_bytes),
-            is_edited: is_edited || flush_is_edited,
-            holds: self.holds(),
-        })
+    /// How restoring has moved the text of the channel with these numbers.
+    fn shifts(&self, item: usize, part: usize) -> Shifts {
+        let number = |keys: &Keys, key| value(keys, key).map_or(Ok(0), |number| number.parse());
+        let has_numbers = |channel: &&Channel| {
+            number(&channel.keys, Key::Item) == Ok(item) && number(&channel.keys, Key::Part) == Ok(part)
+        };
+        let edited = self.0.iter().filter(has_numbers).filter(|channel| deltas::can_be_cited(channel.field));
+        edited
+            .map(|channel| channel.text.shifts())
+            .find(|shifts| !shifts.is_empty())
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn channel(&mut self, field: usize, keys: Keys) -> &mut Channel {
@@ -162,7 +218,7 @@ impl Channels {
             let Some((frame, raw)) = channel.template.take() else { continue };
             let fed = channel.feed(walk, "", true);
             is_edited |= fed.is_edited;
-            events.extend(Event { frame, raw: &raw }.carrying(&fed.text));
+            events.extend(Event::new(frame, &raw).carrying(&fed.text));
         }
         (events, is_edited)
     }
@@ -223,24 +279,11 @@ fn value(keys: &Keys, key: Key) -> Option<&CompactString> {
     keys.iter().find(|(known, _)| *known == key).map(|(_, value)| value)
 }
 
-/// `events`, ready to stand before one that comes in `frame`.
-fn before(frame: Frame, events: Vec<String>) -> String {
-    events
-        .iter()
-        .flat_map(|event| [event.as_str(), if let Frame::Element(_) = frame { "," } else { "" }])
-        .collect()
-}
-
-/// Returns the event if anything in it changed, its fields, and whether the visitor made an edit.
-fn survey(
-    walk: &mut Walk<'_>,
-    event: Event<'_>,
-    replacements: &[Option<String>],
-) -> Option<(Option<String>, SmallVec<[Field; 6]>, bool)> {
+fn survey(walk: &mut Walk<'_>, event: &Event<'_>, replacements: &[Option<String>]) -> Option<Surveyed> {
     let mut survey =
         Survey { visitor: walk.visitor, fields: SmallVec::new(), replacements, is_edited: false };
-    let rewritten = event.walk(walk.marks, walk.max_depth, &mut survey).ok()?;
-    Some((rewritten, survey.fields, survey.is_edited))
+    let (rewritten, cited) = event.walk(walk.marks, walk.max_depth, &mut survey).ok()?;
+    Some(Surveyed { rewritten, cited, fields: survey.fields, is_edited: survey.is_edited })
 }
 
 impl Visitor for Survey<'_> {
@@ -265,6 +308,10 @@ impl Visitor for Survey<'_> {
         replacement.map_or(own_edits, |with| vec![Edit::new(0..text.len(), with)])
     }
 
+    fn keeps_sealed(&mut self, text: &str, place: &Place<'_>) -> bool {
+        self.visitor.keeps_sealed(text, place)
+    }
+
     fn was_number(&self, text: &str, place: &Place<'_>) -> bool {
         !matches!(place.mark, Some(Mark::Stream(_))) && self.visitor.was_number(text, place)
     }
@@ -277,7 +324,7 @@ impl Visitor for Guessing<'_> {
 
     fn undecided_from(&self, text: &str) -> usize {
         Some(self.0.undecided_from(text))
-            .filter(|&from| !text[from..].starts_with(char::is_alphabetic))
+            .filter(|&from| text[from..].starts_with('[') || text.len() - from > 3)
             .unwrap_or(text.len())
     }
 }

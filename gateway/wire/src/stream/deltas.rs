@@ -9,8 +9,8 @@ use crate::{Mark, Marks};
 pub(super) enum Part {
     /// The next piece of the channel that this field and the keys around it name.
     Delta,
-    /// A field that is often a delta, but may be whole. Only a tail that opens a bracket is held back, and
-    /// its event waits for the next, so that nothing moves unless a mask is found.
+    /// A field that is often a delta, but may be whole. Less of it is held back, and its event waits longer
+    /// for the next, so that text hardly ever moves unless a mask is found.
     Guess,
     Key(Key),
     /// Says which channels end with this event, if any.
@@ -93,10 +93,7 @@ static TABLE: [(&str, Part); 23] = [
         Part::End(by_task_state),
     ),
     // Anything else.
-    (
-        "$.{text,content,token,token.text,chunk,data,completion,response,answer,message.content,delta.content}",
-        Part::Guess,
-    ),
+    ("$.{text,content,token,token.text,chunk,data,completion,response,answer,message.content}", Part::Guess),
     ("$", Part::Guess),
     ("$.done", Part::End(|_| EVERY_CHANNEL)),
     ("$.error.{message,code}", Part::End(|_| EVERY_CHANNEL)),
@@ -118,9 +115,9 @@ pub(super) fn part(field: usize) -> &'static Part {
     FIELDS[field].1
 }
 
-/// Whether the deltas of events of this type are base64 and no text.
-pub(super) fn is_binary(event_type: &str) -> bool {
-    event_type.ends_with("audio.delta")
+/// Whether events of this type pass as they are: sound has no text, and reasoning returns to its issuer.
+pub(super) fn is_opaque(event_type: &str) -> bool {
+    event_type.ends_with("audio.delta") || event_type.starts_with("response.reasoning")
 }
 
 fn by_event_type(event_type: &str) -> Option<&'static [Key]> {
@@ -138,4 +135,9 @@ fn by_event_type(event_type: &str) -> Option<&'static [Key]> {
 fn by_task_state(state: &str) -> Option<&'static [Key]> {
     let state = state.to_ascii_lowercase();
     EVERY_CHANNEL.filter(|_| !state.ends_with("working") && !state.ends_with("submitted"))
+}
+
+pub(super) fn can_be_cited(field: usize) -> bool {
+    ["content", "text", "$.delta"].iter().any(|ending| FIELDS[field].0.ends_with(ending))
+        && !FIELDS[field].0.contains("reasoning")
 }

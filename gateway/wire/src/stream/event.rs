@@ -1,6 +1,6 @@
 //! One event of a stream: the data inside its frame, and events made up in its likeness.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use compact_str::CompactString;
 use serde_json::Value;
@@ -9,63 +9,88 @@ use super::{deltas, framer::Frame};
 use crate::{
     Edit, Error, Marks, Visitor, Walk,
     escaping::{Escape, Escaping},
-    json::{self, JsonString},
+    formats::json::{self, JsonString},
     marks::Part,
+    protocols::offsets::{self, EditedTexts},
     splice,
 };
 
 /// Stands for a delta while the event around it is pruned.
 pub(super) const PLACEHOLDER: &str = "\u{fdd0}delta\u{fdd0}";
 
-#[derive(Clone, Copy)]
 pub(super) struct Event<'a> {
     pub(super) frame: Frame,
     pub(super) raw: &'a str,
+    data: Option<Range<usize>>,
 }
 
 /// The `data` of a server-sent event, from its first value to its last. Between two stands a line break.
 struct DataLines;
 
-impl Event<'_> {
-    pub(super) fn data(&self) -> Option<Range<usize>> {
-        if self.frame != Frame::ServerSent {
-            return Some(0..self.raw.trim_ascii_end().len()).filter(|data| !data.is_empty());
-        }
-        let mut values = lines(self.raw).filter_map(|line| data_value(self.raw, line));
-        let first = values.next()?;
-        Some(first.start..values.last().unwrap_or(first).end)
+impl<'a> Event<'a> {
+    pub(super) fn new(frame: Frame, raw: &'a str) -> Self {
+        let data = match frame {
+            Frame::ServerSent => {
+                let values = lines(raw).filter_map(|line| data_value(raw, line));
+                values.reduce(|first, last| first.start..last.end)
+            }
+            Frame::Message => Some(0..raw.len()),
+            Frame::Line | Frame::Element(_) => {
+                Some(0..raw.trim_ascii_end().len()).filter(|data| !data.is_empty())
+            }
+        };
+        Self { frame, raw, data }
     }
 
-    /// Walks the event's data with the stream's marks beside `marks`.
+    pub(super) fn data(&self) -> Option<&'a str> {
+        self.data.clone().map(|data| &self.raw[data])
+    }
+
+    /// Walks the event's data with the stream's marks beside `marks`. Returns the event if it changed and,
+    /// if it has citations, the strings that changed.
     pub(super) fn walk(
         &self,
         marks: &[&Marks],
         max_depth: usize,
         visitor: &mut dyn Visitor,
-    ) -> Result<Option<String>, Error> {
-        let Some(range) = self.data() else { return Ok(None) };
+    ) -> Result<(Option<String>, Option<EditedTexts>), Error> {
         let marks: smallvec::SmallVec<[_; 4]> = marks.iter().copied().chain([&*deltas::MARKS]).collect();
         let mut walk = Walk::new(visitor, &marks, max_depth);
         let root = walk.root(Part::Body);
         let place = if let Frame::Element(index) = self.frame { root.element(index) } else { root };
-        let raw = &self.raw[range.clone()];
-        let data = if self.frame == Frame::ServerSent { DataLines.decode(raw) } else { raw.into() };
+        let Some(data) = self.decoded() else { return Ok((None, None)) };
+        walk.edited = offsets::may_cite(&data).then(Default::default);
         let is_json = data.starts_with("{\"")
             || (data.trim_start().starts_with(['{', '[', '"']) && json::is_valid(&data, max_depth)?);
-        let mut edits = match is_json {
-            true => json::walk(&mut walk, &data, &place)?,
-            false => walk.visitor.text(&data, &place),
+        let edits =
+            if is_json { json::walk(&mut walk, &data, &place)? } else { walk.visitor.text(&data, &place) };
+        Ok((self.edited(edits), walk.edited))
+    }
+
+    /// The event with the data that `change` makes of its own.
+    pub(super) fn with_data(&self, change: impl FnOnce(&str) -> Option<String>) -> Option<String> {
+        let data = self.decoded()?;
+        self.edited(vec![Edit::new(0..data.len(), change(&data)?)])
+    }
+
+    fn decoded(&self) -> Option<Cow<'a, str>> {
+        self.data()
+            .map(|raw| if self.frame == Frame::ServerSent { DataLines.decode(raw) } else { raw.into() })
+    }
+
+    fn edited(&self, edits: Vec<Edit>) -> Option<String> {
+        let data = self.data.clone().filter(|_| !edits.is_empty())?;
+        let edits = if self.frame == Frame::ServerSent {
+            DataLines.lift(&self.raw[data.clone()], edits).collect()
+        } else {
+            edits
         };
-        if self.frame == Frame::ServerSent {
-            edits = DataLines.lift(raw, edits).collect();
-        }
-        let edits: Vec<Edit> = edits.into_iter().map(|edit| edit.shifted(range.start)).collect();
-        Ok((!edits.is_empty()).then(|| splice(self.raw, &edits)))
+        Some(splice(self.raw, &edits.into_iter().map(|edit| edit.shifted(data.start)).collect::<Vec<_>>()))
     }
 
     /// This event, which holds [`PLACEHOLDER`], with nothing in it but `text` in that place.
     pub(super) fn carrying(&self, text: &str) -> Option<String> {
-        let data = DataLines.decode(&self.raw[self.data()?]);
+        let data = self.decoded()?;
         let data = match serde_json::from_str::<Value>(&data) {
             Ok(mut value) => {
                 prune(&mut value, true);
@@ -88,7 +113,7 @@ impl Event<'_> {
             }
             Frame::Line if self.raw.ends_with('\n') => data + "\n",
             Frame::Line => format!("\n{data}"),
-            Frame::Element(_) => data,
+            Frame::Element(_) | Frame::Message => data,
         })
     }
 }

@@ -24,7 +24,12 @@ pub(super) enum Frame {
     Line,
     /// The element of a JSON array with this index.
     Element(usize),
+    /// A WebSocket message. In the stream's output, [`MESSAGE_END`] follows each.
+    Message,
 }
+
+/// A byte that UTF-8 never has.
+pub(super) const MESSAGE_END: u8 = 0xff;
 
 pub(super) struct Framer {
     format: Format,
@@ -43,6 +48,28 @@ struct JsonScan {
     in_string: bool,
     /// The index of the current element, once the document has shown itself an array of objects.
     element: Option<usize>,
+}
+
+impl Frame {
+    /// `events` that were made up, and then `next`.
+    pub(super) fn join(self, events: Vec<String>, next: &[u8]) -> Vec<u8> {
+        let between: &[u8] = match self {
+            Self::Element(_) => b",",
+            Self::Message => &[MESSAGE_END],
+            Self::ServerSent | Self::Line => b"",
+        };
+        events.iter().map(String::as_bytes).chain([next]).collect::<Vec<_>>().join(between)
+    }
+
+    /// `events` that were made up, to follow the last real one.
+    pub(super) fn after_last(self, events: Vec<String>) -> Vec<u8> {
+        match self {
+            Self::Element(_) => {
+                events.iter().flat_map(|event| b",".iter().chain(event.as_bytes())).copied().collect()
+            }
+            _ => self.join(events, b""),
+        }
+    }
 }
 
 impl Framer {
@@ -76,6 +103,13 @@ impl Framer {
             self.units
                 .push((Unit::Text { is_last: false, is_loose: self.is_loose }, self.buffer.len() - half));
         }
+    }
+
+    pub(super) fn push_message(&mut self, text: &str) {
+        self.buffer.extend(text.bytes());
+        self.units.push((Unit::Event(Frame::Message), self.buffer.len()));
+        self.buffer.push(MESSAGE_END);
+        self.units.push((Unit::Between { closes: false }, self.buffer.len()));
     }
 
     pub(super) fn end(&mut self) {

@@ -7,13 +7,22 @@ mod framer;
 mod nesting;
 mod outbox;
 
+use std::time::Duration;
+
+use encoding_rs::{Decoder, Encoding};
+
 use self::{
     channels::Channels,
-    framer::{Framer, Unit},
+    framer::{Framer, MESSAGE_END, Unit},
     nesting::Nesting,
     outbox::{Outbox, Output},
 };
-use crate::{Format, Place, Role, Walk, marks::Part};
+use crate::{Edit, Format, Place, Role, Visitor, Walk, formats::charset, marks::Part};
+
+/// How long an event that ends in what may begin a mask waits for the next. If that comes in time and
+/// shows that it was none, both pass as their original bytes.
+const DELTA_PATIENCE: Duration = Duration::from_millis(50);
+const GUESS_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Takes a reply's bytes as they come, and gives them back with a visitor's edits in them.
 pub struct Stream {
@@ -21,6 +30,8 @@ pub struct Stream {
     framer: Framer,
     state: State,
     outbox: Outbox,
+    /// For a charset other than UTF-8, which the stream is turned from and back into.
+    decoder: Option<Decoder>,
 }
 
 /// The result of one [`Stream::advance`].
@@ -39,17 +50,29 @@ struct State {
 impl Stream {
     /// An event or document of more than `limit` bytes is walked as loose text, and so is all after it.
     pub fn new(content_type: &str, limit: usize) -> Self {
-        let framer = Framer::new(Format::of(content_type), limit);
-        Self {
-            content_type: content_type.to_owned(),
-            framer,
-            state: State::default(),
-            outbox: Outbox::default(),
-        }
+        let format = Format::of(content_type);
+        // Events are always UTF-8, and a whole document finds its own charset.
+        let decoder = charset::legacy(content_type)
+            .filter(|_| format == Format::Text)
+            .map(Encoding::new_decoder_without_bom_handling);
+        let (content_type, framer) = (content_type.to_owned(), Framer::new(format, limit));
+        Self { content_type, framer, state: State::default(), outbox: Outbox::default(), decoder }
+    }
+
+    /// For the text messages of a WebSocket.
+    pub fn of_messages() -> Self {
+        Self::new("application/json", usize::MAX)
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        self.framer.push(bytes);
+        let Some(decoder) = &mut self.decoder else { return self.framer.push(bytes) };
+        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        _ = decoder.decode_to_string(bytes, &mut text, false);
+        self.framer.push(text.as_bytes());
+    }
+
+    pub fn push_message(&mut self, text: &str) {
+        self.framer.push_message(text);
     }
 
     pub fn end(&mut self) {
@@ -84,12 +107,25 @@ impl Stream {
 
     /// The bytes that can go to the agent now.
     pub fn take(&mut self) -> Option<Vec<u8>> {
-        self.outbox.take()
+        let ready = self.outbox.take()?;
+        let Some(decoder) = &self.decoder else { return Some(ready) };
+        Some(charset::encode(decoder.encoding(), &String::from_utf8_lossy(&ready)).0)
     }
 
-    /// Whether whole events are being kept in the hope that they can pass as they came.
-    pub fn is_waiting(&self) -> bool {
-        self.outbox.is_waiting() && self.state.channels.holds_a_delta()
+    pub fn take_messages(&mut self) -> Vec<String> {
+        let ready = self.outbox.take().unwrap_or_default();
+        let messages = ready
+            .strip_suffix(&[MESSAGE_END])
+            .into_iter()
+            .flat_map(|all| all.split(|&byte| byte == MESSAGE_END));
+        messages.map(|message| String::from_utf8_lossy(message).into_owned()).collect()
+    }
+
+    /// How long to wait for more, if whole events are being kept in the hope that they can pass as they came.
+    pub fn patience(&self) -> Option<Duration> {
+        self.outbox
+            .is_waiting()
+            .then(|| if self.state.channels.holds_a_delta() { DELTA_PATIENCE } else { GUESS_PATIENCE })
     }
 
     /// Releases those events without the tails that could begin a mask.
@@ -105,10 +141,16 @@ impl State {
         match unit {
             Unit::Event(frame) => self.channels.event(walk, frame, bytes),
             Unit::Between { closes } => self.channels.between(walk, bytes, closes),
-            Unit::Whole => edited(walk.reply(bytes, content_type)),
+            Unit::Whole => edited(walk.reply(bytes, content_type).map(|rewritten| rewritten.bytes)),
             Unit::Text { is_last, is_loose } => {
                 let place = walk.root(Part::Body).as_role(if is_loose { Role::Loose } else { Role::Value });
-                edited(Some(through(&mut self.text, walk, &place, bytes, is_last)))
+                edited(Some(through(
+                    &mut self.text,
+                    &mut Cautious(walk.visitor, Format::of(content_type)),
+                    &place,
+                    bytes,
+                    is_last,
+                )))
             }
         }
     }
@@ -116,25 +158,47 @@ impl State {
 
 /// Walks bytes that are not in the format that they should be in.
 pub(crate) fn loose(walk: &mut Walk<'_>, bytes: &[u8]) -> Vec<u8> {
-    through(&mut Nesting::default(), walk, &walk.root(Part::Body).as_role(Role::Loose), bytes, true)
+    let place = walk.root(Part::Body).as_role(Role::Loose);
+    through(&mut Nesting::default(), walk.visitor, &place, bytes, true)
 }
 
 /// Feeds `bytes` to `text`. Those that are not UTF-8 pass as they are.
 fn through(
     text: &mut Nesting,
-    walk: &mut Walk<'_>,
+    visitor: &mut dyn Visitor,
     place: &Place<'_>,
     bytes: &[u8],
     is_last: bool,
 ) -> Vec<u8> {
     let mut output = Vec::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
-        output
-            .extend(text.feed(walk.visitor, place, chunk.valid(), !chunk.invalid().is_empty()).text.bytes());
+        output.extend(text.feed(visitor, place, chunk.valid(), !chunk.invalid().is_empty()).text.bytes());
         output.extend(chunk.invalid());
     }
     if is_last {
-        output.extend(text.feed(walk.visitor, place, "", true).text.bytes());
+        output.extend(text.feed(visitor, place, "", true).text.bytes());
     }
     output
+}
+
+/// For a document too large to take apart: it passes over an edit that would need the format's escaping.
+struct Cautious<'a>(&'a mut dyn Visitor, Format);
+
+impl Visitor for Cautious<'_> {
+    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        let special = match self.1 {
+            Format::Xml | Format::Html => "<>&\"'",
+            Format::Table => ",;\t|\"\r\n",
+            Format::Form => "&=+% ",
+            Format::Events | Format::Multipart => "\r\n",
+            _ => "",
+        };
+        let mut edits = self.0.text(text, place);
+        edits.retain(|edit| !edit.with.contains(|character| special.contains(character)));
+        edits
+    }
+
+    fn undecided_from(&self, text: &str) -> usize {
+        self.0.undecided_from(text)
+    }
 }

@@ -3,7 +3,10 @@
 //! A value that is restored inside a JSON string needs that string's escaping, once for each layer. So
 //! this follows the text just far enough to know which strings it is in.
 
-use crate::{Edit, Place, Visitor, escaping::Escaping, json::JsonString, splice, walk::MAX_LAYERS};
+use crate::{
+    Edit, Place, Visitor, escaping::Escaping, formats::json::JsonString, protocols::offsets::Shifts, splice,
+    walk::MAX_LAYERS,
+};
 
 /// What JSON has between its strings, beside brackets.
 const BETWEEN_STRINGS: &[u8] = b" \t\r\n,:0123456789+-.eEtrufalsn";
@@ -14,6 +17,7 @@ pub(super) struct Nesting {
     held: String,
     /// Where the text stands at the start of `held`.
     layer: Layer,
+    shifts: Shifts,
 }
 
 pub(super) struct Fed {
@@ -41,11 +45,15 @@ struct Reader<'a> {
 impl Nesting {
     /// For what stands between the elements of an array.
     pub(super) fn in_array() -> Self {
-        Self { held: String::new(), layer: Layer::Json(1) }
+        Self { layer: Layer::Json(1), ..Self::default() }
     }
 
     pub(super) fn held(&self) -> &str {
         &self.held
+    }
+
+    pub(super) fn shifts(&self) -> &Shifts {
+        &self.shifts
     }
 
     /// Takes the next piece and returns what can be released, edited. With `is_last`, that is everything.
@@ -59,6 +67,7 @@ impl Nesting {
         let mut text = std::mem::take(&mut self.held) + piece;
         let (edits, used) = self.layer.read(&mut Reader { visitor, place }, &text, is_last, 0);
         self.held = text.split_off(used);
+        self.shifts.extend(&text, &edits);
         Fed {
             is_edited: !edits.is_empty(),
             text: if edits.is_empty() { text } else { splice(&text, &edits) },

@@ -7,6 +7,7 @@ use std::{fmt::Write, ops::Range};
 
 use compact_str::CompactString;
 
+use super::token_ids;
 use crate::{
     Edit, Error, Mark, Place, Role, Walk,
     escaping::{Escape, Escaping},
@@ -53,7 +54,7 @@ struct Reader<'r, 'w> {
     edits: Vec<Edit>,
 }
 
-impl Reader<'_, '_> {
+impl<'r> Reader<'r, '_> {
     fn document(&mut self, place: &Place<'_>) -> Result<(), Error> {
         self.at = self.text.len() - trim_start(self.text).len();
         let may_repeat = opens_container(self.text);
@@ -66,7 +67,16 @@ impl Reader<'_, '_> {
 
     fn value(&mut self, place: &Place<'_>) -> Result<(), Error> {
         match self.peek() {
-            Some(b'{') => self.container(b'}', place, |reader, _| reader.member(place)),
+            Some(b'{') => {
+                let mut from_type = "";
+                self.container(b'}', place, |reader, _| reader.member(place, &mut from_type))
+            }
+            Some(b'[')
+                if matches!(place.mark, Some(Mark::TokenIds(_)))
+                    && token_ids::starts(&self.text[self.at..]) =>
+            {
+                self.token_ids(place)
+            }
             Some(b'[') => self.container(b']', place, |reader, index| reader.value(&place.element(index))),
             Some(b'"') => self.string(place),
             _ => self.scalar(place),
@@ -94,7 +104,8 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn member(&mut self, parent: &Place<'_>) -> Result<(), Error> {
+    /// `from_type` is the text from the value of the object's `type` on, once that has been read.
+    fn member(&mut self, parent: &Place<'_>, from_type: &mut &'r str) -> Result<(), Error> {
         let range = self.quoted()?;
         if !self.eat(b':') {
             return Err(self.malformed("a colon"));
@@ -104,7 +115,14 @@ impl Reader<'_, '_> {
         let name = JsonString.decode(raw);
         let edits = walk.name(&name, parent);
         self.lift(range, edits);
-        self.value(&parent.field(&name))
+        if name == "type" {
+            *from_type = &self.text[self.at..];
+        }
+        let mut place = parent.field(&name);
+        if let Some(Mark::SealedIn(needed)) = place.mark {
+            place.mark = (from_type.split('"').nth(1) == Some(needed)).then_some(Mark::Sealed);
+        }
+        self.value(&place)
     }
 
     fn string(&mut self, place: &Place<'_>) -> Result<(), Error> {
@@ -137,11 +155,19 @@ impl Reader<'_, '_> {
         };
         self.at += length;
         let Some(walk) = &mut self.walk else { return Ok(()) };
-        let edits = walk.visitor.text(&rest[..length], &place.as_role(Role::Number));
+        let edits = walk.scalar(&rest[..length], &place.as_role(Role::Number));
         if !edits.is_empty() {
             let text = JsonString.escape(&splice(&rest[..length], &edits));
             self.edits.push(Edit::new(start..self.at, format!("\"{text}\"")));
         }
+        Ok(())
+    }
+
+    fn token_ids(&mut self, place: &Place<'_>) -> Result<(), Error> {
+        let Some(walk) = &mut self.walk else { return Ok(()) };
+        let (length, replacement) = token_ids::walk(walk, &self.text[self.at..], place)?;
+        self.edits.extend(replacement.map(|text| Edit::new(self.at..self.at + length, text)));
+        self.at += length;
         Ok(())
     }
 

@@ -1,0 +1,148 @@
+//! Builds the request that leaves: masked or, where the configuration says so, as it came.
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Request, header};
+use maskgate_schemas::{Record, Verdict};
+use maskgate_store::Pending;
+use tower::BoxError;
+
+use super::{
+    Caller, Errand, Masks, Refusal,
+    mask::{Evidence, Masked},
+    message::{Changes, Message},
+    recall::Admitted,
+};
+use crate::{
+    headers,
+    policy::{Handling, Policy, Target},
+    runs::Pass,
+};
+
+/// A request that holds only what may leave. Only [`prepare`] makes one.
+pub struct Outgoing {
+    request: Request<Bytes>,
+    masks: Masks,
+    evidence: Evidence,
+}
+
+/// `masked` is absent if the exchange is not inspected.
+pub fn prepare(
+    policy: &Policy,
+    caller: &Caller,
+    admitted: &Admitted,
+    message: &Message<'_>,
+    masked: Option<Result<Masked, Refusal>>,
+    record: &mut Record,
+) -> Result<Outgoing, Refusal> {
+    let as_it_came = |evidence| (Changes::default(), Masks::none(admitted, message), evidence);
+    let unread = || Evidence { uninspected: vec!["*".to_owned()], ..Evidence::default() };
+    let (changes, masks, evidence) = match (caller.recipient.handling, masked) {
+        (_, None) if caller.errand == Errand::Restore => as_it_came(Evidence::default()),
+        (Handling::Tunnel, _) => as_it_came(unread()),
+        // No mask leaves, so none is stored.
+        (Handling::Observe, Some(Ok(masked))) => {
+            as_it_came(Evidence { pending: Pending::default(), ..masked.into_parts().2 })
+        }
+        (_, Some(Ok(masked))) => masked.into_parts(),
+        (_, Some(Err(refusal))) => {
+            caller.enforce(refusal, record)?;
+            as_it_came(if record.findings.is_empty() { unread() } else { Evidence::default() })
+        }
+        (_, None) => {
+            return Err(Refusal::Wire {
+                part: "request",
+                cause: maskgate_wire::Error::Unsupported("inspecting was skipped"),
+            });
+        }
+    };
+    let verdict =
+        if caller.recipient.handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
+    record.verdict = Some(verdict).filter(|_| caller.errand != Errand::Restore);
+    let request = request(policy, caller, message, changes)
+        .map_err(|error| Refusal::upstream(caller.recipient.name(), error))?;
+    Ok(Outgoing { request, masks, evidence })
+}
+
+fn request(
+    policy: &Policy,
+    caller: &Caller,
+    message: &Message<'_>,
+    mut changes: Changes,
+) -> Result<Request<Bytes>, BoxError> {
+    let mut headers = content_headers(message, &mut changes)?;
+    let body = changes.body.map_or_else(|| message.received.clone(), |body| body.bytes.into());
+    if caller.errand == Errand::Request {
+        add_own_headers(&mut headers, policy, caller, message)?;
+    }
+    let Target { origin, path, query } = &caller.target;
+    let path = changes
+        .path
+        .map_or_else(|| path.clone(), |rest| [caller.recipient.destination.prefix(), &rest].concat());
+    let target = Target { origin: origin.clone(), path, query: changes.query.or_else(|| query.clone()) };
+    // Only a request sends its URL, so only there has it been inspected.
+    let url = if caller.errand == Errand::Request { target.to_string() } else { origin.to_string() };
+    let mut request = Request::builder().method(&message.head.method).uri(url).body(body)?;
+    *request.headers_mut() = headers;
+    Ok(request)
+}
+
+/// The agent's headers, masked. A rewritten body leaves without a content coding.
+fn content_headers(message: &Message<'_>, changes: &mut Changes) -> Result<HeaderMap, BoxError> {
+    let mut sent = HeaderMap::with_capacity(message.headers.len() + message.credentials.len() + 4);
+    let mut changed = changes.headers.drain(..).peekable();
+    for (index, &(name, value)) in message.headers.iter().enumerate() {
+        let masked =
+            changed.next_if(|(changed, _)| *changed == index).map(|(_, value)| HeaderValue::try_from(value));
+        if changes.body.is_none() || !(name == header::CONTENT_ENCODING || headers::is_body_digest(name)) {
+            sent.append(name, masked.unwrap_or_else(|| Ok(value.clone()))?);
+        }
+    }
+    if let Some(content_type) = changes.body.as_mut().and_then(|body| body.content_type.take()) {
+        sent.insert(header::CONTENT_TYPE, content_type.try_into()?);
+    }
+    Ok(sent)
+}
+
+fn add_own_headers(
+    sent: &mut HeaderMap,
+    policy: &Policy,
+    caller: &Caller,
+    message: &Message<'_>,
+) -> Result<(), BoxError> {
+    // A key to this gateway is no recipient's business, wherever the agent put it.
+    let is_foreign = |key: &[u8]| policy.keys.holder(key).is_none() && !Pass::looks_like_one(key);
+    for &(name, value) in
+        message.credentials.iter().filter(|(_, value)| is_foreign(headers::bare_key(value.as_bytes())))
+    {
+        sent.append(name, value.clone());
+    }
+    if let Some(credential) = &caller.recipient.credential {
+        sent.insert(
+            &credential.header,
+            credential.value.clone().ok_or("its `credential` is not in the gateway's environment")?,
+        );
+    }
+    // A reply would only be decoded again to restore it.
+    let asked = message
+        .head
+        .headers
+        .get(header::ACCEPT_ENCODING)
+        .filter(|_| caller.recipient.handling != Handling::Mask);
+    sent.insert(header::ACCEPT_ENCODING, asked.cloned().unwrap_or(HeaderValue::from_static("identity")));
+    if message.received.is_empty()
+        && matches!(message.head.method, Method::POST | Method::PUT | Method::PATCH)
+    {
+        sent.insert(header::CONTENT_LENGTH, HeaderValue::from(0));
+    }
+    if headers::is_websocket(&message.head.headers) {
+        sent.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+        sent.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
+    }
+    Ok(())
+}
+
+impl Outgoing {
+    pub(super) fn into_parts(self) -> (Request<Bytes>, Masks, Evidence) {
+        (self.request, self.masks, self.evidence)
+    }
+}

@@ -1,0 +1,229 @@
+//! WebSocket: each message from the agent is an exchange, and the recipient's messages are restored.
+//!
+//! The gateway ends both sides, so pings and the text of a close frame go no further than it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{
+    SinkExt, StreamExt,
+    stream::{SplitSink, SplitStream},
+};
+use http::{HeaderValue, Response, header, request::Parts};
+use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper_util::rt::TokioIo;
+use maskgate_schemas::Record;
+use maskgate_wire::{Protocol, Stream};
+use parking_lot::Mutex;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Error, Message,
+        protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode},
+    },
+};
+use tower::BoxError;
+
+use crate::{
+    body::{self, Body},
+    exchange::{self, Errand, Inbound, Masks, Refusal, Refused},
+    gateway::Gateway,
+    headers,
+    policy::Handling,
+    reply::{Restorer, patiently},
+    tunnel::Tunnel,
+};
+
+const READ_BUFFER_BYTES: usize = 8 << 10;
+
+type Socket = WebSocketStream<TokioIo<Upgraded>>;
+
+/// The handshake, which says who each message is from and where it goes.
+struct Handshake {
+    gateway: Arc<Gateway>,
+    head: Parts,
+    tunnel: Option<Arc<Tunnel>>,
+    limit: usize,
+    /// Those of the last message, until the way back takes them up.
+    new_masks: Mutex<Option<Masks>>,
+}
+
+/// Why one direction stopped.
+enum Ending {
+    Closed(Option<CloseFrame>),
+    /// Its connection broke. The other side then gets no close frame either, so it knows.
+    Cut,
+    /// With the error message for the agent.
+    Refused(String, CloseCode),
+}
+
+/// Takes over a `101` from the recipient, and returns the one for the agent.
+pub fn accept(
+    restorer: Restorer,
+    inbound: &mut Inbound,
+    mut reply: Response<Body>,
+) -> Result<Response<Body>, Refusal> {
+    let agent = inbound
+        .head
+        .extensions
+        .remove::<OnUpgrade>()
+        .filter(|_| headers::is_websocket(&inbound.head.headers));
+    let agent = agent.filter(|_| !reply.headers().contains_key(header::SEC_WEBSOCKET_EXTENSIONS));
+    let agent = agent
+        .ok_or_else(|| restorer.failure("it switched to a protocol or an extension that was not offered"))?;
+    let (gateway, limit) = (restorer.gateway.clone(), restorer.policy.limits.body_bytes);
+    let handshake = Handshake {
+        gateway,
+        head: inbound.head.clone(),
+        tunnel: inbound.tunnel.clone(),
+        limit,
+        new_masks: Mutex::default(),
+    };
+    tokio::spawn(relay(handshake, restorer, agent, hyper::upgrade::on(&mut reply)));
+    reply.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+    reply.headers_mut().insert(header::UPGRADE, HeaderValue::from_static("websocket"));
+    Ok(reply.map(|_| body::full("")))
+}
+
+async fn relay(
+    handshake: Handshake,
+    restorer: Restorer,
+    agent: OnUpgrade,
+    recipient: OnUpgrade,
+) -> Result<(), BoxError> {
+    let (mut agent, mut recipient) = (TokioIo::new(agent.await?), TokioIo::new(recipient.await?));
+    if restorer.recipient.handling == Handling::Tunnel {
+        return Ok(tokio::io::copy_bidirectional(&mut agent, &mut recipient).await.map(drop)?);
+    }
+    let limit = Some(handshake.limit);
+    let config = Some(
+        WebSocketConfig::default()
+            .read_buffer_size(READ_BUFFER_BYTES)
+            .max_message_size(limit)
+            .max_frame_size(limit),
+    );
+    let (mut to_agent, mut from_agent) = Socket::from_raw_socket(agent, Role::Server, config).await.split();
+    let (mut to_recipient, mut from_recipient) =
+        Socket::from_raw_socket(recipient, Role::Client, config).await.split();
+    let ending = tokio::select! {
+        ending = handshake.send_on(&mut from_agent, &mut to_recipient) => ending,
+        ending = handshake.bring_back(restorer, &mut from_recipient, &mut to_agent) => ending,
+    };
+    let code = match ending {
+        Ending::Cut => return Ok(()),
+        Ending::Closed(frame) => frame.map(|frame| frame.code),
+        Ending::Refused(error, code) => to_agent.send(Message::text(error)).await.map(|()| Some(code))?,
+    };
+    for side in [&mut to_agent, &mut to_recipient] {
+        // The side that closed first takes no second frame, and only needs its answer flushed.
+        _ = side.send(Message::Close(code.map(|code| CloseFrame { code, reason: "".into() }))).await;
+        _ = side.close().await;
+    }
+    Ok(())
+}
+
+impl Handshake {
+    async fn send_on(
+        &self,
+        agent: &mut SplitStream<Socket>,
+        recipient: &mut SplitSink<Socket, Message>,
+    ) -> Ending {
+        loop {
+            let (is_text, content): (_, Bytes) = match agent.next().await {
+                Some(Ok(Message::Text(text))) => (true, text.into()),
+                Some(Ok(Message::Binary(bytes))) => (false, bytes),
+                Some(Ok(Message::Close(frame))) => return Ending::Closed(frame),
+                Some(Ok(_)) => continue,
+                Some(Err(Error::Capacity(_))) => {
+                    let refused = Refused { refusal: Refusal::TooLarge(self.limit), attested: None }
+                        .announce(&self.gateway, &Record::default());
+                    return Ending::Refused(
+                        refused.refusal.document(Protocol::Plain, b"").2,
+                        CloseCode::Size,
+                    );
+                }
+                Some(Err(_)) | None => return Ending::Cut,
+            };
+            let mut inbound = Inbound::of(Errand::Message, self.head.clone(), self.tunnel.clone(), content);
+            let cleared = match exchange::clear(&self.gateway, &mut inbound).await {
+                Ok(cleared) => cleared,
+                Err(Refused { refusal, .. }) => {
+                    let (protocol, message) = inbound.protocol().await;
+                    return Ending::Refused(refusal.document(protocol, &message).2, CloseCode::Policy);
+                }
+            };
+            *self.new_masks.lock() = Some(cleared.masks);
+            let masked = cleared.request.into_body();
+            let message = masked
+                .clone()
+                .try_into()
+                .ok()
+                .filter(|_| is_text)
+                .map_or(Message::Binary(masked), Message::Text);
+            if recipient.send(message).await.is_err() {
+                return Ending::Cut;
+            }
+        }
+    }
+
+    async fn bring_back(
+        &self,
+        mut restorer: Restorer,
+        recipient: &mut SplitStream<Socket>,
+        agent: &mut SplitSink<Socket, Message>,
+    ) -> Ending {
+        let mut stream = Stream::of_messages();
+        loop {
+            let next = patiently(&stream, recipient.next()).await;
+            if let Some(masks) = self.new_masks.lock().take() {
+                restorer.masks = masks;
+            }
+            let (mut binary, mut ending) = (None, None);
+            match next {
+                None => stream.stop_waiting(),
+                Some(Some(Ok(Message::Text(text)))) => stream.push_message(&text),
+                Some(Some(Ok(Message::Binary(bytes)))) => binary = Some(bytes),
+                Some(Some(Ok(Message::Close(frame)))) => ending = Some(Ending::Closed(frame)),
+                Some(Some(Ok(_))) => continue,
+                Some(_) => ending = Some(Ending::Cut),
+            }
+            match restore(&restorer, &mut stream, binary, ending.is_some()).await {
+                Ok(messages) => {
+                    if agent.send_all(&mut futures_util::stream::iter(messages).map(Ok)).await.is_err() {
+                        return Ending::Cut;
+                    }
+                }
+                Err(refusal) => {
+                    return Ending::Refused(
+                        refusal.document(restorer.masks.protocol, b"").2,
+                        CloseCode::Error,
+                    );
+                }
+            }
+            if let Some(ending) = ending {
+                return ending;
+            }
+        }
+    }
+}
+
+/// The messages that can go to the agent now. A `binary` one goes after all text that came before it.
+async fn restore(
+    restorer: &Restorer,
+    stream: &mut Stream,
+    binary: Option<Bytes>,
+    is_last: bool,
+) -> Result<Vec<Message>, Refusal> {
+    if is_last {
+        stream.end();
+    } else if binary.is_some() {
+        stream.stop_waiting();
+    }
+    restorer.advance(stream).await?;
+    let mut messages: Vec<_> = stream.take_messages().into_iter().map(Message::text).collect();
+    if let Some(bytes) = binary {
+        let restored = restorer.run(|walk| walk.body(&bytes, "").ok().flatten()).await?;
+        messages.push(Message::Binary(restored.map_or(bytes, |restored| restored.bytes.into())));
+    }
+    Ok(messages)
+}

@@ -1,0 +1,181 @@
+//! Text in XML and HTML: its escaping in each context, and runs of it that markup interrupts.
+
+use std::{fmt::Write, ops::Range};
+
+use compact_str::CompactString;
+
+use crate::{
+    Edit, Error, Place, Walk,
+    escaping::{Escape, Escaping},
+};
+
+const MAX_ENTITY_BYTES: usize = 34;
+/// A number this long is whole, and digits in the next element do not belong to it.
+const WHOLE_NUMBER: usize = 9;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Context {
+    Text,
+    /// With its quote, if it has one.
+    Attribute(Option<u8>),
+    Cdata,
+    Comment,
+    Script,
+    /// JSON in a `script` element, whose strings have their own escaping already.
+    ScriptData,
+}
+
+/// Text that a reader sees as one, though comments, CDATA sections or inline tags stand in it.
+#[derive(Default)]
+pub(super) struct Run(Vec<(Range<usize>, Context)>);
+
+impl Run {
+    /// Whether text that starts with `next` would go on with a word of this run, or begin another. Joined
+    /// to the word before it, a value would no longer be found.
+    pub(super) fn continues_with(&self, text: &str, next: &str) -> bool {
+        let Some(last) = self.0.last().map(|(range, _)| &text[range.clone()]) else { return true };
+        let digits = |bytes: &mut dyn Iterator<Item = u8>| {
+            bytes.take(WHOLE_NUMBER).take_while(u8::is_ascii_digit).count()
+        };
+        match last.chars().next_back().zip(next.chars().next()) {
+            Some(('0'..='9', '0'..='9')) => {
+                digits(&mut last.bytes().rev()).max(digits(&mut next.bytes())) < WHOLE_NUMBER
+            }
+            Some((before, after)) if before.is_alphanumeric() && after.is_alphanumeric() => {
+                before.is_alphabetic() && after.is_lowercase()
+            }
+            _ => true,
+        }
+    }
+
+    pub(super) fn push(&mut self, range: Range<usize>, context: Context) {
+        self.0.push((range, context));
+    }
+
+    /// Visits the run and empties it. An edit across pieces goes into the first, and the markup stays.
+    pub(super) fn visit(
+        &mut self,
+        walk: &mut Walk<'_>,
+        text: &str,
+        place: &Place<'_>,
+        edits: &mut Vec<Edit>,
+    ) -> Result<(), Error> {
+        match self.0.as_slice() {
+            [] => {}
+            [(range, _)] if text[range.clone()].trim_ascii().is_empty() => {}
+            [(range, context)] => context.visit(walk, text, range.clone(), place, edits)?,
+            pieces => {
+                let decoded: Vec<_> =
+                    pieces.iter().map(|(range, context)| context.decode(&text[range.clone()])).collect();
+                let mut found = walk.value(&decoded.concat(), place)?.into_iter().peekable();
+                let mut start = 0;
+                for ((range, context), piece) in pieces.iter().zip(&decoded) {
+                    let own = take_within(&mut found, start..start + piece.len());
+                    edits.extend(
+                        context.lift(&text[range.clone()], own).map(|edit| edit.shifted(range.start)),
+                    );
+                    start += piece.len();
+                }
+            }
+        }
+        self.0.clear();
+        Ok(())
+    }
+}
+
+/// The parts of `edits` that fall in `piece`, relative to it. One that goes on stays behind to delete the rest.
+fn take_within(edits: &mut std::iter::Peekable<std::vec::IntoIter<Edit>>, piece: Range<usize>) -> Vec<Edit> {
+    let mut own = Vec::new();
+    while let Some(edit) = edits.peek_mut().filter(|edit| edit.range.start < piece.end) {
+        let range = edit.range.start.saturating_sub(piece.start)..edit.range.end.min(piece.end) - piece.start;
+        own.push(Edit::new(range, std::mem::take(&mut edit.with)));
+        if edits.next_if(|edit| edit.range.end <= piece.end).is_none() {
+            break;
+        }
+    }
+    own
+}
+
+impl Context {
+    pub(super) fn visit(
+        self,
+        walk: &mut Walk<'_>,
+        text: &str,
+        range: Range<usize>,
+        place: &Place<'_>,
+        edits: &mut Vec<Edit>,
+    ) -> Result<(), Error> {
+        let raw = &text[range.clone()];
+        for mut edit in walk.escaped(raw, &self, place)? {
+            // `]]>` would end a CDATA section, and is forbidden outside one.
+            if edit.with.ends_with(']') && raw[edit.range.end..].starts_with("]>") {
+                edit.with.push_str(if self == Self::Cdata {
+                    "]]><![CDATA["
+                } else if self == Self::Text {
+                    "<!---->"
+                } else {
+                    ""
+                });
+            }
+            edits.push(edit.shifted(range.start));
+        }
+        Ok(())
+    }
+}
+
+impl Escaping for Context {
+    fn next_escape(&self, raw: &str, from: usize) -> Option<Escape> {
+        if !matches!(self, Self::Text | Self::Attribute(_)) {
+            return None;
+        }
+        memchr::memchr_iter(b'&', &raw.as_bytes()[from..]).find_map(|distance| {
+            let start = from + distance;
+            entity(&raw[start..]).map(|(length, character)| (start..start + length, character))
+        })
+    }
+
+    fn escape(&self, text: &str) -> CompactString {
+        let mut escaped = CompactString::default();
+        for character in text.chars() {
+            let code = u32::from(character);
+            match (*self, character) {
+                (Self::Text | Self::Attribute(_), '&') => escaped.push_str("&amp;"),
+                (Self::Text | Self::Attribute(_), '<') => escaped.push_str("&lt;"),
+                (Self::Text | Self::Attribute(_), '>') => escaped.push_str("&gt;"),
+                (Self::Attribute(Some(b'"') | None), '"' | '\n')
+                | (Self::Attribute(Some(b'\'') | None), '\'' | '\n') => {
+                    _ = write!(escaped, "&#{code};");
+                }
+                (Self::Attribute(None), ' ' | '\t' | '\r' | '=' | '`') => _ = write!(escaped, "&#{code};"),
+                (Self::Cdata, '>') if escaped.ends_with("]]") => escaped.push_str("]]><![CDATA[>"),
+                (Self::Comment, '-' | '>') if escaped.ends_with(['-', '?']) => {
+                    escaped.extend([' ', character])
+                }
+                (Self::Script, '<' | '"' | '\'' | '`' | '\\' | '\n' | '\r') | (Self::ScriptData, '<') => {
+                    _ = write!(escaped, "\\u{code:04x}")
+                }
+                _ => escaped.push(character),
+            }
+        }
+        escaped
+    }
+}
+
+/// The length and meaning of the reference that `text` starts with. A number needs no semicolon in HTML.
+fn entity(text: &str) -> Option<(usize, char)> {
+    let name = text
+        .bytes()
+        .skip(1)
+        .take(MAX_ENTITY_BYTES)
+        .take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'#')
+        .count();
+    let has_semicolon = text.as_bytes().get(name + 1) == Some(&b';');
+    let Some(number) = text[1..=name].strip_prefix('#') else {
+        let decoded = html_escape::decode_html_entities(text.get(..name + 2).filter(|_| has_semicolon)?);
+        return decoded.parse().ok().map(|character| (name + 2, character));
+    };
+    let (digits, radix) = number.strip_prefix(['x', 'X']).map_or((number, 10), |digits| (digits, 16));
+    let rest = digits.trim_start_matches(|c: char| c.is_digit(radix));
+    let character = char::from_u32(u32::from_str_radix(&digits[..digits.len() - rest.len()], radix).ok()?)?;
+    Some((1 + name - rest.len() + usize::from(has_semicolon && rest.is_empty()), character))
+}

@@ -1,0 +1,100 @@
+//! Chooses the format of a body from its label and its content.
+
+pub(crate) mod base64;
+pub(crate) mod charset;
+mod csv;
+pub(crate) mod form;
+pub(crate) mod json;
+mod label;
+mod markup;
+mod markup_text;
+mod multipart;
+mod opaque;
+mod token_ids;
+
+use self::charset::Decoded;
+pub use self::label::{Format, content_type_of};
+use crate::{Edit, Error, Mark, Place, Walk, edit::changed, marks::Part, protocols::offsets, stream};
+
+/// A body with a visitor's edits in it.
+pub struct Rewritten {
+    pub bytes: Vec<u8>,
+    /// Set if the edits did not fit the body's charset, so that it is now UTF-8.
+    pub content_type: Option<String>,
+}
+
+impl Walk<'_> {
+    /// Walks a body as what it is, which is not always what its label says.
+    pub fn body(&mut self, body: &[u8], content_type: &str) -> Result<Option<Rewritten>, Error> {
+        self.content(body, content_type, &self.root(Part::Body))
+    }
+
+    /// Walks a reply's body. One that cannot be taken apart is still walked, as loose text.
+    pub fn reply(&mut self, body: &[u8], content_type: &str) -> Option<Rewritten> {
+        self.body(body, content_type).unwrap_or_else(|_| {
+            let bytes = stream::loose(self, body);
+            (bytes != body).then_some(Rewritten { bytes, content_type: None })
+        })
+    }
+
+    /// Whether `body` carries text in a way that a search of its bytes would not see.
+    pub fn hides_text(body: &[u8], content_type: &str) -> bool {
+        base64::carries_text(body)
+            || body.get(..2).is_some_and(|start| start.contains(&0) || start[0] >= 0xfe)
+            || content_type.starts_with("multipart/")
+    }
+
+    /// A body, a part of one, or what a data URL holds.
+    fn content(
+        &mut self,
+        bytes: &[u8],
+        content_type: &str,
+        place: &Place<'_>,
+    ) -> Result<Option<Rewritten>, Error> {
+        let format = Format::of(content_type);
+        if let Some(boundary) = multipart::boundary(bytes, content_type) {
+            let parts = if place.layers == 0 { self.root(Part::Form) } else { place.clone() };
+            return Ok(multipart::walk(self, bytes, boundary, &parts)?
+                .map(|bytes| Rewritten { bytes, content_type: None }));
+        }
+        let decoded = Decoded::new(bytes, content_type);
+        if let Some(media_type) = opaque::media_type(bytes, content_type, decoded.is_ok()) {
+            return self.opaque(&media_type, place).map(|()| None);
+        }
+        let decoded = decoded?;
+        let is_cited = place.layers == 0 && format == Format::Json && offsets::may_cite(&decoded.text);
+        self.edited = self.edited.take().or_else(|| is_cited.then(Default::default));
+        let mut text = changed(&decoded.text, &self.document(&decoded.text, format, place)?);
+        if let Some(edited) = self.edited.take_if(|_| is_cited) {
+            text = offsets::adjust_document(
+                text.as_deref().unwrap_or(&decoded.text),
+                &edited,
+                &mut self.documents,
+            )
+            .or(text);
+        }
+        Ok(text.map(|text| decoded.encode(text, content_type)))
+    }
+
+    fn document(&mut self, text: &str, format: Format, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
+        match format {
+            _ if place.layers > 0 && matches!(place.mark, Some(Mark::Field(_))) => self.value(text, place),
+            // Broken JSON is an error, because read as plain text it would escape its field rules.
+            Format::Json | Format::JsonLines
+                if json::opens_container(text) || json::is_valid(text, self.max_depth)? =>
+            {
+                json::walk(self, text, place)
+            }
+            _ if json::is_container(text, self.max_depth)? => json::walk(self, text, place),
+            Format::Html => markup::walk(self, text, markup::Dialect::Html, place),
+            _ if format == Format::Xml || text.trim_start_matches('\u{feff}').starts_with("<?xml") => {
+                markup::walk(self, text, markup::Dialect::Xml, place)
+            }
+            Format::Table => csv::walk(self, text, place),
+            Format::Form if form::is_form(text) => {
+                form::walk(self, text, &if place.layers == 0 { self.root(Part::Form) } else { place.clone() })
+            }
+            _ => base64::walk(self, text, place),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Multipart bodies: each part's head as text, and its content in its own format.
+
+use std::{fmt::Write, ops::Range, path::Path};
+
+use compact_str::CompactString;
+
+use super::{Format, base64, content_type_of, label};
+use crate::{
+    Error, Place, Walk,
+    edit::changed,
+    escaping::{Escape, Escaping},
+};
+
+/// RFC 2046 allows these in a boundary, beside letters and digits.
+const BOUNDARY_PUNCTUATION: &[u8] = b"'()+_,-./:=? ";
+
+/// A part's head. HTML forms escape a quote or a line break in a name in this way.
+struct PartHead;
+
+/// The boundary, if `body` is the multipart that its label says.
+pub(super) fn boundary<'a>(body: &[u8], content_type: &'a str) -> Option<&'a str> {
+    let boundary = label::parameter(content_type, "boundary")
+        .filter(|_| Format::of(content_type) == Format::Multipart)?;
+    let is_valid =
+        boundary.bytes().all(|byte| byte.is_ascii_alphanumeric() || BOUNDARY_PUNCTUATION.contains(&byte));
+    (is_valid && (1..=70).contains(&boundary.len()) && delimiters(body, boundary).next().is_some())
+        .then_some(boundary)
+}
+
+/// A selector reaches a part as `form:NAME`.
+pub(super) fn walk(
+    walk: &mut Walk<'_>,
+    body: &[u8],
+    boundary: &str,
+    form: &Place<'_>,
+) -> Result<Option<Vec<u8>>, Error> {
+    let (mut output, mut copied, mut start, mut is_part) = (Vec::new(), 0, 0, false);
+    for (delimiter, opens_part) in delimiters(body, boundary).chain([(body.len()..body.len(), false)]) {
+        let range = start..delimiter.start.max(start);
+        // No server shows what stands before the first part or after the last, but it leaves all the same.
+        let rewritten = match &body[range.clone()] {
+            [] => None,
+            bytes if is_part => part(walk, bytes, form)?,
+            bytes => walk.content(bytes, "", &form.inside()?)?.map(|rewritten| rewritten.bytes),
+        };
+        if let Some(rewritten) = rewritten {
+            output.extend_from_slice(&body[copied..range.start]);
+            output.extend(rewritten);
+            copied = range.end;
+        }
+        (start, is_part) = (delimiter.end, opens_part);
+    }
+    Ok((copied > 0).then(|| [&output, &body[copied..]].concat()))
+}
+
+/// Each delimiter line with the line breaks around it, and whether a part follows.
+fn delimiters(body: &[u8], boundary: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
+    memchr::memmem::find_iter(body, boundary.as_bytes()).filter_map(move |at| {
+        let start = match body[..at].strip_suffix(b"--")? {
+            [before @ .., b'\r', b'\n'] | [before @ .., b'\n'] | before @ [] => before.len(),
+            _ => return None,
+        };
+        let rest = &body[at + boundary.len()..];
+        let (rest, opens_part) = rest.strip_prefix(b"--").map_or((rest, true), |rest| (rest, false));
+        let padding = rest.iter().take(80).take_while(|byte| b" \t".contains(byte)).count();
+        match &rest[padding..] {
+            [b'\r', b'\n', after @ ..] | [b'\n', after @ ..] | after @ [] => {
+                Some((start..body.len() - after.len(), opens_part))
+            }
+            _ => None,
+        }
+    })
+}
+
+fn part(walk: &mut Walk<'_>, bytes: &[u8], form: &Place<'_>) -> Result<Option<Vec<u8>>, Error> {
+    let mut line_ends = [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|at| at + 1));
+    let blank = |at: usize| {
+        [&b"\r\n"[..], b"\n"].iter().find(|end| bytes[at..].starts_with(end)).map(|end| at + end.len())
+    };
+    let (head, content) = bytes.split_at(line_ends.find_map(blank).unwrap_or(bytes.len()));
+    let head =
+        str::from_utf8(head).map_err(|_| Error::Unsupported("the head of one of its parts is not UTF-8"))?;
+    let disposition = field(head, "content-disposition").unwrap_or_default();
+    let by_name = label::parameter(disposition, "filename")
+        .map(|name| content_type_of(Path::new(name)))
+        .filter(|label| !label.is_empty());
+    // Clients label a file that they do not know as plain text or as bytes, and Windows labels CSV as Excel.
+    let declared = field(head, "content-type").unwrap_or_default();
+    let is_vague =
+        matches!(Format::of(declared), Format::Text | Format::Binary) && !declared.contains("charset");
+    let content_type = by_name.filter(|_| is_vague).unwrap_or(declared);
+
+    let new_head = changed(head, &walk.escaped(head, &PartHead, &form.inside()?)?);
+    let place = form.field(label::parameter(disposition, "name").unwrap_or_default()).inside()?;
+    let new_content = match field(head, "content-transfer-encoding").map(str::to_ascii_lowercase).as_deref() {
+        _ if field(head, "content-encoding").is_some() => {
+            return Err(Error::Unsupported("one of its parts has a content coding"));
+        }
+        None | Some("7bit" | "8bit" | "binary") => {
+            walk.content(content, content_type, &place)?.map(|new| new.bytes)
+        }
+        Some("base64") => {
+            let decoded = base64::decode(content)
+                .ok_or(Error::Unsupported("one of its parts says that it is base64, and is not"))?;
+            let rewritten = walk.content(&decoded, content_type, &place)?;
+            rewritten.map(|new| {
+                base64::encode_like(String::from_utf8_lossy(content).trim_end(), &new.bytes).into_bytes()
+            })
+        }
+        Some("quoted-printable") => {
+            let decoded = quoted_printable::decode(content, quoted_printable::ParseMode::Robust);
+            let decoded = decoded.map_err(|_| {
+                Error::Unsupported("one of its parts says that it is quoted-printable, and is not")
+            })?;
+            walk.content(&decoded, content_type, &place)?.map(|new| quoted_printable::encode(new.bytes))
+        }
+        Some(_) => return Err(Error::Unsupported("one of its parts has an unknown transfer encoding")),
+    };
+    if new_head.is_none() && new_content.is_none() {
+        return Ok(None);
+    }
+    let is_stale = |line: &&str| {
+        new_content.is_some()
+            && ["content-length", "content-md5"].iter().any(|name| field(line, name).is_some())
+    };
+    let head: String =
+        new_head.as_deref().unwrap_or(head).split_inclusive('\n').filter(|line| !is_stale(line)).collect();
+    Ok(Some([head.as_bytes(), new_content.as_deref().unwrap_or(content)].concat()))
+}
+
+fn field<'h>(head: &'h str, name: &str) -> Option<&'h str> {
+    head.lines().find_map(|line| {
+        line.split_once(':')
+            .filter(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.trim())
+    })
+}
+
+impl Escaping for PartHead {
+    fn next_escape(&self, _: &str, _: usize) -> Option<Escape> {
+        None
+    }
+
+    fn escape(&self, text: &str) -> CompactString {
+        text.chars().fold(CompactString::default(), |mut escaped, character| {
+            match character {
+                '"' | '\r' | '\n' => _ = write!(escaped, "%{:02X}", u32::from(character)),
+                _ => escaped.push(character),
+            }
+            escaped
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! Content that has no text to show. It is known by its bytes, because a label can be wrong.
+
+use compact_str::CompactString;
+
+use super::label;
+
+const UNKNOWN: &str = "application/octet-stream";
+/// Files that can be all ASCII and still hide their text from a reader of it.
+const ASCII_FILES: [&str; 2] = ["application/pdf", "application/rtf"];
+/// Files whose first bytes are too many to turn up by chance in a hash or a signature.
+const UNMISTAKABLE: [&str; 17] = [
+    "png", "jpg", "gif", "webp", "tif", "heif", "avif", "pdf", "zip", "docx", "xlsx", "pptx", "gz", "wav",
+    "ogg", "flac", "mp4",
+];
+/// Sound that has no header, so that only its label tells what it is.
+const RAW_AUDIO: [&str; 5] = ["audio/pcm", "audio/l16", "audio/basic", "audio/pcma", "audio/pcmu"];
+const MAX_MEDIA_TYPE_BYTES: usize = 80;
+
+/// The media type of `bytes`, or `None` if they are text, even text that cannot be decoded.
+pub(super) fn media_type(bytes: &[u8], content_type: &str, decodes: bool) -> Option<CompactString> {
+    let sniffed = || {
+        infer::get(bytes)
+            .filter(|file| file.matcher_type() != infer::MatcherType::Text)
+            .map(|file| file.mime_type())
+    };
+    if decodes || is_textual(bytes) {
+        let is_file = bytes.starts_with(b"%PDF-") || bytes.starts_with(b"{\\rtf");
+        return is_file.then(sniffed)?.filter(|sniffed| ASCII_FILES.contains(sniffed)).map(Into::into);
+    }
+    let label = label::essence(content_type);
+    let is_name = label.len() <= MAX_MEDIA_TYPE_BYTES
+        && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/.+-".contains(&byte));
+    let is_trusted = RAW_AUDIO.contains(&label.as_str())
+        || (is_name && label.starts_with("application/") && !infer::is_mime_supported(&label));
+    match sniffed() {
+        Some("audio/x-wav") => Some("audio/wav".into()),
+        _ if RAW_AUDIO.contains(&label.as_str()) => Some(label),
+        Some(sniffed) => Some(sniffed.into()),
+        None => Some(if is_trusted && super::Format::of(&label) == super::Format::Binary {
+            label
+        } else {
+            UNKNOWN.into()
+        }),
+    }
+}
+
+/// Whether `start` is beyond doubt the start of a file.
+pub(super) fn opens_file(start: &[u8]) -> bool {
+    start.starts_with(b"ID3")
+        || infer::get(start).is_some_and(|file| UNMISTAKABLE.contains(&file.extension()))
+}
+
+/// Whether `bytes` are text in some charset that extends ASCII.
+pub(super) fn is_textual(bytes: &[u8]) -> bool {
+    !bytes.iter().any(|&byte| byte < b' ' && !b"\t\n\r\x0c\x1b".contains(&byte))
+}

@@ -205,3 +205,11 @@ def test_a_mask_that_cannot_be_restored_is_counted(text, gateway, partner, throu
     through([sse(chat_chunk({"content": f"to {text}."}))])
 
     assert unrestored() == 1
+
+
+def test_a_gemini_stream_that_is_one_json_array_is_restored(gateway, partner, through):
+    around, path, _ = SHAPES["gemini"]
+    for texts in cuts(f"to {token_for(gateway, partner, AWKWARD)} ["):
+        body = json.dumps(list(map(around, texts)), indent=1).encode()
+        reply = through([body[at : at + 40] for at in range(0, len(body), 40)], "application/json")
+        assert joined(reply.json(), path) == f"to {AWKWARD} [", texts

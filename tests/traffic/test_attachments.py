@@ -1,0 +1,183 @@
+"""Text is masked inside any wrapping. Real media is refused or passes unread, and is never changed."""
+
+import base64
+import io
+import json
+import struct
+import wave
+import zlib
+from urllib.parse import quote, unquote
+
+import pytest
+
+from harness import refusal
+from harness.planted import EMAIL
+
+from .planted import tokens, unnumbered
+
+TABLE = f"id,mail\n1,{EMAIL}\n".encode()
+PDF = b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n1 0 obj\n<</Filter/FlateDecode>>\nstream\n" + zlib.compress(TABLE)
+UNREAD = 'uninspected = ["image/*", "audio/*", "application/pdf"]\n'
+KEY_SHAPE = "AKIA" + "Q7MZ2XKD4TNB6WRC"
+
+
+def png():
+    """One valid pixel. A private chunk makes its base64 spell something shaped like a cloud key."""
+
+    def chunk(name, data):
+        return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+    head = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0))
+    private = chunk(b"prVt", b"\0" + base64.b64decode(f"////{KEY_SHAPE}////"))
+    image = head + private + chunk(b"IDAT", zlib.compress(b"\0\0")) + chunk(b"IEND", b"")
+    assert KEY_SHAPE in b64(image)
+    return image
+
+
+def wav():
+    sound = io.BytesIO()
+    with wave.open(sound, "wb") as writer:
+        writer.setparams((1, 1, 8000, 0, "NONE", ""))
+        writer.writeframes(bytes(range(256)))
+    return sound.getvalue()
+
+
+def b64(data):
+    return base64.b64encode(data).decode()
+
+
+def user(part):
+    return [{"role": "user", "content": [part]}]
+
+
+def rpc(method, params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+# For each way to attach a file: a route, and a body around the file's media type and base64.
+CARRIERS = {
+    "chat": (
+        "/v1/chat/completions",
+        lambda t, d: {"messages": user({"type": "file", "file": {"file_data": f"data:{t};base64,{d}"}})},
+    ),
+    "responses": (
+        "/v1/responses",
+        lambda t, d: {"input": user({"type": "input_image", "image_url": f"data:{t};base64,{d}"})},
+    ),
+    "anthropic": (
+        "/v1/messages",
+        lambda t, d: {
+            "messages": user({"type": "image", "source": {"type": "base64", "data": d, "media_type": t}})
+        },
+    ),
+    "gemini": (
+        "/v1beta/models/m:generateContent",
+        lambda t, d: {"contents": [{"parts": [{"inlineData": {"mimeType": t, "data": d}}]}]},
+    ),
+    "mcp": ("/mcp", lambda t, d: rpc("tools/call", {"name": "n", "arguments": {"blob": d, "mimeType": t}})),
+    "a2a": ("/rpc", lambda t, d: rpc("SendMessage", {"message": {"parts": [{"raw": d, "mediaType": t}]}})),
+    "unknown route": ("/v9/unknown", lambda t, d: {"x": [f"data:{t};base64,{d}"]}),
+}
+MEDIA = {"image/png": png(), "audio/wav": wav(), "application/pdf": PDF}
+
+
+@pytest.fixture(params=[*CARRIERS, "body", "form"])
+def attach(request, partner):
+    """Sends a file. Gives the reply, and the file as it left, if it did."""
+
+    def send(gateway, media_type, data):
+        if request.param in CARRIERS:
+            route, around = CARRIERS[request.param]
+            before, after = json.dumps(around(media_type, "\0")).encode().split(b"\\u0000")
+            body, content_type = before + b64(data).encode() + after, "application/json"
+        elif request.param == "form":
+            head = f'Content-Disposition: form-data; name="f"; filename="f"\r\nContent-Type: {media_type}'
+            route, before, after = "/upload", f"--b\r\n{head}\r\n\r\n".encode(), b"\r\n--b--\r\n"
+            body, content_type = before + data + after, "multipart/form-data; boundary=b"
+        else:
+            route, before, after, body, content_type = "/upload", b"", b"", data, media_type
+        partner.received.clear()
+        reply = gateway.send(f"/partner{route}", data=body, headers={"Content-Type": content_type})
+        if not partner.received:
+            return reply, None
+        left = partner.last.body.removeprefix(before).removesuffix(after)
+        return reply, base64.b64decode(left, validate=True) if request.param in CARRIERS else left
+
+    return send
+
+
+def test_text_is_masked_whatever_it_is_labelled(attach, gateway_for, partner):
+    gateway = gateway_for(partner, UNREAD)
+    for media_type in ["text/csv", "application/octet-stream", *MEDIA]:
+        reply, left = attach(gateway, media_type, TABLE)
+
+        assert unnumbered((left or reply.content).decode()) == "id,mail\n1,[EMAIL]\n", media_type
+        assert gateway.record(reply)["uninspected"] == []
+
+
+def test_media_is_refused_with_the_setting_that_would_allow_it(attach, gateway):
+    for media_type, data in MEDIA.items():
+        reply, left = attach(gateway, media_type, data)
+
+        assert (refusal(reply), left) == ("unreadable", None), media_type
+        assert "uninspected" in reply.text
+
+
+def test_allowed_media_leaves_unchanged_and_is_attested_as_unread(attach, gateway_for, partner):
+    gateway = gateway_for(partner, UNREAD)
+    for media_type, data in MEDIA.items():
+        reply, left = attach(gateway, media_type, data)
+
+        assert left == data, reply.text
+        assert gateway.record(reply)["uninspected"] == [media_type]
+        assert gateway.record(reply)["findings"] == []
+
+
+def test_a_label_does_not_make_other_bytes_an_image(attach, gateway_for, partner):
+    gateway = gateway_for(partner, 'uninspected = ["image/*"]\n')
+    for data in [PDF, zlib.compress(TABLE), b"GIF89a " + TABLE, b"BM " + TABLE]:
+        _, left = attach(gateway, "image/png", data)
+
+        assert left != data
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda text: b64(text.encode()), lambda text: base64.b64decode(text, validate=True).decode()),
+        (
+            lambda text: base64.urlsafe_b64encode(text.encode()).decode().rstrip("="),
+            lambda text: base64.urlsafe_b64decode(text + "==").decode(),
+        ),
+        (
+            lambda text: base64.encodebytes(text.encode()).decode(),
+            lambda text: base64.b64decode(text).decode(),
+        ),
+        (lambda text: f"see {b64(text.encode())} here", lambda text: base64.b64decode(text[4:-5]).decode()),
+        (
+            lambda text: b64(b64(text.encode()).encode()),
+            lambda text: base64.b64decode(base64.b64decode(text)).decode(),
+        ),
+        (lambda text: f"data:text/plain,{quote(text)}", lambda text: unquote(text.partition(",")[2])),
+        (lambda text: f"/find?q={quote(text, safe='')}", lambda text: unquote(text.partition("=")[2])),
+    ],
+    ids=["base64", "url-safe", "wrapped lines", "in prose", "twice", "data url", "percent"],
+)
+def test_encoded_text_in_a_string_is_masked_in_its_encoding(wrap, unwrap, gateway, partner):
+    text = "Is it due??? >>> The reminder for the second invoice goes to {}, today."
+
+    reply = gateway.send("/partner/notes", json={"wrapped": wrap(text.format(EMAIL)), "plain": EMAIL})
+
+    [token] = tokens(partner.last.json()["plain"])
+    assert unwrap(partner.last.json()["wrapped"]) == text.format(token)
+    assert unwrap(reply.json()["wrapped"]) == text.format(EMAIL)
+
+
+def test_digests_and_ids_that_look_like_base64_leave_unchanged(gateway, partner):
+    body = json.dumps(
+        {"integrity": "sha512-" + b64(bytes(range(100, 164))), "etag": b64(bytes(range(200, 232)))}
+    )
+
+    gateway.send("/partner/notes", data=body, headers={"Content-Type": "application/json"})
+
+    assert partner.last.body.decode() == body

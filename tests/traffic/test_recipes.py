@@ -1,4 +1,4 @@
-"""The recipes of docs/clients.md that program no `maskgate run` work as they are written."""
+"""The recipes of docs/clients.md for a running gateway work as they are written."""
 
 import shlex
 

@@ -181,3 +181,31 @@ def test_digests_and_ids_that_look_like_base64_leave_unchanged(gateway, partner)
     gateway.send("/partner/notes", data=body, headers={"Content-Type": "application/json"})
 
     assert partner.last.body.decode() == body
+
+
+SAMPLES = b64(bytes(range(256)) * 4)
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        (
+            "/v1/chat/completions",
+            {"messages": user({"type": "input_audio", "input_audio": {"data": b64(wav()), "format": "wav"}})},
+        ),
+        ("/v1/realtime", {"type": "input_audio_buffer.append", "audio": SAMPLES}),
+        (
+            "/v1beta/models/m:generateContent",
+            {"contents": [{"parts": [{"inlineData": {"mimeType": "audio/pcm", "data": SAMPLES}}]}]},
+        ),
+    ],
+    ids=["chat", "realtime", "gemini"],
+)
+def test_audio_without_a_label_or_a_header_needs_the_same_setting(route, body, gateway_for, partner):
+    assert refusal(gateway_for(partner).send(f"/partner{route}", json=body)) == "unreadable"
+
+    gateway = gateway_for(partner, UNREAD)
+    reply = gateway.send(f"/partner{route}", json=body)
+
+    assert [request.json() for request in partner.received] == [body], reply.text
+    assert [media_type[:6] for media_type in gateway.record(reply)["uninspected"]] == ["audio/"]

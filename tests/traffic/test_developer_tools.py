@@ -218,3 +218,16 @@ def test_another_loopback_server_is_refused(make_partner, gateway, shell):
         assert shell(gateway, python(script, url)).stdout == "unknown_recipient\n"
 
     assert stranger.connections == 0
+
+
+def test_a_dev_server_that_was_left_in_the_background_is_reached(program, gateway, shell):
+    program("curl")
+    (shell.folder / "page").write_text(SOURCE)
+    script = """
+        (python -um http.server -b 127.0.0.1 0 > log 2>&1 & echo $! > pid)
+        trap 'kill $(cat pid)' EXIT
+        until grep -qs port log; do sleep 0.1; done
+        curl -sf "http://127.0.0.1:$(head -1 log | cut -d ' ' -f 6)/page"
+    """
+
+    assert shell(gateway, shlex.join(["maskgate", "run", "--", "sh", "-ec", script])).stdout == SOURCE

@@ -239,3 +239,21 @@ def test_a_value_restored_into_a_bare_cell_stays_one_cell(gateway, partner):
     reply = gateway.send("/partner/export", "GET")
 
     assert list(csv.reader(io.StringIO(reply.text))) == [["1", f"see {AWKWARD} now", "3"]]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "read"),
+    [
+        ("text/xml", "<a b='{}'/>", lambda text: ElementTree.fromstring(text).get("b")),
+        ("text/html", "<p>{}", lambda text: html.unescape(text[3:].partition("<")[0])),
+        ("text/csv", '1,"{}"\r\n', lambda text: next(csv.reader([text]))[1]),
+    ],
+    ids=["xml", "html", "csv"],
+)
+def test_a_chunked_reply_is_restored_with_the_escaping_of_its_format(
+    content_type, body, read, gateway, partner
+):
+    chunks = [letter.encode() for letter in body.format(token_for(gateway, partner, AWKWARD))]
+    partner.answer = lambda request: Reply(chunks, content_type)
+
+    assert read(gateway.send("/partner/export", "GET").text) == AWKWARD

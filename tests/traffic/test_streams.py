@@ -213,3 +213,13 @@ def test_a_gemini_stream_that_is_one_json_array_is_restored(gateway, partner, th
         body = json.dumps(list(map(around, texts)), indent=1).encode()
         reply = through([body[at : at + 40] for at in range(0, len(body), 40)], "application/json")
         assert joined(reply.json(), path) == f"to {AWKWARD} [", texts
+
+
+@pytest.mark.parametrize("shape", ["chat", "responses", "anthropic", "gemini"])
+def test_an_answer_that_is_json_stays_json(shape, gateway, partner, through):
+    around, path, end = SHAPES[shape]
+    text = json.dumps({"about": token_for(gateway, partner, AWKWARD)})
+
+    reply = through([sse(event, "type" in event) for event in [*map(around, text), end]])
+
+    assert json.loads(joined(events_of(reply.content), path)) == {"about": AWKWARD}

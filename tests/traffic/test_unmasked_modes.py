@@ -95,3 +95,13 @@ def test_a_tunnel_still_needs_consent(make_partner, gateway_for):
         gateway.session.post(partner.url, proxies={"https": gateway.proxy_url}, verify=partner.ca_file)
 
     assert partner.connections == 0
+
+
+def test_a_command_under_run_trusts_a_tunnelled_recipient(program, make_partner, gateway_for):
+    partner = make_partner(tls=True)
+    gateway = gateway_for(partner, "tunnel = true\n", start=False)
+
+    done = gateway.command("run", "--", program("curl"), "-sf", "--data-binary", EMAIL, partner.url)
+
+    assert done.stdout == partner.last.body.decode() == EMAIL
+    assert "no traffic" not in done.stderr

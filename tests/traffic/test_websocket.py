@@ -63,6 +63,7 @@ def test_the_handshake_is_masked_and_keeps_its_subprotocol(connect, gateway, par
         assert socket.subprotocol == "realtime"
         assert "Maskgate-Attestation" in socket.response.headers
 
+    assert partner.closed.wait(10)
     assert unnumbered(partner.handshakes[0].headers["X-Note"]) == "[EMAIL]"
     assert not partner.saw("example.test")
     assert not partner.saw(AGENT_KEY)

@@ -193,13 +193,12 @@ SAMPLES = b64(bytes(range(256)) * 4)
             "/v1/chat/completions",
             {"messages": user({"type": "input_audio", "input_audio": {"data": b64(wav()), "format": "wav"}})},
         ),
-        ("/v1/realtime", {"type": "input_audio_buffer.append", "audio": SAMPLES}),
         (
             "/v1beta/models/m:generateContent",
             {"contents": [{"parts": [{"inlineData": {"mimeType": "audio/pcm", "data": SAMPLES}}]}]},
         ),
     ],
-    ids=["chat", "realtime", "gemini"],
+    ids=["chat", "gemini"],
 )
 def test_audio_without_a_label_or_a_header_needs_the_same_setting(route, body, gateway_for, partner):
     assert refusal(gateway_for(partner).send(f"/partner{route}", json=body)) == "unreadable"

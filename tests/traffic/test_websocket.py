@@ -1,5 +1,6 @@
 """Each WebSocket message is an exchange, through both proxies."""
 
+import base64
 import contextlib
 import json
 import ssl
@@ -179,3 +180,22 @@ def test_an_observed_message_passes_unchanged(connect, gateway_for, partner):
 
     assert partner.messages == [CARD]
     assert {record.get("refusal") for record in with_verdict(gateway, "observed")} == {None, "blocked"}
+
+
+def test_realtime_audio_leaves_only_where_it_may_go_unread(connect, gateway_for, partner):
+    samples = base64.b64encode(bytes(range(256)) * 4).decode()
+    message = json.dumps({"type": "input_audio_buffer.append", "audio": samples})
+    with connect(gateway_for(partner), "/v1/realtime?model=m") as socket:
+        socket.send(message)
+        assert_refused(socket, "uninspected")
+
+    gateway = gateway_for(partner, 'uninspected = ["audio/*"]\n')
+    with connect(gateway, "/v1/realtime?model=m") as socket:
+        socket.send(message)
+        assert socket.recv(10) == message
+
+    assert partner.messages == [message]
+    assert sorted(record["uninspected"] for record in with_verdict(gateway, "forwarded")) == [
+        [],
+        ["audio/pcm"],
+    ]

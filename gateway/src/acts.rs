@@ -92,6 +92,10 @@ impl Acts {
             role: request.role,
         };
         self.check_reach(&terms)?;
+        let is_backwards = request.granted_at.zip(terms.expires_at).is_some_and(|(start, end)| end <= start);
+        require(!is_backwards, || {
+            "`expires_at` is not after `granted_at`, so the grant could never apply".into()
+        })?;
         Ok(self.store.give(request.subject, terms, request.granted_at.is_some(), self.actor()).await?)
     }
 

@@ -50,9 +50,9 @@ impl Watchers {
         })
     }
 
-    /// Shows the request only if it left with all of it masked.
-    pub fn cleared(&self, record: Record, attested: Attested, request: &Request<Bytes>) {
-        let shown = Some(request).filter(|_| record.sent_sha256.is_some() && record.uninspected.is_empty());
+    /// `masked` is the request, unless a subject's value is in it. It is not shown if any of it went unread.
+    pub fn cleared(&self, record: Record, attested: Attested, masked: Option<&Request<Bytes>>) {
+        let shown = masked.filter(|_| record.uninspected.is_empty());
         let end = |body: &Bytes| {
             String::from_utf8_lossy(&body[body.len().saturating_sub(MAX_BODY_BYTES)..]).into_owned()
         };

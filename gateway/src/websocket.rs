@@ -1,6 +1,6 @@
 //! WebSocket: each message from the agent is an exchange, and the recipient's messages are restored.
 //!
-//! The gateway ends both sides, so pings and the text of a close frame go no further than it.
+//! The gateway ends both sides, so pings and the text of the agent's close frame go no further than it.
 
 use std::sync::Arc;
 
@@ -109,17 +109,23 @@ async fn relay(
         ending = handshake.send_on(&mut from_agent, &mut to_recipient) => ending,
         ending = handshake.bring_back(restorer, &mut from_recipient, &mut to_agent) => ending,
     };
-    let code = match ending {
+    let frame = match ending {
         Ending::Cut => return Ok(()),
-        Ending::Closed(frame) => frame.map(|frame| frame.code),
-        Ending::Refused(error, code) => to_agent.send(Message::text(error)).await.map(|()| Some(code))?,
+        Ending::Closed(frame) => frame,
+        Ending::Refused(error, code) => {
+            to_agent.send(Message::text(error)).await.map(|()| Some(wordless(code)))?
+        }
     };
     for side in [&mut to_agent, &mut to_recipient] {
         // The side that closed first takes no second frame, and only needs its answer flushed.
-        _ = side.send(Message::Close(code.map(|code| CloseFrame { code, reason: "".into() }))).await;
+        _ = side.send(Message::Close(frame.clone())).await;
         _ = side.close().await;
     }
     Ok(())
+}
+
+fn wordless(code: CloseCode) -> CloseFrame {
+    CloseFrame { code, reason: "".into() }
 }
 
 impl Handshake {
@@ -132,7 +138,9 @@ impl Handshake {
             let (is_text, content): (_, Bytes) = match agent.next().await {
                 Some(Ok(Message::Text(text))) => (true, text.into()),
                 Some(Ok(Message::Binary(bytes))) => (false, bytes),
-                Some(Ok(Message::Close(frame))) => return Ending::Closed(frame),
+                Some(Ok(Message::Close(frame))) => {
+                    return Ending::Closed(frame.map(|frame| wordless(frame.code)));
+                }
                 Some(Ok(_)) => continue,
                 Some(Err(Error::Capacity(_))) => {
                     let refused = Refused { refusal: Refusal::TooLarge(self.limit), attested: None }

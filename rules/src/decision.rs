@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
-use maskgate_schemas::{Action, Pseudonym, Tally};
+use maskgate_schemas::{Action, Personal, Pseudonym, Tally};
 use maskgate_vocab::Kind;
 
 use crate::{
-    Finding, Findings, Permit, Persona, Texts, TokenId, consent::Authority, inspection::FIELD_RULE,
-    mask::redaction,
+    Finding, Findings, Permit, Persona, Texts, TokenId,
+    consent::Authority,
+    inspection::FIELD_RULE,
+    mask::{percent, redaction},
 };
 
 /// What becomes of an exchange's text. Only [`Findings::decide`] makes one.
@@ -27,6 +29,8 @@ pub struct Replacement {
     pub rule: CompactString,
     /// Whether the span may hold other values: it joins several findings, or is a whole field.
     pub is_composite: bool,
+    /// The value, if the span spells it in percent-encoding. Its mask is then spelt that way too.
+    decoded: Option<Personal>,
     /// The length of the finding that gave the span its kind.
     longest: usize,
 }
@@ -46,7 +50,13 @@ struct Ruling<'a> {
 
 impl Findings {
     pub fn decide(self, persona: &Persona, permit: &Permit) -> Result<Decision, Blocked> {
-        let (replacements, rulings) = self.rule_on(persona, permit);
+        let (mut replacements, rulings) = self.rule_on(persona, permit);
+        // A secret is whatever its characters are, percent signs too.
+        for replacement in replacements.iter_mut().filter(|replacement| replacement.kind != "secret") {
+            replacement.decoded = percent::decode(&self.texts.as_str()[replacement.range.clone()])
+                .as_deref()
+                .map(Personal::from);
+        }
         let tallies = tally(&rulings, &replacements);
         match replacements.iter().find(|replacement| replacement.action == Action::Block) {
             Some(blocked) => Err(Blocked { kind: blocked.kind, tallies }),
@@ -114,7 +124,8 @@ impl Findings {
 fn cover(replacements: &mut Vec<Replacement>, finding: &Finding, action: Action) -> usize {
     let Finding { range, kind, rule, .. } = finding;
     let (range, rule, is_composite) = (range.clone(), rule.clone(), rule == FIELD_RULE);
-    let own = Replacement { longest: range.len(), range, kind: *kind, action, rule, is_composite };
+    let own =
+        Replacement { longest: range.len(), range, kind: *kind, action, rule, is_composite, decoded: None };
     match replacements.last_mut().filter(|last| own.range.start < last.range.end) {
         Some(last) => {
             let range = last.range.start..last.range.end.max(own.range.end);
@@ -158,7 +169,8 @@ impl Replacement {
 
     /// What stands in the span's place. `token` is used only if the action is to make one.
     pub fn mask(&self, token: TokenId) -> CompactString {
-        if self.action == Action::Token { token.token(self.kind) } else { redaction(self.kind) }
+        let mask = if self.action == Action::Token { token.token(self.kind) } else { redaction(self.kind) };
+        if self.decoded.is_some() { percent::encode(&mask).into() } else { mask }
     }
 }
 
@@ -167,9 +179,9 @@ impl Decision {
         &self.replacements
     }
 
-    /// The text that `replacement` covers.
-    pub fn value(&self, replacement: &Replacement) -> &str {
-        &self.texts.as_str()[replacement.range.clone()]
+    /// The value that `replacement` stands for.
+    pub fn value<'a>(&'a self, replacement: &'a Replacement) -> &'a str {
+        replacement.decoded.as_ref().map_or(&self.texts.as_str()[replacement.range.clone()], Personal::reveal)
     }
 
     pub fn tallies(&self) -> &[Tally] {

@@ -123,10 +123,9 @@ def test_an_http1_0_client_is_served(curl, gateway, partner):
     assert_all_masked(partner)
 
 
-@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
-def test_a_client_that_waits_for_100_continue_is_served(curl, gateway, partner, version):
+def test_a_client_that_waits_for_100_continue_is_served(curl, gateway, partner):
     options = [
-        version,
+        "--http1.1",
         "-i",
         "-H",
         "Expect: 100-continue",

@@ -101,7 +101,13 @@ fn token_endpoint(recipient: Recipient, url: &Spanned<String>) -> Result<Recipie
             FieldRule { selector, kind: None },
         );
     }
-    Ok(Recipient { fields, credential: None, is_read_only: false, ..recipient })
+    Ok(Recipient {
+        destination: recipient.destination.exact(),
+        fields,
+        credential: None,
+        is_read_only: false,
+        ..recipient
+    })
 }
 
 fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {

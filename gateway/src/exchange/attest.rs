@@ -30,7 +30,7 @@ pub async fn attest(
     draft: &Record,
     attempt: Attempt,
 ) -> Result<Cleared, Refusal> {
-    let (request, masks, Evidence { pending, uninspected, uncovered_owner }) = outgoing.into_parts();
+    let (request, masks, Evidence { pending, uninspected, uncovered_owner, preview }) = outgoing.into_parts();
     let mut record = Record { uninspected, ..draft.clone() };
     let is_masked = caller.recipient.handling == Handling::Mask && uncovered_owner.is_none();
     match caller.errand {
@@ -51,7 +51,9 @@ pub async fn attest(
     tracing::debug!(attestation = %attested.id(), agent = %caller.agent.name, recipient = %caller.recipient.name(), "cleared");
     gateway.metrics.forwarded.inc();
     if let Some(record) = watched {
-        gateway.watchers.cleared(record, attested, &request);
+        let masked =
+            if caller.recipient.handling == Handling::Mask { Some(&request) } else { preview.as_ref() };
+        gateway.watchers.cleared(record, attested, masked.filter(|_| uncovered_owner.is_none()));
     }
     Ok(Cleared { caller, request, masks, attested, _attested_here: () })
 }

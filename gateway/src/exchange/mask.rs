@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use http::Method;
+use bytes::Bytes;
+use http::{Method, Request};
 use jiff::Timestamp;
 use maskgate_rules::Texts;
 use maskgate_schemas::{Action, Pseudonym};
@@ -42,6 +43,8 @@ pub struct Evidence {
     pub pending: Pending,
     pub uninspected: Vec<String>,
     pub uncovered_owner: Option<Pseudonym>,
+    /// For an observed exchange, what would have left. Only a watcher sees it.
+    pub preview: Option<Request<Bytes>>,
 }
 
 pub async fn mask(
@@ -96,6 +99,7 @@ pub async fn mask(
             pending,
             uninspected: outline.uninspected,
             uncovered_owner: decision.uncovered_owner().cloned(),
+            preview: None,
         },
         changes,
     })

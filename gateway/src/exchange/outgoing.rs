@@ -39,9 +39,14 @@ pub fn prepare(
     let (changes, masks, evidence) = match (caller.recipient.handling, masked) {
         (_, None) if caller.errand == Errand::Restore => as_it_came(Evidence::default()),
         (Handling::Tunnel, _) => as_it_came(unread()),
-        // No mask leaves, so none is stored.
         (Handling::Observe, Some(Ok(masked))) => {
-            as_it_came(Evidence { pending: Pending::default(), ..masked.into_parts().2 })
+            let (changes, _, evidence) = masked.into_parts();
+            // No mask leaves, so none is stored.
+            as_it_came(Evidence {
+                pending: Pending::default(),
+                preview: request(policy, caller, message, changes).ok(),
+                ..evidence
+            })
         }
         (_, Some(Ok(masked))) => masked.into_parts(),
         (_, Some(Err(refusal))) => {

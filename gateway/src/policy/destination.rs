@@ -12,6 +12,8 @@ pub struct Destination {
     /// Without a slash at its end.
     prefix: String,
     lenient_prefix: String,
+    /// Whether it is one URL, and nothing below it.
+    is_exact: bool,
 }
 
 enum Hosts {
@@ -34,6 +36,10 @@ impl Destination {
         if let Hosts::One(origin) = &self.hosts { Some(origin) } else { None }
     }
 
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
     pub fn prefix(&self) -> &str {
         &self.prefix
     }
@@ -50,11 +56,11 @@ impl Destination {
     }
 
     pub fn holds(&self, target: &Target) -> bool {
-        self.has_origin(&target.origin) && is_under(&target.path, &self.prefix)
+        self.has_origin(&target.origin) && self.covers(&target.path, &self.prefix)
     }
 
     pub(super) fn holds_leniently(&self, origin: &Origin, lenient_path: &str) -> bool {
-        self.has_origin(origin) && is_under(lenient_path, &self.lenient_prefix)
+        self.has_origin(origin) && self.covers(lenient_path, &self.lenient_prefix)
     }
 
     /// Of two destinations that hold a target, the one with the greater rank is the longer match.
@@ -77,10 +83,11 @@ impl Destination {
             Hosts::Any => true,
         }
     }
-}
 
-fn is_under(path: &str, prefix: &str) -> bool {
-    path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    fn covers(&self, path: &str, prefix: &str) -> bool {
+        path.strip_prefix(prefix)
+            .is_some_and(|rest| matches!(rest, "" | "/") || (rest.starts_with('/') && !self.is_exact))
+    }
 }
 
 impl FromStr for Destination {
@@ -88,7 +95,12 @@ impl FromStr for Destination {
 
     fn from_str(text: &str) -> Result<Self, InvalidDestination> {
         if text == "*" {
-            return Ok(Self { hosts: Hosts::Any, prefix: String::new(), lenient_prefix: String::new() });
+            return Ok(Self {
+                hosts: Hosts::Any,
+                prefix: String::new(),
+                lenient_prefix: String::new(),
+                is_exact: false,
+            });
         }
         let text = if text.starts_with("*.") { format!("https://{text}") } else { text.to_owned() };
         let url = text.replacen("://*.", "://", 1);
@@ -98,6 +110,7 @@ impl FromStr for Destination {
         Ok(Self {
             lenient_prefix: target.lenient_path().ok_or(InvalidDestination)?,
             prefix: target.path.trim_end_matches('/').to_owned(),
+            is_exact: false,
             hosts: if url == text { Hosts::One(target.origin) } else { Hosts::Below(target.origin) },
         })
     }

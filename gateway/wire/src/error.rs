@@ -9,7 +9,7 @@ pub enum Error {
     #[error("its charset is not one that can be read, or its bytes are not in that charset; send UTF-8")]
     Charset,
     #[error(
-        "it holds {media_type}, which has no text to mask; to let that leave unread, add it to the recipient's `uninspected`"
+        "it holds {media_type}, which is not UTF-8 text; declare its charset or coding or, to let it leave unread, add its type to the recipient's `uninspected`"
     )]
     Opaque { media_type: compact_str::CompactString },
     #[error("{0}")]

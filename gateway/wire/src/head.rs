@@ -59,13 +59,15 @@ impl Walk<'_> {
 
 /// Escapes what would let a replacement end the header, or the quoted string that it stands in.
 fn keep_inside_header(value: &str, edits: &mut [Edit]) {
-    let (mut quotes, mut counted) = (0, 0);
+    let (mut quotes, mut counted, last_quote) = (0, 0, value.rfind('"'));
     for edit in edits {
         quotes += value[counted..edit.range.start].matches('"').count();
         counted = edit.range.end;
         for character in std::mem::take(&mut edit.with).chars() {
             match character {
-                '"' | '\\' if quotes % 2 == 1 => edit.with.extend(['\\', character]),
+                '"' | '\\' if quotes % 2 == 1 && last_quote >= Some(counted) => {
+                    edit.with.extend(['\\', character])
+                }
                 _ if character.is_ascii_control() => edit.with.push_str(percent_encode_byte(character as u8)),
                 _ => edit.with.push(character),
             }

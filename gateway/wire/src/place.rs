@@ -53,6 +53,11 @@ impl<'a> Place<'a> {
         }
     }
 
+    /// For text whose position is not known.
+    pub(crate) fn loose() -> Self {
+        Self { role: Role::Loose, ..Self::root(Cursor::default()) }
+    }
+
     /// The value of this place's field `name`.
     pub(crate) fn field<'b>(&self, name: &'b str) -> Place<'b>
     where

@@ -7,7 +7,7 @@ use std::{borrow::Cow, fmt::Write, ops::Range};
 
 use maskgate_vocab::Kind;
 
-use super::{TokenId, make::ID_LENGTH};
+use super::{TokenId, make::ID_LENGTH, percent};
 
 /// No spelling of a token is longer.
 const MAX_TOKEN_BYTES: usize = 96;
@@ -120,7 +120,7 @@ impl Spotter {
         let open = range
             .start
             .checked_sub(word.take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count());
-        let Some(open) = open.filter(|&open| reader.text[open] == b'[') else { return false };
+        let Some(open) = open.filter(|&open| b"[%".contains(&reader.text[open])) else { return false };
         self.redaction(reader, open)
             .or_else(|| Some(self.token(reader, open).ok()?.range.end))
             .is_some_and(|end| range.end <= end)
@@ -128,8 +128,11 @@ impl Spotter {
 
     /// Reads `[KIND]`, and returns where it ends.
     fn redaction(&self, reader: Reader<'_>, open: usize) -> Option<usize> {
-        reader.byte(open + 1).ok().filter(u8::is_ascii_uppercase)?;
-        self.kinds.iter().find_map(|&kind| reader.any(reader.label(open + 1, kind, true).ok()?, &["]"]).ok())
+        let start = reader.any(open, &["[", "%5b"]).ok()?;
+        reader.byte(start).ok().filter(u8::is_ascii_uppercase)?;
+        self.kinds
+            .iter()
+            .find_map(|&kind| reader.any(reader.label(start, kind, true).ok()?, &["]", "%5d"]).ok())
     }
 
     fn token(&self, reader: Reader<'_>, start: usize) -> Result<Spot, Miss> {
@@ -211,8 +214,10 @@ impl Reader<'_> {
 impl Spot {
     /// `value`, escaped as the token was.
     pub fn dress<'v>(&self, value: &'v str) -> Cow<'v, str> {
-        if self.dress == Dress::Plain {
-            return Cow::Borrowed(value);
+        match self.dress {
+            Dress::Plain => return Cow::Borrowed(value),
+            Dress::Percent => return Cow::Owned(percent::encode(value)),
+            Dress::Markdown | Dress::Html => {}
         }
         let mut dressed = String::with_capacity(value.len());
         for character in value.chars() {
@@ -220,12 +225,6 @@ impl Spot {
                 Dress::Markdown if "\\`*_[]<>".contains(character) => dressed.extend(['\\', character]),
                 Dress::Html if "&<>\"'".contains(character) => {
                     _ = write!(dressed, "&#{};", u32::from(character))
-                }
-                Dress::Percent if !character.is_ascii_alphanumeric() && !"-._~".contains(character) => {
-                    character
-                        .encode_utf8(&mut [0; 4])
-                        .bytes()
-                        .for_each(|byte| _ = write!(dressed, "%{byte:02X}"));
                 }
                 _ => dressed.push(character),
             }

@@ -3,13 +3,12 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
-    io::Write,
     net::SocketAddr,
-    path::Path,
+    path::{self, Path},
     process::Command,
 };
 
-use tempfile::NamedTempFile;
+use maskgate_store::write_private;
 
 use crate::{
     acts::Acts,
@@ -51,19 +50,16 @@ const REMOVED: [&str; 4] = ["NO_PROXY", "no_proxy", "npm_config_noproxy", "MASKG
 pub struct Environment {
     /// A variable without a value is removed.
     changes: Vec<(OsString, Option<OsString>)>,
-    _roots: NamedTempFile,
 }
 
 impl Environment {
-    pub async fn new(acts: &Acts, pass: &Pass, proxy: SocketAddr) -> anyhow::Result<Self> {
+    pub async fn new(acts: &Acts, state: &Path, pass: &Pass, proxy: SocketAddr) -> anyhow::Result<Self> {
         // Most of the variables replace a client's roots, and a tunnel that is not read needs the real ones.
         let tunnels =
             acts.policy.recipients.iter().filter(|recipient| recipient.handling == Handling::Tunnel);
-        let mut roots = tempfile::Builder::new().prefix("maskgate-roots-").suffix(".pem").tempfile()?;
-        roots.write_all(
-            maskgate_certs::root_bundle(tunnels.map(|recipient| &recipient.line.roots)).as_bytes(),
-        )?;
-        roots.write_all(certificate_authority(&acts.store).await?.certificate.as_bytes())?;
+        let bundle = maskgate_certs::root_bundle(tunnels.map(|recipient| &recipient.line.roots));
+        let roots = path::absolute(state.join("roots.pem"))?;
+        write_private(&roots, (bundle + &certificate_authority(&acts.store).await?.certificate).as_bytes())?;
 
         let key = pass.seal(&acts.store)?;
         let set = |name: &str, value: &dyn AsRef<OsStr>| (name.into(), Some(value.as_ref().to_owned()));
@@ -73,10 +69,10 @@ impl Environment {
         changes.extend(REMOVED.map(|name| (name.into(), None)));
         changes
             .extend(PROXY_VARIABLES.map(|name| set(name, &format!("http://{}:{key}@{proxy}", pass.agent))));
-        changes.extend(CA_VARIABLES.map(|name| set(name, &roots.path())));
+        changes.extend(CA_VARIABLES.map(|name| set(name, &roots)));
         changes.extend([set("NODE_USE_ENV_PROXY", &"1"), set("GIT_HTTP_PROXY_AUTHMETHOD", &"basic")]);
         changes.extend([set("MASKGATE_URL", &format!("http://{proxy}")), set("MASKGATE_KEY", &key)]);
-        Ok(Self { changes, _roots: roots })
+        Ok(Self { changes })
     }
 
     pub fn apply(&self, command: &mut Command) {

@@ -56,7 +56,7 @@ impl Run {
         let pass =
             Pass { run: Uuid::now_v7(), process: process::id(), agent, subject, purpose, conversation };
         let _running = runs::begin(&places.state()?, pass.run)?;
-        let environment = Environment::new(&acts, &pass, gateway(places)?.proxy).await?;
+        let environment = Environment::new(&acts, &places.state()?, &pass, gateway(places)?.proxy).await?;
         let (program, arguments) = command.split_first().context("name a command")?;
         environment::warn_of_old_node(program);
 

@@ -18,6 +18,9 @@ const HEAD: usize = 64;
 const MIN_LINE: usize = 60;
 const MAX_DATA_URL_LABEL: usize = 160;
 
+/// The usual names of a field that holds a file.
+const FILE_FIELDS: [&str; 6] = ["data", "blob", "bytes", "raw", "file_data", "base64"];
+
 const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
     .with_decode_allow_trailing_bits(true)
     .with_decode_padding_mode(DecodePaddingMode::Indifferent);
@@ -101,7 +104,17 @@ pub(super) fn encode_like(original: &str, bytes: &[u8]) -> String {
 }
 
 fn carriers<'a>(text: &'a str, place: &Place<'_>) -> impl Iterator<Item = Carrier<'a>> {
-    let assumed = if let Some(Mark::Binary(media_type)) = place.mark { Some(media_type) } else { None };
+    let assumed = match place.mark {
+        Some(Mark::Binary(media_type)) => Some(media_type),
+        // Hex and plain words are in the alphabet too, but have none of this mix.
+        None if FILE_FIELDS.contains(&place.label) => {
+            let is_mixed = text.contains(char::is_uppercase)
+                && text.contains(char::is_lowercase)
+                && text.contains(char::is_numeric);
+            (is_mixed && text.len().is_multiple_of(4) && !text.starts_with("0x")).then_some(opaque::UNKNOWN)
+        }
+        _ => None,
+    };
     runs(text.as_bytes()).flat_map(move |run| {
         let whole = carrier(
             text,

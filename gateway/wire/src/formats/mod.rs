@@ -14,7 +14,13 @@ mod token_ids;
 
 use self::charset::Decoded;
 pub use self::label::{Format, content_type_of};
-use crate::{Edit, Error, Mark, Place, Walk, edit::changed, marks::Part, protocols::offsets, stream};
+use crate::{
+    Edit, Error, Mark, Place, Walk,
+    edit::changed,
+    marks::Part,
+    protocols::{artifacts, offsets},
+    stream,
+};
 
 /// A body with a visitor's edits in it.
 pub struct Rewritten {
@@ -31,10 +37,16 @@ impl Walk<'_> {
 
     /// Walks a reply's body. One that cannot be taken apart is still walked, as loose text.
     pub fn reply(&mut self, body: &[u8], content_type: &str) -> Option<Rewritten> {
-        self.body(body, content_type).unwrap_or_else(|_| {
-            let bytes = stream::loose(self, body);
-            (bytes != body).then_some(Rewritten { bytes, content_type: None })
-        })
+        let joined = str::from_utf8(body)
+            .ok()
+            .and_then(|json| artifacts::walk_joined(json, self.visitor))
+            .map(String::into_bytes);
+        let current = joined.as_deref().unwrap_or(body);
+        let plain = |bytes| Rewritten { bytes, content_type: None };
+        let walked = self
+            .body(current, content_type)
+            .unwrap_or_else(|_| Some(stream::loose(self, current)).filter(|loose| loose != body).map(plain));
+        walked.or(joined.map(plain))
     }
 
     /// Whether `body` carries text in a way that a search of its bytes would not see.

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 
 use super::label;
 
-const UNKNOWN: &str = "application/octet-stream";
+pub(super) const UNKNOWN: &str = "application/octet-stream";
 /// Files that can be all ASCII and still hide their text from a reader of it.
 const ASCII_FILES: [&str; 2] = ["application/pdf", "application/rtf"];
 /// Files whose first bytes are too many to turn up by chance in a hash or a signature.

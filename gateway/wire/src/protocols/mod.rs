@@ -3,6 +3,7 @@
 //! A protocol only marks the positions that are not plain text. Whatever it does not name is inspected, so
 //! a new field or an unknown route hides nothing.
 
+pub(crate) mod artifacts;
 mod node;
 pub(crate) mod offsets;
 mod refusal;
@@ -67,6 +68,7 @@ impl Protocol {
         let (path, mentions) =
             (path.trim_end_matches('/'), |key: &str| memchr::memmem::find(body, key.as_bytes()).is_some());
         let is_below = |route: &str| path.ends_with(route) || path.contains(&format!("{route}/"));
+        let is_model_api = || is_below("/v1/messages") || is_below("/v1/responses") || mentions("\"model\"");
         let last = path.rsplit('/').next().unwrap_or_default();
         match last.rsplit_once(':').map_or(last, |(_, verb)| verb) {
             "completions" if path.ends_with("/chat/completions") => Self::Chat,
@@ -81,14 +83,11 @@ impl Protocol {
             | "batchEmbedContents" => Self::Gemini,
             "send" | "stream" if last.starts_with("message:") => Self::A2aRest,
             _ if is_below("/messages")
-                && (has_header("anthropic-version")
-                    || (mentions("\"model\"") && mentions("\"messages\""))) =>
+                && (has_header("anthropic-version") || (is_model_api() && mentions("\"messages\""))) =>
             {
                 Self::Anthropic
             }
-            _ if (is_below("/responses") || last == "realtime")
-                && (body.is_empty() || mentions("\"model\"")) =>
-            {
+            _ if (is_below("/responses") || last == "realtime") && (body.is_empty() || is_model_api()) => {
                 Self::Responses
             }
             _ if mentions("\"jsonrpc\"") => Envelope::of(body).json_rpc(),

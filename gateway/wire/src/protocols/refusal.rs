@@ -45,7 +45,10 @@ impl Protocol {
             // Its clients show the message only beside a reason that they know.
             Self::A2aRest => {
                 let info = json!({"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "UNSUPPORTED_OPERATION", "domain": "a2a-protocol.org"});
-                (status, google(json!([info])))
+                let mut error = google(json!([info]));
+                // Those of version 0.3 look here.
+                (error["type"], error["message"]) = ("UnsupportedOperationError".into(), message.into());
+                (status, error)
             }
         })
     }

@@ -16,9 +16,11 @@ use super::{
 use crate::{
     Edit, Mark, Place, Role, Visitor, Walk,
     formats::json,
-    marks,
     place::Indexes,
-    protocols::offsets::{self, EditedTexts, Shifts},
+    protocols::{
+        artifacts,
+        offsets::{self, EditedTexts, Shifts},
+    },
 };
 
 /// With more open channels than this, the oldest is ended.
@@ -74,6 +76,14 @@ impl Channels {
 
     pub(super) fn event(&mut self, walk: &mut Walk<'_>, frame: Frame, bytes: &[u8]) -> Output {
         let event = str::from_utf8(bytes).ok().map(|raw| Event::new(frame, raw));
+        if let Some(joined) = event
+            .as_ref()
+            .and_then(|event| event.with_data(|data| artifacts::walk_joined(data, walk.visitor)))
+        {
+            let output = self.walk_event(walk, &Event::new(frame, &joined));
+            let rewritten = output.and_then(|output| output.rewritten).or(Some(joined.into_bytes()));
+            return Output { rewritten, is_edited: true, holds: self.holds() };
+        }
         event
             .filter(|event| event.data() != Some("[DONE]"))
             .and_then(|event| self.walk_event(walk, &event))
@@ -92,8 +102,8 @@ impl Channels {
     pub(super) fn between(&mut self, walk: &mut Walk<'_>, bytes: &[u8], closes: bool) -> Output {
         let frame = self.0.iter().find_map(|channel| channel.template.as_ref()).map(|(frame, _)| *frame);
         let (flushed, is_edited) = self.flush(walk, |_| closes);
-        let place = walk.root(marks::Part::Body).as_role(Role::Loose);
-        let rest = through(&mut Nesting::in_array(), walk.visitor, &place, bytes, true);
+
+        let rest = through(&mut Nesting::in_array(), walk.visitor, &Place::loose(), bytes, true);
         let rewritten =
             [frame.map(|frame| frame.after_last(flushed)).unwrap_or_default(), rest.clone()].concat();
         Output { rewritten: Some(rewritten), is_edited: is_edited || rest != bytes, holds: self.holds() }
@@ -223,7 +233,7 @@ impl Channels {
         (events, is_edited)
     }
 
-    fn holds(&self) -> bool {
+    pub(super) fn holds(&self) -> bool {
         self.0.iter().any(|channel| channel.template.is_some())
     }
 }

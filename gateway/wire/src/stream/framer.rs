@@ -112,6 +112,10 @@ impl Framer {
         self.units.push((Unit::Between { closes: false }, self.buffer.len()));
     }
 
+    pub(super) fn close_channels(&mut self) {
+        self.units.push((Unit::Between { closes: true }, self.cut()));
+    }
+
     pub(super) fn end(&mut self) {
         let rest = match self.format {
             _ if self.is_loose || self.format == Format::Text => {

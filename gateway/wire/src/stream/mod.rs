@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use encoding_rs::{Decoder, Encoding};
 
+pub(crate) use self::nesting::Nesting;
 use self::{
     channels::Channels,
     framer::{Framer, MESSAGE_END, Unit},
-    nesting::Nesting,
     outbox::{Outbox, Output},
 };
 use crate::{Edit, Format, Place, Role, Visitor, Walk, formats::charset, marks::Part};
@@ -121,16 +121,17 @@ impl Stream {
         messages.map(|message| String::from_utf8_lossy(message).into_owned()).collect()
     }
 
-    /// How long to wait for more, if whole events are being kept in the hope that they can pass as they came.
+    /// How long to wait for more, if text is held back that should not wait for ever.
     pub fn patience(&self) -> Option<Duration> {
-        self.outbox
-            .is_waiting()
-            .then(|| if self.state.channels.holds_a_delta() { DELTA_PATIENCE } else { GUESS_PATIENCE })
+        match self.state.channels.holds_a_delta() {
+            true => self.outbox.is_waiting().then_some(DELTA_PATIENCE),
+            false => self.state.channels.holds().then_some(GUESS_PATIENCE),
+        }
     }
 
-    /// Releases those events without the tails that could begin a mask.
+    /// Lets deltas go on without the tails that could begin a mask, and takes other events to be whole.
     pub fn stop_waiting(&mut self) {
-        self.outbox.release();
+        if self.state.channels.holds_a_delta() { self.outbox.release() } else { self.framer.close_channels() }
     }
 }
 
@@ -158,8 +159,7 @@ impl State {
 
 /// Walks bytes that are not in the format that they should be in.
 pub(crate) fn loose(walk: &mut Walk<'_>, bytes: &[u8]) -> Vec<u8> {
-    let place = walk.root(Part::Body).as_role(Role::Loose);
-    through(&mut Nesting::default(), walk.visitor, &place, bytes, true)
+    through(&mut Nesting::default(), walk.visitor, &Place::loose(), bytes, true)
 }
 
 /// Feeds `bytes` to `text`. Those that are not UTF-8 pass as they are.

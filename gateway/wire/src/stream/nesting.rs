@@ -12,7 +12,7 @@ use crate::{
 const BETWEEN_STRINGS: &[u8] = b" \t\r\n,:0123456789+-.eEtrufalsn";
 
 #[derive(Clone, Default)]
-pub(super) struct Nesting {
+pub(crate) struct Nesting {
     /// The tail that could begin a mask, as it came.
     held: String,
     /// Where the text stands at the start of `held`.
@@ -20,9 +20,9 @@ pub(super) struct Nesting {
     shifts: Shifts,
 }
 
-pub(super) struct Fed {
-    pub(super) text: String,
-    pub(super) is_edited: bool,
+pub(crate) struct Fed {
+    pub(crate) text: String,
+    pub(crate) is_edited: bool,
 }
 
 #[derive(Clone, Default)]
@@ -57,7 +57,7 @@ impl Nesting {
     }
 
     /// Takes the next piece and returns what can be released, edited. With `is_last`, that is everything.
-    pub(super) fn feed(
+    pub(crate) fn feed(
         &mut self,
         visitor: &mut dyn Visitor,
         place: &Place<'_>,

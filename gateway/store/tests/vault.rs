@@ -1,0 +1,89 @@
+//! The vault over time, on a clock that the tests set.
+
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+use jiff::{SignedDuration, Timestamp};
+use maskgate_rules::TokenId;
+use maskgate_schemas::Record;
+use maskgate_store::{Attempt, Error, ScopeName, Store, ToMask, Use};
+use tempfile::TempDir;
+
+const VALUE: &str = "qt@example.test";
+
+fn day(number: i64) -> Timestamp {
+    Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * (20_000 + number))
+}
+
+fn scope_name() -> ScopeName {
+    ScopeName { agent: "support".parse().unwrap(), recipient: "llm".parse().unwrap(), subject: None, conversation: None }
+}
+
+async fn open(folder: &TempDir) -> Store {
+    Store::open(folder.path(), Use::Exchanges).await.unwrap()
+}
+
+async fn mask(store: &Store, value: &str, now: Timestamp) -> Result<TokenId, Error> {
+    let snapshot = store.fresh_snapshot().await?;
+    let scope = snapshot.scope(&scope_name()).await?;
+    let values = [ToMask { kind: "email".parse().unwrap(), value, is_reversible: true, is_composite: false }];
+    let (tokens, pending) = snapshot.tokens(&scope, values.into_iter(), now).await?;
+    snapshot.attest(Record::default(), Some(&scope), pending, Attempt::Again).await?;
+    Ok(tokens[0])
+}
+
+async fn restore(store: &Store, token: TokenId, now: Timestamp) -> Option<String> {
+    let snapshot = store.snapshot();
+    let entries = snapshot.entries(&snapshot.scope(&scope_name()).await.unwrap(), [token].into_iter(), now).await.unwrap();
+    entries.get(&token).map(|entry| entry.value.reveal().to_owned())
+}
+
+#[tokio::test]
+async fn a_token_lives_for_thirty_days_from_its_last_use() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let token = mask(&store, VALUE, day(0)).await.unwrap();
+
+    assert_eq!(restore(&store, token, day(30)).await.as_deref(), Some(VALUE));
+    assert_eq!(store.sweep(day(60)).await.unwrap(), 0);
+    assert_eq!(restore(&store, token, day(61)).await, None);
+    assert_eq!(store.sweep(day(61)).await.unwrap(), 1);
+    assert_eq!(mask(&store, VALUE, day(62)).await.unwrap(), token);
+}
+
+#[tokio::test]
+async fn a_value_whose_token_is_taken_is_refused_and_the_first_still_restores() {
+    let folder = tempfile::tempdir().unwrap();
+    let token = mask(&open(&folder).await, VALUE, day(0)).await.unwrap();
+    // No two values are known to collide, so the stored entry is given another kind instead.
+    let database = rusqlite::Connection::open(folder.path().join("maskgate.db")).unwrap();
+    database.execute("UPDATE entries SET kind = 'account'", []).unwrap();
+    let store = open(&folder).await;
+
+    assert!(matches!(mask(&store, VALUE, day(0)).await, Err(Error::Collision)));
+    assert_eq!(restore(&store, token, day(0)).await.as_deref(), Some(VALUE));
+}
+
+#[tokio::test]
+async fn exchanges_that_are_ready_together_share_a_sync() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let log_size = || std::fs::metadata(folder.path().join("maskgate.db-wal")).unwrap().len();
+    let before = log_size();
+    store.append(Record::default()).await.unwrap();
+    let for_one = log_size() - before;
+
+    let appends: tokio::task::JoinSet<_> = (0..20).map(|_| store.clone()).map(|store| async move { store.append(Record::default()).await }).collect();
+    assert!(appends.join_all().await.iter().all(Result::is_ok));
+
+    // Each commit writes every page that it touches again.
+    assert!(log_size() - before < 5 * for_one);
+}
+
+#[tokio::test]
+async fn a_state_of_a_later_format_is_not_opened() {
+    let folder = tempfile::tempdir().unwrap();
+    open(&folder).await;
+    rusqlite::Connection::open(folder.path().join("maskgate.db")).unwrap().pragma_update(None, "user_version", 99).unwrap();
+
+    assert!(matches!(Store::open(folder.path(), Use::Commands).await, Err(Error::Newer(99))));
+}

@@ -1,0 +1,114 @@
+//! What must hold for any input, in every format.
+
+use maskgate_wire::{Edit, Place, Protocol, Stream, Visitor, Walk};
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+
+const LABELS: [&str; 12] = [
+    "application/json",
+    "application/x-ndjson",
+    "application/x-www-form-urlencoded",
+    "application/xml",
+    "text/html",
+    "text/csv",
+    "text/plain",
+    "text/plain; charset=iso-8859-1",
+    "text/plain; charset=utf-16",
+    "text/event-stream",
+    "multipart/form-data; boundary=b",
+    "",
+];
+const PROTOCOLS: [Protocol; 5] = [Protocol::Plain, Protocol::Chat, Protocol::Responses, Protocol::Anthropic, Protocol::Gemini];
+
+/// Pieces of every format's syntax, so that random rows of them get deep into each reader.
+const PIECES: &str = "{ } [ ] \" : , \\ \\\" \\u00e9 \\ud83d é 😀 ~SECRET~ ~SEC RET~ = & % %41 %C3%A9 + < > </ /> <a <b> </b> <script> </script> \
+    <!-- --> <![CDATA[ ]]> <? ?> <!DOCTYPE &amp; &#64 &#x; ; \t ' \n \r\n \r data: data:text/csv;base64, flNFQ1JFVH4gYW5kIG1vcmU= \
+    --b --b-- \r\n\r\n Content-Type: \"delta\": \"text\": \"choices\": \"type\": \"annotations\": \"citation\": \"artifacts\": 0 12 -1e5 true";
+
+/// Swaps one word for another.
+struct Swap(&'static str, &'static str);
+
+impl Visitor for Swap {
+    fn text(&mut self, text: &str, _: &Place<'_>) -> Vec<Edit> {
+        text.match_indices(self.0).map(|(at, word)| Edit::new(at..at + word.len(), self.1)).collect()
+    }
+
+    fn undecided_from(&self, text: &str) -> usize {
+        let settled = text.match_indices(self.0).last().map_or(0, |(at, word)| at + word.len());
+        (settled..text.len()).find(|&at| text.get(at..).is_some_and(|tail| self.0.starts_with(tail))).unwrap_or(text.len())
+    }
+}
+
+fn soup() -> impl Strategy<Value = String> {
+    let pieces: Vec<_> = PIECES.split(' ').chain([" "]).collect();
+    prop::collection::vec(select(pieces), 0..40).prop_map(|pieces| pieces.concat())
+}
+
+fn streamed(mut visitor: Swap, label: &str, bytes: &[u8], read: usize) -> Vec<u8> {
+    let (mut stream, mut output) = (Stream::new(label, 1 << 20), Vec::new());
+    for chunk in bytes.chunks(read).map(Some).chain([None]) {
+        match chunk {
+            Some(chunk) => stream.push(chunk),
+            None => stream.end(),
+        }
+        stream.commit(stream.advance(&mut Walk::new(&mut visitor, &[], 128)));
+        output.extend(stream.take().unwrap_or_default());
+    }
+    output
+}
+
+/// A chat stream whose two tool calls get `arguments` in interleaved pieces of `size` characters.
+fn tool_calls(arguments: &str, size: usize) -> String {
+    let characters: Vec<char> = arguments.chars().collect();
+    let event = |choice: serde_json::Value| format!("data: {}\n\n", serde_json::json!({"choices": [choice]}));
+    let deltas = characters.chunks(size).flat_map(|piece| {
+        let call = |index| serde_json::json!({"index": index, "function": {"arguments": String::from_iter(piece)}});
+        [0, 1].map(|index| event(serde_json::json!({"index": 0, "delta": {"tool_calls": [call(index)]}})))
+    });
+    deltas.chain([event(serde_json::json!({"index": 0, "delta": {}, "finish_reason": "tool_calls"}))]).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_body_is_refused_or_leaves_without_the_word(text in soup(), label in select(&LABELS[..]), protocol in select(&PROTOCOLS[..])) {
+        let marks = [protocol.marks()];
+        if let Ok(masked) = Walk::new(&mut Swap("~SECRET~", "[MASK]"), &marks, 128).body(text.as_bytes(), label) {
+            let sent = masked.map_or(text.clone(), |masked| String::from_utf8_lossy(&masked.bytes).into_owned());
+            prop_assert!(!sent.contains("~SECRET~"), "{sent:?}");
+        }
+    }
+
+    #[test]
+    fn a_stream_without_the_word_passes_as_it_came(text in soup(), label in select(&LABELS[..7]), read in 1..20_usize) {
+        for label in [label, "text/event-stream"] {
+            let output = streamed(Swap("[SECRET~x", "value"), label, text.as_bytes(), read);
+            prop_assert_eq!(String::from_utf8_lossy(&output), text.as_str());
+        }
+    }
+
+    #[test]
+    fn a_stream_is_restored_alike_however_it_is_read(text in soup(), label in select(&LABELS[..7]), read in 1..20_usize) {
+        for label in [label, "text/event-stream"] {
+            let restore = |read| String::from_utf8_lossy(&streamed(Swap("~SECRET~", "a\"b"), label, text.as_bytes(), read)).into_owned();
+            prop_assert_eq!(restore(read), restore(usize::MAX));
+        }
+    }
+
+    #[test]
+    fn interleaved_arguments_are_restored_at_every_depth(around in "[a-z \"\\\\\n~é]{0,8}", size in 1..12_usize) {
+        let arguments = |word: &str| {
+            let text = format!("{around}{word}{around}");
+            serde_json::json!({"plain": text, "nested": serde_json::json!({"inner": text}).to_string()}).to_string()
+        };
+        let events = tool_calls(&arguments("~SECRET~").replace('T', "\\u0054"), size);
+        let output = streamed(Swap("~SECRET~", "a\"\\\nb"), "text/event-stream", events.as_bytes(), 64);
+        let mut joined = [String::new(), String::new()];
+        for event in String::from_utf8(output)?.split_terminator("\n\n") {
+            let event: serde_json::Value = serde_json::from_str(&event["data: ".len()..])?;
+            let call = &event["choices"][0]["delta"]["tool_calls"][0];
+            joined[call["index"].as_u64().unwrap_or(0) as usize] += call["function"]["arguments"].as_str().unwrap_or_default();
+        }
+        prop_assert_eq!(joined, [arguments("a\"\\\nb"), arguments("a\"\\\nb")]);
+    }
+}

@@ -1,0 +1,117 @@
+"""Times maskgate: requests beside nginx and any installed peer, streamed events, and formats.
+
+Exits with 1 if something could not be timed. A missed target is only reported.
+"""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from . import formats, proxies, requests, streams, upstream
+from .report import Table
+from .rig import Failure, Rig, find, load_echo_module, require
+
+TARGET = Path(__file__).resolve().parents[2] / "target"
+PARTS = ("requests", "streams", "formats")
+CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
+
+
+def main() -> int:
+    options = parse()
+    # Leaving by an exception stops the servers and removes their folders.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    tables = {}
+    try:
+        with prepare(options) as rig:
+            for key, table in run(rig, options.only):
+                tables[key] = table
+                print(*table.lines(), "", sep="\n", file=sys.stderr if options.json else None, flush=True)
+    except Failure as failure:
+        print(f"bench/speed: {failure}", file=sys.stderr)
+        return 1
+    if options.json:
+        print(json.dumps({key: asdict(table) for key, table in tables.items()}, indent=2))
+    return int(any(table.failures for table in tables.values()))
+
+
+def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
+    def chosen(group: Sequence[str]) -> list[str]:
+        return [name for name in group if name in only] or list(group)
+
+    parts = chosen(PARTS) if not only or set(only) & set(PARTS) else ["requests"]
+    names = [name for name in chosen(proxies.NAMES) if name not in proxies.PEERS or name in rig.programs]
+    with upstream.start(rig) as recipient:
+        if "requests" in parts:
+            for size in chosen(list(requests.SIZES)):
+                yield f"requests-{size}", requests.run(rig, recipient, requests.SIZES[size], names)
+        if "streams" in parts:
+            yield "streams", streams.run(rig)
+        if "formats" in parts:
+            yield "formats", formats.run(rig, recipient)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print JSON, and the tables to standard error")
+    parser.add_argument("--seconds", type=int, default=5, help="the least length of a load (default: 5)")
+    parser.add_argument(
+        "--only",
+        type=lambda names: names.split(","),
+        default=[],
+        metavar="NAME,...",
+        help=f"parts to run, and sizes and proxies for the requests: {', '.join(CHOICES)}",
+    )
+    parser.add_argument(
+        "--maskgate", type=Path, metavar="FILE", help="the binary (default: build target/release/maskgate)"
+    )
+    parser.add_argument(
+        "--scratch", type=Path, default=TARGET, metavar="FOLDER", help="a disk for state (default: target)"
+    )
+    options = parser.parse_args()
+    if unknown := [name for name in options.only if name not in CHOICES]:
+        parser.error(f"--only does not know {unknown[0]!r}; choose from {', '.join(CHOICES)}")
+    if options.seconds < 1:
+        parser.error("--seconds must be at least 1")
+    return options
+
+
+@contextmanager
+def prepare(options: argparse.Namespace) -> Iterator[Rig]:
+    if sys.platform != "linux" or len(cores := sorted(os.sched_getaffinity(0))) < 2:
+        raise Failure("this needs Linux and two cores")
+    programs = {name: require(name) for name in ("wrk", "nginx", "openssl")}
+    load_echo_module(programs["nginx"])  # so that its absence shows before a long build
+    for peer in proxies.PEERS:
+        if path := find(peer):
+            programs[peer] = path
+        else:
+            absent = f"{peer} is not installed; `cargo install {peer}-cli` adds it"
+            if peer in options.only:
+                raise Failure(absent)
+            print(absent, file=sys.stderr)
+    scratch = options.scratch.resolve()
+    scratch.mkdir(parents=True, exist_ok=True)
+    if subprocess.check_output(["stat", "-f", "-c", "%T", scratch], text=True).strip() in ("tmpfs", "ramfs"):
+        raise Failure(f"{scratch} is in memory, where a sync is free; give --scratch a folder on a disk")
+    binary = (options.maskgate or build()).resolve()
+    if not (binary.is_file() and os.access(binary, os.X_OK)):
+        raise Failure(f"{binary} is not a program")
+    # wrk and this process's threads inherit the load's core.
+    os.sched_setaffinity(0, cores[:1])
+    with tempfile.TemporaryDirectory(prefix="speed-", dir=scratch) as folder:
+        yield Rig({**programs, "maskgate": str(binary)}, Path(folder), cores[0], cores[-1], options.seconds)
+
+
+def build() -> Path:
+    command = ["build", "--release", "--locked", "--target-dir", str(TARGET)]
+    if not (cargo := find("cargo")) or subprocess.run([cargo, *command], cwd=TARGET.parent).returncode:
+        raise Failure("`cargo build --release` failed; fix it, or name a binary with --maskgate")
+    return TARGET / "release/maskgate"

@@ -1,0 +1,71 @@
+"""A part's figures, as a table or as JSON."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from http.client import HTTPException
+
+from .rig import Failure
+
+Figures = dict[str, float]
+
+# The heading and the format of each figure, in the order of the columns.
+COLUMNS = {
+    "bytes": ("bytes", ",.0f"),
+    "cpu_us": ("CPU µs", ",.1f"),
+    "cpu_ns_per_byte": ("CPU ns/byte", ",.1f"),
+    "per_second": ("per second", ",.0f"),
+    "p50_ms": ("p50 ms", ",.2f"),
+    "p99_ms": ("p99 ms", ",.2f"),
+    "lone_p50_ms": ("lone p50 ms", ",.3f"),
+    "peak_mib": ("peak MiB", ",.1f"),
+    "busy": ("busy", ".0%"),
+    "counted": ("counted", ",.0f"),
+}
+# These say how far to trust a row, and have no ratio.
+DIAGNOSTICS = ("busy", "counted")
+
+
+@dataclass
+class Table:
+    title: str
+    # The most that a figure's ratio may be.
+    target: Figures = field(default_factory=dict)
+    figures: dict[str, Figures] = field(default_factory=dict)
+    ratios: dict[str, Figures] = field(default_factory=dict)
+    misses_target: list[str] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def measure(self, name: str, measure: Callable[[], Figures]) -> None:
+        try:
+            self.figures[name] = measure()
+        except (Failure, HTTPException, OSError) as failure:
+            self.failures[name] = str(failure)
+
+    def compare(self, name: str, base: str) -> None:
+        if name == base or not {name, base} <= self.figures.keys():
+            return
+        ours, theirs, label = self.figures[name], self.figures[base], f"{name} / {base}"
+        ratios = {key: ours[key] / theirs[key] for key in ours if key not in DIAGNOSTICS and theirs.get(key)}
+        self.ratios[label] = ratios
+        if any(ratios[key] > most for key, most in self.target.items()):
+            self.misses_target.append(label)
+
+    def lines(self) -> Iterator[str]:
+        keys = [key for key in COLUMNS if any(key in row for row in self.figures.values())]
+
+        def line(label: str, cells: Mapping[str, str]) -> str:
+            return (f"{label:24}" + "".join(f"{cells.get(key, ''):>12}" for key in keys)).rstrip()
+
+        yield self.title
+        yield line("", {key: COLUMNS[key][0] for key in keys})
+        for name, row in self.figures.items():
+            yield line(name, {key: format(value, COLUMNS[key][1]) for key, value in row.items()})
+        for label, row in self.ratios.items():
+            yield line(label, {key: f"{ratio:,.2f}x" for key, ratio in row.items()})
+        for name, why in self.failures.items():
+            yield f"{name} was not timed: {why}"
+        for key, most in self.target.items() if self.ratios else ():
+            verdict = "met by those timed" if self.failures else "met"
+            if self.misses_target:
+                verdict = f"missed by {', '.join(self.misses_target)}"
+            yield f"Target, at most {most:g}x in {COLUMNS[key][0]}: {verdict}"

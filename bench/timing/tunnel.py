@@ -1,0 +1,41 @@
+"""Lets wrk use a forward proxy: a relay sends CONNECT for each connection, then copies its bytes.
+
+The relay slows the load, so only the proxy's CPU and memory are reported for a tunnel.
+"""
+
+import base64
+import select
+import socket
+import socketserver
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from .rig import HOST, PATIENCE_SECONDS, listen
+
+
+@contextmanager
+def relay(proxy: int, target: int, credentials: str) -> Iterator[int]:
+    connect = (
+        f"CONNECT {HOST}:{target} HTTP/1.1\r\nHost: {HOST}:{target}\r\n"
+        f"Proxy-Authorization: Basic {base64.b64encode(credentials.encode()).decode()}\r\n\r\n"
+    )
+
+    class Relay(socketserver.StreamRequestHandler):
+        disable_nagle_algorithm = True
+
+        def handle(self) -> None:
+            with suppress(OSError), socket.create_connection((HOST, proxy), PATIENCE_SECONDS) as tunnel:
+                tunnel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                tunnel.sendall(connect.encode())
+                if tunnel.recv(4096).startswith(b"HTTP/1.1 200"):
+                    copy(self.connection, tunnel)
+
+    with listen(Relay) as port:
+        yield port
+
+
+def copy(one: socket.socket, other: socket.socket) -> None:
+    while ready := select.select([one, other], [], [], PATIENCE_SECONDS)[0]:
+        if not (data := ready[0].recv(1 << 18)):
+            return
+        (other if ready[0] is one else one).sendall(data)

@@ -8,7 +8,8 @@ use maskgate_schemas::Pseudonym;
 use maskgate_vocab::Kind;
 
 use crate::{
-    Canonical, Filter, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts,
+    Canonical, Filter, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts, health,
+    inspection::{MASKED_RULE, REGISTERED_RULE, TERM_RULE},
     known::{national_form, sight},
 };
 
@@ -34,6 +35,7 @@ pub struct Sightings<'r> {
     /// Each finding, its form and, for an international phone number, its national form.
     findings: Vec<(Finding, usize, Option<usize>)>,
     sighted: Vec<(Range<usize>, usize)>,
+    names_subject: bool,
 }
 
 /// All findings in some texts, in order of start and then longest first. They may overlap.
@@ -56,7 +58,7 @@ impl<'r> Inspection<'r> {
     /// Looks for the terms, for the values in `sets` and `stored`, and for more copies of what was found.
     /// Where two sets give a value an owner, the earlier one's counts.
     pub fn sight(self, sets: &[&'r KnownValues], stored: &Filter) -> Sightings<'r> {
-        let Self { rules, texts, views, mut findings } = self;
+        let Self { rules, texts, views, mut findings, names_subject } = self;
         findings.retain(|finding| !rules.spotter.is_inside_mask(texts.as_str(), &finding.range));
         findings.sort_by_key(Finding::order);
         let mut forms = Forms::with_capacity(findings.len());
@@ -104,6 +106,7 @@ impl<'r> Inspection<'r> {
             first_findings,
             findings,
             sighted,
+            names_subject,
         }
     }
 }
@@ -154,9 +157,13 @@ impl Sightings<'_> {
                 }
             }
         }
-        findings.sort_by_key(Finding::order);
+        // Of two findings on one span, the first names the mask, and a term's kind is no guess.
+        findings.sort_by_key(|finding| (finding.order(), finding.rule != TERM_RULE));
         findings.dedup_by(|later, first| later.range == first.range && later.kind == first.kind);
         drop_kept(&mut findings, kept);
+        if !self.names_subject {
+            health::drop_general_talk(&mut findings, &self.texts);
+        }
         Findings { texts: self.texts, findings }
     }
 
@@ -188,9 +195,9 @@ impl Sightings<'_> {
 fn rule_name(source: &Source) -> Option<&'static str> {
     match source {
         Source::Keep => None,
-        Source::Term => Some("term"),
-        Source::Registered(_) | Source::Part(_) => Some("registered"),
-        Source::Masked => Some("masked-before"),
+        Source::Term => Some(TERM_RULE),
+        Source::Registered(_) | Source::Part(_) => Some(REGISTERED_RULE),
+        Source::Masked => Some(MASKED_RULE),
     }
 }
 

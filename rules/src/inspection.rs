@@ -1,21 +1,24 @@
 //! The first look at an exchange's text: what shape and field names give away.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use maskgate_vocab::Kind;
 
 use crate::{
-    ExampleFailure, Finding, KnownValues, PackError, Spotter, Texts,
-    detect::{Detector, PACKS},
+    ExampleFailure, Finding, KnownValues, PackError, Rule, Spotter, Texts,
+    detect::{self, Detector, Hit, PACKS},
     text::View,
 };
 
 /// The rule of a finding that the configuration's `fields` declared.
 pub(crate) const FIELD_RULE: &str = "field";
+pub(crate) const TERM_RULE: &str = "term";
+pub(crate) const REGISTERED_RULE: &str = "registered";
+pub(crate) const MASKED_RULE: &str = "masked-before";
 
 /// The detectors and terms in force.
 pub struct Rules {
-    detector: &'static Detector,
+    detector: Arc<Detector>,
     pub(crate) terms: KnownValues,
     pub spotter: Spotter,
 }
@@ -26,6 +29,7 @@ pub struct Inspection<'r> {
     pub(crate) texts: Texts,
     pub(crate) views: [View; 2],
     pub(crate) findings: Vec<Finding>,
+    pub(crate) names_subject: bool,
 }
 
 impl Rules {
@@ -34,83 +38,81 @@ impl Rules {
         PACKS.into_iter().chain([crate::persona::BUILT_IN])
     }
 
-    /// `kinds` are all the kinds that a mask may name.
-    pub fn new(terms: KnownValues, kinds: &[Kind]) -> Result<Self, PackError> {
-        static DETECTOR: OnceLock<Detector> = OnceLock::new();
-        let detector = match DETECTOR.get() {
-            Some(detector) => detector,
-            None => Detector::new().map(|detector| DETECTOR.get_or_init(|| detector))?,
+    /// `kinds` are all the kinds that a mask may name, and `own` the user's rules.
+    pub fn new(terms: KnownValues, kinds: &[Kind], own: Vec<Rule>) -> Result<Self, PackError> {
+        static BUILT_IN: OnceLock<Arc<Detector>> = OnceLock::new();
+        let detector = match BUILT_IN.get() {
+            _ if !own.is_empty() => Arc::new(Detector::new(own)?),
+            Some(detector) => detector.clone(),
+            None => Detector::new(own).map(|detector| BUILT_IN.get_or_init(|| Arc::new(detector)).clone())?,
         };
         Ok(Self { detector, terms, spotter: Spotter::new(kinds) })
     }
 
     pub fn inspect(&self, texts: Texts) -> Inspection<'_> {
         let views = [View::folded(texts.as_str()), View::unescaped(texts.as_str())];
-        let [mut as_written, mut unescaped] = views.each_ref().map(|view| self.detector.find(&texts, view));
-        unescaped.sort_by_key(|finding| finding.range.end);
-        as_written.retain(|finding| !misreads_escape(finding, &unescaped, &texts));
+        let [mut hits, mut unescaped] = views.each_ref().map(|view| self.detector.find(&texts, view));
+        unescaped.sort_by_key(|hit| hit.range.end);
+        hits.retain(|hit| !misreads_escape(hit, &unescaped, &texts));
+        hits.extend(unescaped.into_iter().chain(self.detector.find_in_fields(&texts)));
 
         let declared =
             texts.declared.iter().map(|(range, kind)| Finding::new(range.clone(), *kind, FIELD_RULE.into()));
-        let findings =
-            declared.chain(as_written).chain(unescaped).chain(self.detector.find_in_fields(&texts)).collect();
-        Inspection { rules: self, texts, views, findings }
+        let findings = declared.chain(detect::confirmed(hits)).collect();
+        Inspection { rules: self, texts, views, findings, names_subject: false }
     }
 
-    /// Runs every rule's examples, and returns how many there are.
-    pub fn run_examples(&self) -> Result<usize, ExampleFailure> {
-        let examples =
-            self.detector.examples().flat_map(|(rule, examples)| examples.iter().map(move |e| (rule, e)));
-        examples.map(|(rule, example)| self.run_example(rule, &expand(example)).map(|()| 1)).sum()
+    /// Runs every rule's examples, and returns how many there are, or all that failed.
+    pub fn run_examples(&self) -> Result<usize, Vec<ExampleFailure>> {
+        let find = |text: &str| self.inspect(Texts::of(text)).findings;
+        let outcomes: Vec<_> = self.detector.rules.iter().flat_map(|rule| rule.run_examples(find)).collect();
+        let count = outcomes.len();
+        let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+        if failures.is_empty() { Ok(count) } else { Err(failures) }
     }
 
-    fn run_example(&self, rule: &str, example: &str) -> Result<(), ExampleFailure> {
-        let expected: Vec<String> = example.split(['«', '»']).skip(1).step_by(2).map(String::from).collect();
-        let text = example.replace(['«', '»'], "");
-        let mut findings = self.inspect(Texts::of(&text)).findings;
-        findings.retain(|finding| finding.rule == rule);
-        findings.sort_by_key(Finding::order);
-        findings.dedup_by(|inner, outer| inner.range.end <= outer.range.end);
-        let found: Vec<String> = findings.into_iter().map(|finding| text[finding.range].to_owned()).collect();
-        if found == expected {
-            Ok(())
-        } else {
-            Err(ExampleFailure { rule: rule.into(), example: text, expected, found })
+    /// Why the rule of this name makes a value a finding, as the rest of a sentence about the value.
+    pub fn reason(&self, rule: &str) -> String {
+        match rule {
+            FIELD_RULE => "stands in a field that the configuration names".to_owned(),
+            TERM_RULE => "is listed in the configuration".to_owned(),
+            REGISTERED_RULE => "is registered to a subject".to_owned(),
+            MASKED_RULE => "was found elsewhere".to_owned(),
+            _ => self
+                .detector
+                .rules
+                .iter()
+                .find(|known| known.name == rule)
+                .map(Rule::reason)
+                .unwrap_or_default(),
         }
     }
-}
 
-/// Whether `finding` starts with the tail of an escape, as `nqt@example.test` does in `hi\nqt@example.test`.
-/// `unescaped` is in order of ends.
-fn misreads_escape(finding: &Finding, unescaped: &[Finding], texts: &Texts) -> bool {
-    let same_end = unescaped[unescaped.partition_point(|other| other.range.end < finding.range.end)..].iter();
-    texts.as_str()[..finding.range.start].ends_with(['\\', '%'])
-        && same_end
-            .take_while(|other| other.range.end == finding.range.end)
-            .any(|other| other.kind == finding.kind)
-}
-
-/// Fills in an example's `…36` with that many letters and digits, and its `…H36` with hex digits.
-fn expand(example: &str) -> String {
-    let mut pieces = example.split('…');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |mut text, piece| {
-        let (alphabet, piece) =
-            piece.strip_prefix('H').map_or(("q7Wm2Xk9Rb4Tz", piece), |piece| ("3f9a0c7e1b5d8", piece));
-        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
-        text.extend(alphabet.chars().cycle().take(piece[..piece.len() - rest.len()].parse().unwrap_or(0)));
-        text + rest
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_rule_does_what_its_examples_say() {
-        let rules = Rules::new(KnownValues::from_iter([]), &[]).unwrap();
-        let count = rules.run_examples().unwrap_or_else(|failure| panic!("{failure}"));
-        assert!(count > 40);
+    /// Whether more than one rule has this name, so that a record could not tell them apart.
+    pub fn is_ambiguous(&self, rule: &str) -> bool {
+        let names = self.detector.rules.iter().map(|known| known.name.as_str());
+        names
+            .chain([FIELD_RULE, TERM_RULE, REGISTERED_RULE, MASKED_RULE])
+            .filter(|name| *name == rule)
+            .count()
+            > 1
     }
+}
+
+impl Inspection<'_> {
+    /// In an exchange that names a subject, all talk of health is about them.
+    #[must_use]
+    pub fn naming_subject(self, names_subject: bool) -> Self {
+        Self { names_subject, ..self }
+    }
+}
+
+/// Whether `hit` starts with the tail of an escape, as `nqt@example.test` does in `hi\nqt@example.test`.
+/// `unescaped` is in order of ends.
+fn misreads_escape(hit: &Hit<'_>, unescaped: &[Hit<'_>], texts: &Texts) -> bool {
+    let same_end = unescaped[unescaped.partition_point(|other| other.range.end < hit.range.end)..].iter();
+    texts.as_str()[..hit.range.start].ends_with(['\\', '%'])
+        && same_end
+            .take_while(|other| other.range.end == hit.range.end)
+            .any(|other| other.rule.kind == hit.rule.kind)
 }

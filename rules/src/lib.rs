@@ -7,6 +7,7 @@ mod consent;
 mod decision;
 mod detect;
 mod findings;
+mod health;
 mod inspection;
 mod known;
 mod mask;
@@ -15,10 +16,15 @@ mod text;
 
 pub use consent::{Consent, Denial, Permit, Subject};
 pub use decision::{Blocked, Decision, Replacement};
-pub use detect::{ExampleFailure, PackError};
+pub use detect::{Check, ExampleFailure, PackError, Rule};
 pub use findings::{Finding, Findings, Sightings};
 pub use inspection::{Inspection, Rules};
 pub use known::{Canonical, Filter, Known, KnownValues, Reach, Source};
 pub use mask::{MaskKey, Spot, Spotter, TokenId};
 pub use persona::Persona;
 pub use text::Texts;
+
+/// What the trainer must share with the name tagger.
+pub mod tagger {
+    pub use crate::detect::names::{CLASSES, Class, FEATURES, Features, HIDDEN, ROWS, SCALE, rehearse};
+}

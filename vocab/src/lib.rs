@@ -1,7 +1,7 @@
 //! The kinds of personal data and the word lists that maskgate knows, as data with typed loaders.
 
-mod dictionary;
 mod kind;
+mod lexicon;
 
-pub use dictionary::is_dictionary_word;
 pub use kind::{InvalidKind, Kind, Spelling};
+pub use lexicon::{Traits, WordKey};

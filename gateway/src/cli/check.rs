@@ -18,8 +18,9 @@ pub fn run(places: &Places) -> anyhow::Result<()> {
         ))?;
         policy
     };
-    Ok(output::line(format_args!(
-        "The detection rules pass their {} examples",
-        policy.rules.run_examples()?
-    ))?)
+    let count = policy.rules.run_examples().map_err(|failures| {
+        let lines: Vec<_> = failures.iter().map(ToString::to_string).collect();
+        anyhow::anyhow!(lines.join("\n"))
+    })?;
+    Ok(output::line(format_args!("The detection rules pass their {count} examples"))?)
 }

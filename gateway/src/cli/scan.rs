@@ -1,5 +1,8 @@
 //! `maskgate scan`
 
+mod progress;
+mod report;
+
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write},
@@ -11,6 +14,7 @@ use clap::Args;
 use maskgate_rules::{Filter, Findings, MaskKey, Permit, Persona, Texts};
 use maskgate_schemas::{ScanInput, ScanOutput, ScanSpan};
 use maskgate_wire::Walk;
+use progress::Progress;
 
 use super::{Places, output};
 use crate::{
@@ -58,13 +62,14 @@ impl Scan {
     }
 }
 
-fn open(path: &Path) -> anyhow::Result<(String, Box<dyn Read>)> {
+fn open(path: &Path) -> anyhow::Result<(String, Progress)> {
     if path == Path::new("-") {
-        return Ok(("standard input".to_owned(), Box::new(io::stdin().lock())));
+        return Ok(("standard input".to_owned(), Progress::new(io::stdin().lock(), None)));
     }
     let name = output::printable(&path.to_string_lossy());
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-    Ok((name, Box::new(file)))
+    let length = file.metadata()?.len();
+    Ok((name, Progress::new(file, Some(length))))
 }
 
 fn find(policy: &Policy, texts: Texts) -> Findings {
@@ -109,12 +114,13 @@ fn show(
     key: &MaskKey,
     path: &Path,
     name: &str,
-    input: impl Read,
+    mut input: Progress,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
     let mut body = Vec::new();
-    input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut body)?;
+    input.by_ref().take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut body)?;
     ensure!(body.len() <= MAX_FILE_BYTES, "it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    input.show_work();
     let (fields, content_type) = (Fields::default(), maskgate_wire::content_type_of(path));
 
     let mut gatherer = Gatherer::new(&fields, body.len());
@@ -128,13 +134,8 @@ fn show(
     let masked = Walk::new(&mut Masker::new(&fields, &decision, &tokens), &[], policy.limits.depth)
         .body(&body, content_type)?;
 
-    let mut report = BufWriter::new(io::stderr().lock());
-    writeln!(report, "{name}: {} findings", tokens.len())?;
-    for (replacement, token) in decision.replacements().iter().zip(&tokens) {
-        let (value, mask) = (output::printable(decision.value(replacement)), replacement.mask(*token));
-        writeln!(report, "  {:12} {value} -> {mask} (rule {})", replacement.kind, replacement.rule)?;
-    }
-    report.flush()?;
+    drop(input);
+    report::findings(name, &policy.rules, &decision, &tokens)?;
     let masked = masked.map_or(body, |masked| masked.bytes);
     if io::stdout().is_terminal() {
         return Ok(String::from_utf8_lossy(&masked)

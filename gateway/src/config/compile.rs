@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, net::SocketAddr, ops::RangeInclusive, path::Path, sync::Arc};
 
 use anyhow::Context;
-use maskgate_rules::{Canonical, Known, KnownValues, Persona, Reach, Rules, Source};
+use maskgate_rules::{Canonical, Known, KnownValues, Persona, Reach, Rule, Rules, Source};
 use maskgate_schemas::{Action, Personal};
 use maskgate_vocab::Kind;
 use sha2::{Digest, Sha256};
@@ -37,8 +37,9 @@ pub fn load(path: &Path, secrets: Secrets) -> anyhow::Result<Policy> {
 pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Policy> {
     let located = |mistake: Mistake| mistake.locate(path, text);
     let file: File = toml::from_str(text).map_err(|error| located(error.into()))?;
+    let own_kinds = file.terms.mask.keys().map(|kind| *kind.get_ref());
     let mut kinds: Vec<Kind> =
-        Kind::built_in().chain(file.terms.mask.keys().map(|kind| *kind.get_ref())).collect();
+        Kind::built_in().chain(own_kinds).chain(file.patterns.values().map(|rule| rule.kind)).collect();
     kinds.sort();
     kinds.dedup();
     let reader = Reader { folder: path.parent().unwrap_or(Path::new("")), secrets };
@@ -52,13 +53,18 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
     let recipients = recipients.collect::<Result<Vec<_>, _>>().map_err(located)?;
     let (agents, keys, key_values) = callers(&file, &recipients, &names.reader).map_err(located)?;
     let terms = terms(&file.terms, key_values, "secret".parse()?).map_err(located)?;
+    let own_rules = file.patterns.iter().map(own_rule).collect::<Result<_, _>>().map_err(located)?;
+    let rules = Rules::new(terms, &names.kinds, own_rules)?;
+    if let Some(name) = file.patterns.keys().find(|name| rules.is_ambiguous(name.get_ref())) {
+        return Err(located(Mistake::at(name, "a built-in rule has this name; give yours another")));
+    }
     let digest = Rules::sources().fold(Sha256::new_with_prefix(text), Sha256::chain_update);
     Ok(Policy {
         proxy: address(&file.listen.proxy, 8780).map_err(located)?,
         admin: address(&file.listen.admin, 8781).map_err(located)?,
         limits: limits(&file.limits).map_err(located)?,
         digest: hex::encode(digest.finalize()),
-        rules: Rules::new(terms, &names.kinds)?,
+        rules,
         kinds: names.kinds,
         personas: names.personas,
         agents,
@@ -181,6 +187,24 @@ fn terms(terms: &file::Terms, keys: Vec<Personal>, secret: Kind) -> Result<Known
         .into_iter()
         .chain(keys.map(|value| Known { kind: secret, value, source: Source::Term }))
         .collect())
+}
+
+fn own_rule((name, rule): (&Spanned<String>, &file::Pattern)) -> Result<Rule, Mistake> {
+    let file::Pattern { kind, pattern, check, cues, examples } = rule;
+    if !examples.get_ref().iter().any(|example| example.contains('«')) {
+        let fix =
+            "give an example with the value between « and », so that `maskgate check` can test the pattern";
+        return Err(Mistake::at(examples, fix));
+    }
+    Rule::of_pattern(
+        name.get_ref(),
+        *kind,
+        pattern.get_ref(),
+        *check,
+        cues.clone(),
+        examples.get_ref().clone(),
+    )
+    .map_err(|error| Mistake::at(pattern, error))
 }
 
 fn address(written: &Option<Spanned<String>>, default_port: u16) -> Result<SocketAddr, Mistake> {

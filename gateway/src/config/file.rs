@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use maskgate_rules::Check;
 use maskgate_schemas::{AgentName, Basis, OperatorName, Personal, Purpose, RecipientName, RoleName};
 use maskgate_vocab::Kind;
 use serde::Deserialize;
@@ -22,6 +23,7 @@ pub struct File {
     /// `extends`, and an action for each kind.
     pub personas: Table<String, Table<String, Spanned<String>>>,
     pub terms: Terms,
+    pub patterns: Table<String, Pattern>,
 }
 
 #[derive(Deserialize, Default)]
@@ -111,4 +113,16 @@ pub struct Credential {
 pub struct Terms {
     pub mask: Table<Kind, Vec<Spanned<Personal>>>,
     pub keep: Vec<Spanned<Personal>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    pub kind: Kind,
+    pub pattern: Spanned<String>,
+    #[serde(default)]
+    pub check: Check,
+    #[serde(default)]
+    pub cues: Vec<String>,
+    pub examples: Spanned<Vec<String>>,
 }

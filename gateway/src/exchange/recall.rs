@@ -91,7 +91,7 @@ impl Admitted {
         // The named subject comes first: a value that is registered to several counts as theirs.
         let sets: Vec<_> =
             self.subject.iter().map(|subject| &subject.values).chain(&self.near_values).collect();
-        inspection.sight(&sets, facts.snapshot.filter())
+        inspection.naming_subject(self.subject.is_some()).sight(&sets, facts.snapshot.filter())
     }
 }
 

@@ -20,7 +20,7 @@ use regex_automata::{
     },
 };
 
-use super::{PackError, Rule, pack::syntax};
+use super::{PackError, pattern::syntax};
 use crate::text::words::is_boundary;
 
 /// A run longer than this leaves a trail at each multiple of it.
@@ -30,6 +30,8 @@ type MakeCache = Box<dyn Fn() -> Cache + Send + Sync + UnwindSafe + RefUnwindSaf
 
 pub(super) struct Automaton {
     dfa: Arc<DFA>,
+    /// The rule of each pattern.
+    rules: Vec<usize>,
     caches: Pool<Cache, MakeCache>,
     /// The one prefilter: a bit for each three bytes that some pattern can start with. It is derived from
     /// the patterns, so a rule cannot disagree with it.
@@ -44,7 +46,7 @@ pub(super) struct Match {
 }
 
 pub(super) struct Search<'a> {
-    dfa: &'a DFA,
+    automaton: &'a Automaton,
     cache: PoolGuard<'a, Cache, MakeCache>,
     text: &'a [u8],
     matches: Vec<Match>,
@@ -54,12 +56,13 @@ pub(super) struct Search<'a> {
 }
 
 impl Automaton {
-    pub(super) fn new(rules: &[Rule]) -> Result<Self, PackError> {
+    pub(super) fn new<'a>(patterns: impl Iterator<Item = (usize, &'a str)>) -> Result<Self, PackError> {
+        let (rules, patterns): (Vec<_>, Vec<_>) = patterns.unzip();
         let dfa = DFA::builder()
-            .configure(DFA::config().match_kind(MatchKind::All).cache_capacity(8 << 20))
+            .configure(DFA::config().match_kind(MatchKind::All).cache_capacity(16 << 20))
             .syntax(syntax())
             .thompson(thompson::Config::new().utf8(false))
-            .build_many(&rules.iter().map(|rule| rule.pattern.as_str()).collect::<Vec<_>>())
+            .build_many(&patterns)
             .map_err(PackError::pattern)?;
         let classes = dfa.byte_classes();
         let count = classes.alphabet_len() as u32;
@@ -73,7 +76,13 @@ impl Automaton {
         }
         let dfa = Arc::new(dfa);
         let for_pool = dfa.clone();
-        Ok(Self { dfa, caches: Pool::new(Box::new(move || for_pool.create_cache())), openings, weights })
+        Ok(Self {
+            dfa,
+            rules,
+            caches: Pool::new(Box::new(move || for_pool.create_cache())),
+            openings,
+            weights,
+        })
     }
 
     #[inline]
@@ -84,10 +93,10 @@ impl Automaton {
         self.openings[index / 64] >> (index % 64) & 1 == 1
     }
 
-    /// `text` ends in a zero byte, which no pattern matches.
+    /// `text` ends in a zero byte, which no match crosses.
     pub(super) fn search<'a>(&'a self, text: &'a [u8]) -> Search<'a> {
         Search {
-            dfa: &self.dfa,
+            automaton: self,
             cache: self.caches.get(),
             text,
             matches: Vec::new(),
@@ -100,7 +109,7 @@ impl Search<'_> {
     /// The matches that start at `start` and end at a word boundary, by rule and longest first.
     #[expect(clippy::expect_used, reason = "a lazy DFA fails only if it is configured to give up or to quit")]
     pub(super) fn matches_at(&mut self, start: usize) -> &[Match] {
-        let (dfa, cache) = (self.dfa, &mut *self.cache);
+        let (dfa, cache) = (&*self.automaton.dfa, &mut *self.cache);
         self.matches.clear();
         let mut state = dfa.start_state(cache, &anchored()).expect("the DFA has no quit bytes");
         for (at, &byte) in self.text.iter().enumerate().skip(start) {
@@ -109,10 +118,13 @@ impl Search<'_> {
             if state.is_match() && is_boundary(self.text, at) {
                 let rules =
                     (0..dfa.match_len(cache, state)).map(|index| dfa.match_pattern(cache, state, index));
-                self.matches.extend(rules.map(|rule| Match { rule: rule.as_usize(), end: at }));
+                self.matches.extend(rules.map(|rule| Match { rule: self.automaton.rules[rule], end: at }));
             }
             let on_trail = at % TRAIL_STEP == 0 && at - start > TRAIL_STEP;
-            if state.is_dead() || (on_trail && !self.trails.insert((at, state, cache.clear_count()))) {
+            if state.is_dead()
+                || byte == 0
+                || (on_trail && !self.trails.insert((at, state, cache.clear_count())))
+            {
                 break;
             }
         }

@@ -1,105 +1,128 @@
-//! Finds values by their shape and by the words before them.
+//! Finds values by their shape, by the words around them, and by what the words themselves are.
 
+mod addresses;
+mod assignments;
 mod automaton;
 mod checks;
+mod examples;
 mod labels;
+pub(crate) mod names;
 mod pack;
-mod secrets;
+mod pattern;
+mod phrases;
+mod rule;
+mod search;
+mod tables;
+mod triggers;
 
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
 
+use addresses::Grammar;
 use automaton::Automaton;
+pub use checks::Check;
+pub use examples::ExampleFailure;
 use labels::Labels;
-pub use pack::{ExampleFailure, PackError};
-pub(crate) use pack::{PACKS, Rule};
+pub(crate) use pack::PACKS;
+pub use pack::PackError;
+use phrases::Phrases;
+pub use rule::Rule;
+use search::Search;
+use triggers::Triggers;
 
 use crate::{
     Finding, Texts,
-    text::{View, words},
+    text::{View, plain},
 };
 
-/// How far before a value a cue or a veto may stand.
-const CONTEXT_BYTES: usize = 40;
+/// How many bytes may lie between a finding and the neighbour that vouches for it.
+pub(crate) const NEIGHBOURHOOD: usize = 160;
 
+/// The rules, and an index for each way in which a rule can fire. The indexes name rules by position.
 pub(crate) struct Detector {
     pub(crate) rules: Vec<Rule>,
     automaton: Automaton,
     labels: Labels,
+    cues: Phrases<usize>,
+    terms: Phrases<usize>,
+    grammar: Grammar,
+    triggers: Triggers,
 }
 
-/// A view of an exchange's texts that is being searched.
-#[derive(Clone, Copy)]
-struct Haystack<'a> {
-    texts: &'a Texts,
-    view: &'a View,
-    bytes: &'a [u8],
+/// A rule's match, as a range of an exchange's texts.
+pub(crate) struct Hit<'d> {
+    pub(crate) rule: &'d Rule,
+    pub(crate) range: Range<usize>,
 }
 
 impl Detector {
-    pub(crate) fn new() -> Result<Self, PackError> {
-        let (rules, labels) = pack::load()?;
-        Ok(Self { automaton: Automaton::new(&rules)?, labels, rules })
-    }
-
-    /// Every match in `view`, overlapping ones too, as ranges of `texts`.
-    pub(crate) fn find(&self, texts: &Texts, view: &View) -> Vec<Finding> {
-        let bytes = view.read(texts.as_str()).as_bytes();
-        let haystack = Haystack { texts, view, bytes };
-        let mut search = self.automaton.search(bytes);
-        let mut findings = Vec::new();
-        for block in words::blocks(bytes) {
-            for start in block.offsets(block.starts | block.punctuation) {
-                if !self.automaton.may_start(bytes, start) {
-                    continue;
-                }
-                // A shorter match of a rule is tried only when its longer ones fail their checks.
-                for matches in search.matches_at(start).chunk_by(|a, b| a.rule == b.rule) {
-                    let rule = &self.rules[matches[0].rule];
-                    findings.extend(matches.iter().find_map(|found| haystack.accept(rule, start..found.end)));
-                }
-            }
-            for operator in block.offsets(block.punctuation).filter(|&at| matches!(bytes[at], b'=' | b':')) {
-                let assigned = self.labels.assigned_at(bytes, operator);
-                findings.extend(assigned.map(|(label, range)| label.finding(haystack.locate(range))));
-            }
-        }
-        findings
-    }
-
-    /// The values that stand in a field whose name gives them away.
-    pub(crate) fn find_in_fields(&self, texts: &Texts) -> impl Iterator<Item = Finding> {
-        texts.fields().filter_map(|(range, name)| {
-            let label = self.labels.of_field(name.as_bytes(), texts.as_str()[range.clone()].as_bytes())?;
-            Some(label.finding(range))
+    /// The built-in rules, and then `own`.
+    pub(crate) fn new(own: Vec<Rule>) -> Result<Self, PackError> {
+        let pack::Pack { mut rules, street_words, .. } = pack::load()?;
+        rules.extend(own);
+        let numbered = || rules.iter().enumerate();
+        let listed = |list: fn(&Rule) -> &[String]| {
+            numbered()
+                .flat_map(move |(index, rule)| list(rule).iter().map(move |text| (text.as_str(), index)))
+        };
+        Ok(Self {
+            automaton: Automaton::new(
+                listed(|rule| rule.pattern.as_slice()).map(|(text, rule)| (rule, text)),
+            )?,
+            labels: Labels::new(listed(|rule| &rule.labels)),
+            cues: listed(|rule| &rule.cues).collect(),
+            terms: listed(|rule| &rule.terms).collect(),
+            grammar: Grammar::new(&street_words, listed(|rule| rule.layout.as_slice()))?,
+            triggers: Triggers::new(listed(|rule| &rule.terms).map(|(term, _)| term)),
+            rules,
         })
     }
 
-    /// Each rule's name, with the texts that it must match and those that it must not.
-    pub(crate) fn examples(&self) -> impl Iterator<Item = (&str, &pack::Examples)> {
-        let by_pattern = self.rules.iter().map(|rule| (rule.name.as_str(), &rule.examples));
-        by_pattern.chain(self.labels.rules.iter().map(|rule| (rule.name.as_str(), &rule.examples)))
+    /// Every match in `view`, overlapping ones too.
+    pub(crate) fn find(&self, texts: &Texts, view: &View) -> Vec<Hit<'_>> {
+        Search::new(self, texts, view).run()
+    }
+
+    /// The values that stand in a field whose name gives them away.
+    pub(crate) fn find_in_fields(&self, texts: &Texts) -> Vec<Hit<'_>> {
+        let mut hits = Vec::new();
+        for (range, label) in texts.fields() {
+            for rule in self.labels.ending(plain(label).as_bytes()) {
+                let (rule, value) = (&self.rules[rule], &texts.as_str()[range.clone()]);
+                let start = range.end - value.trim_start().len();
+                let value = value.trim();
+                if rule.admits_whole(plain(value).as_bytes()) {
+                    hits.push(Hit { rule, range: start..start + value.len() });
+                }
+            }
+        }
+        hits
     }
 }
 
-impl Haystack<'_> {
-    fn accept(&self, rule: &Rule, matched: Range<usize>) -> Option<Finding> {
-        let range = rule.check.apply(self.bytes, rule.value_in(self.bytes, matched)?)?;
-        let located = self.locate(range.clone());
-        let fits = !rule.reads_context() || rule.fits(&self.context(range.start, located.start));
-        fits.then(|| Finding::new(located, rule.kind, rule.name.clone()))
-    }
-
-    /// The words just before `start`. Near the start of a field, its name comes first.
-    fn context(&self, start: usize, located: usize) -> Vec<u8> {
-        let before = &self.bytes[start.saturating_sub(CONTEXT_BYTES)..start];
-        let before = before.rsplit(|&byte| byte == 0).next().unwrap_or_default();
-        match self.texts.field_at(located).filter(|_| before.len() < CONTEXT_BYTES) {
-            Some((_, label)) => [label.as_bytes(), b": ", before].concat(),
-            None => before.to_vec(),
+/// Makes findings of the hits, but for those that lack the neighbour that their rule asks for.
+pub(crate) fn confirmed(mut hits: Vec<Hit<'_>>) -> impl Iterator<Item = Finding> {
+    /// Bounds the search among hits that crowd one place.
+    const MAX_NEIGHBOURS: usize = 16;
+    hits.sort_by_key(|hit| (hit.range.start, Reverse(hit.range.end)));
+    let mut reached = 0;
+    (0..hits.len()).filter_map(move |index| {
+        let Hit { rule, range } = &hits[index];
+        // A street or a mailbox may bear a person's name without being about them.
+        if rule.tagged.is_some() && range.end <= reached {
+            return None;
         }
-    }
-
-    fn locate(&self, range: Range<usize>) -> Range<usize> {
-        self.view.locate(range, self.texts.as_str())
-    }
+        if rule.kind == "address" || rule.kind == "email" {
+            reached = reached.max(range.end);
+        }
+        let vouches = |other: &Hit<'_>| {
+            let gap =
+                other.range.start.saturating_sub(range.end).max(range.start.saturating_sub(other.range.end));
+            (1..=NEIGHBOURHOOD).contains(&gap)
+                && other.rule.beside.is_empty()
+                && rule.beside.contains(&other.rule.kind)
+        };
+        let mut around = hits[index.saturating_sub(MAX_NEIGHBOURS)..].iter().take(2 * MAX_NEIGHBOURS);
+        (rule.beside.is_empty() || around.any(vouches))
+            .then(|| Finding::new(range.clone(), rule.kind, rule.name.clone()))
+    })
 }

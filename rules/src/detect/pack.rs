@@ -1,21 +1,21 @@
 //! Loads the rule packs in `packs/`. `docs/detection.md` describes their format.
 
-use std::{fmt::Display, ops::Range};
+use std::{collections::BTreeMap, fmt::Display};
 
-use compact_str::CompactString;
-use maskgate_vocab::Kind;
-use regex_automata::{Anchored, Input, meta::Regex, util::syntax};
 use serde::Deserialize;
 
-use super::{
-    checks::Check,
-    labels::{LabelRule, Labels},
-};
+use super::Rule;
 
-pub(crate) const PACKS: [&str; 3] = [
-    include_str!("../../packs/contact.toml"),
+/// Where two rules find one span, the earlier gives it its kind.
+pub(crate) const PACKS: [&str; 8] = [
     include_str!("../../packs/payment.toml"),
+    include_str!("../../packs/national-ids.toml"),
+    include_str!("../../packs/contact.toml"),
     include_str!("../../packs/secrets.toml"),
+    include_str!("../../packs/service-keys.toml"),
+    include_str!("../../packs/people.toml"),
+    include_str!("../../packs/addresses.toml"),
+    include_str!("../../packs/health.toml"),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -26,94 +26,40 @@ pub enum PackError {
     Pattern(String),
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("rule `{rule}` finds {found:?} in its example {example:?}, not {expected:?}")]
-pub struct ExampleFailure {
-    pub(crate) rule: String,
-    pub(crate) example: String,
-    pub(crate) expected: Vec<String>,
-    pub(crate) found: Vec<String>,
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(super) struct Pack {
+    #[serde(rename = "rule")]
+    pub(super) rules: Vec<Rule>,
+    /// The words of each class that a layout can name.
+    pub(super) street_words: BTreeMap<char, Vec<String>>,
+    /// Pieces that this pack's patterns and layouts include as `<name>`.
+    pieces: BTreeMap<String, String>,
 }
 
-/// Texts in which a rule must find exactly what stands between `«` and `»`.
-pub(crate) type Examples = Vec<String>;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Pack {
-    #[serde(default)]
-    rule: Vec<Rule>,
-    #[serde(default)]
-    label: Vec<LabelRule>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Rule {
-    pub(crate) name: CompactString,
-    pub(crate) kind: Kind,
-    /// Matches from the start of a word, or from punctuation, to the end of a word.
-    pub(super) pattern: String,
-    /// Narrows the match to this pattern's first group.
-    value: Option<Pattern>,
-    #[serde(default)]
-    pub(super) check: Check,
-    /// Must match in the text just before the value.
-    cue: Option<Pattern>,
-    /// Must not match there.
-    veto: Option<Pattern>,
-    pub(super) examples: Examples,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Pattern(Regex);
-
-pub(super) fn load() -> Result<(Vec<Rule>, Labels), PackError> {
-    let (mut rules, mut labels) = (Vec::new(), Vec::new());
+/// All built-in packs as one.
+pub(super) fn load() -> Result<Pack, PackError> {
+    let mut all = Pack::default();
     for text in PACKS {
-        let pack: Pack = toml::from_str(text)?;
-        rules.extend(pack.rule);
-        labels.extend(pack.label);
+        let Pack { mut rules, street_words, pieces } = toml::from_str(text)?;
+        for pattern in rules.iter_mut().flat_map(|rule| rule.pattern.iter_mut().chain(&mut rule.layout)) {
+            *pattern = expand(pattern, &pieces);
+        }
+        all.rules.extend(rules);
+        all.street_words.extend(street_words);
     }
-    Ok((rules, Labels::new(labels)))
+    Ok(all)
 }
 
-/// Patterns match bytes of a view, in which anything outside ASCII is a letter.
-pub(super) fn syntax() -> syntax::Config {
-    syntax::Config::new().unicode(false).utf8(false)
-}
-
-impl Rule {
-    pub(super) fn value_in(&self, text: &[u8], matched: Range<usize>) -> Option<Range<usize>> {
-        let Some(Pattern(value)) = &self.value else { return Some(matched) };
-        let mut captures = value.create_captures();
-        value.captures(Input::new(text).span(matched).anchored(Anchored::Yes), &mut captures);
-        captures.get_group(1).map(|span| span.range())
-    }
-
-    pub(super) fn reads_context(&self) -> bool {
-        self.cue.is_some() || self.veto.is_some()
-    }
-
-    pub(super) fn fits(&self, context: &[u8]) -> bool {
-        let matches = |Pattern(pattern): &Pattern| pattern.is_match(context);
-        self.cue.as_ref().is_none_or(matches) && !self.veto.as_ref().is_some_and(matches)
-    }
-}
-
-impl TryFrom<String> for Pattern {
-    type Error = PackError;
-
-    fn try_from(pattern: String) -> Result<Self, PackError> {
-        let config = Regex::config().utf8_empty(false).dfa(false);
-        Regex::builder()
-            .configure(config)
-            .syntax(syntax())
-            .build(&pattern)
-            .map(Self)
-            .map_err(PackError::pattern)
-    }
+fn expand(pattern: &str, pieces: &BTreeMap<String, String>) -> String {
+    pieces.iter().fold(pattern.to_owned(), |pattern, (name, piece)| {
+        let name = format!("<{name}>");
+        if pattern.contains(&name) {
+            pattern.replace(&name, &format!("(?:{})", expand(piece, pieces)))
+        } else {
+            pattern
+        }
+    })
 }
 
 impl PackError {

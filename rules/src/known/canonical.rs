@@ -1,10 +1,11 @@
 //! The form that all spellings of a value share.
 
 use compact_str::CompactString;
-use maskgate_vocab::{Kind, is_dictionary_word};
+use maskgate_vocab::{Kind, WordKey};
+use smallvec::{SmallVec, smallvec};
 
 use super::phone;
-use crate::text::plain;
+use crate::text::{plain, words::is_word_byte};
 
 /// A value's letters and digits, folded and in lower case. It is as personal as the value.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -32,7 +33,7 @@ impl Canonical {
     /// The usual forms of a registered value: for a phone, national and international.
     pub fn forms(kind: Kind, value: &str) -> Vec<Self> {
         let mut forms = vec![Self::of(value)];
-        for form in (kind == "phone").then(|| phone::forms(value)).unwrap_or_default() {
+        for form in if kind == "phone" { phone::forms(value) } else { Vec::new() } {
             let form = Self(form.into());
             if !forms.contains(&form) {
                 forms.push(form);
@@ -43,13 +44,19 @@ impl Canonical {
 
     /// Every form that a mask of a registered value may be filed under, however unlikely.
     pub fn possible_forms(kind: Kind, value: &str) -> Vec<Self> {
-        let abroad = (kind == "phone").then(|| phone::with_every_country_code(value)).unwrap_or_default();
+        let abroad = if kind == "phone" { phone::with_every_country_code(value) } else { Vec::new() };
         Self::forms(kind, value).into_iter().chain(abroad.into_iter().map(|form| Self(form.into()))).collect()
     }
 
     pub(crate) fn of_plain(text: &str) -> Self {
-        let kept = text.chars().filter(|c| c.is_ascii_alphanumeric() || !c.is_ascii());
-        Self(kept.map(|c| c.to_ascii_lowercase()).collect())
+        let mut kept: SmallVec<[u8; 64]> = smallvec![0; text.len()];
+        let (bytes, mut length) = (&mut kept[..], 0);
+        for byte in text.bytes() {
+            bytes[length] = byte.to_ascii_lowercase();
+            length += usize::from(is_word_byte(byte));
+        }
+        // Only whole characters were dropped, so this is still text.
+        Self(str::from_utf8(&bytes[..length]).unwrap_or_default().into())
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -78,6 +85,9 @@ impl Canonical {
     }
 
     fn is_common_word(&self) -> bool {
-        self.0.bytes().all(|byte| byte.is_ascii_lowercase()) && is_dictionary_word(&self.0)
+        let is_common = |key: WordKey| key.traits().is_common() || key.is_namesake();
+        self.0.len() <= 16
+            && !self.0.bytes().any(|byte| byte.is_ascii_digit())
+            && is_common(WordKey::of(&self.0))
     }
 }

@@ -6,6 +6,8 @@ use maskgate_vocab::Kind;
 
 /// A field's name says what it holds at its end, so only this many bytes of it are kept.
 const MAX_LABEL: usize = 48;
+/// Fields in which software introduces itself, in words that read as names.
+const SIGNATURES: [&str; 5] = ["user-agent", "user_agent", "useragent", "x-user-agent", "sec-ch-ua"];
 
 /// Pieces of text, each followed by a zero byte that no finding crosses. One pass over one buffer costs
 /// the same for a thousand short strings as for one long one.
@@ -75,6 +77,12 @@ impl Texts {
     pub(crate) fn field_at(&self, at: usize) -> Option<(Range<usize>, &str)> {
         let field = self.fields.get(self.fields.partition_point(|field| field.value.end as usize <= at))?;
         (field.value.start as usize <= at).then(|| self.open(field))
+    }
+
+    /// Whether the byte `at` is in a value that a person may have written: no name, and no client's signature.
+    pub(crate) fn is_free_text(&self, at: usize) -> bool {
+        let is_signature = |label: &str| SIGNATURES.iter().any(|name| label.eq_ignore_ascii_case(name));
+        self.field_at(at).is_some_and(|(_, label)| !is_signature(label))
     }
 
     /// Whether `range` is all of a value, but for spaces around it.

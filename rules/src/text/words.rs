@@ -3,11 +3,15 @@
 //! A word is a run of letters and digits. A three-byte character is a word by itself, because Chinese,
 //! Japanese, Korean and Thai put no spaces around names.
 
-use std::iter;
+use std::ops::Range;
 
+use maskgate_vocab::WordKey;
 use wide::u8x16;
 
 const BLOCK: usize = 64;
+/// How far from a word its neighbour may be, and how much of that neighbour is read.
+const MAX_GAP: usize = 24;
+const MAX_NEIGHBOUR: usize = 40;
 
 /// One bit for each of 64 bytes.
 pub(crate) struct Block {
@@ -16,8 +20,11 @@ pub(crate) struct Block {
     /// The byte after a word.
     pub(crate) ends: u64,
     pub(crate) punctuation: u64,
+    /// `:`, `=` and `>`, which may stand between a name and its value.
+    pub(crate) operators: u64,
 }
 
+#[inline]
 pub(crate) fn blocks(text: &[u8]) -> impl Iterator<Item = Block> {
     let (whole, rest) = text.as_chunks::<BLOCK>();
     let mut last = [0; BLOCK];
@@ -30,23 +37,54 @@ pub(crate) fn blocks(text: &[u8]) -> impl Iterator<Item = Block> {
         let ends = (word << 1 | word_before) & !joined;
         (word_before, lone_before) = (word >> 63, lone >> 61);
         let punctuation = bits(&bytes, |b| within(b, b'!', b'~')) & !word;
-        Block { offset: index * BLOCK, starts: word & !joined, ends, punctuation }
+        let operators = bits(&bytes, |b| within(b, b':', b':') | within(b, b'=', b'>'));
+        Block { offset: index * BLOCK, starts: word & !joined, ends, punctuation, operators }
     })
 }
 
 impl Block {
     /// The offsets in the text of the bits set in `bits`.
+    #[inline]
     pub(crate) fn offsets(&self, mut bits: u64) -> impl Iterator<Item = usize> {
-        iter::from_fn(move || {
-            let offset = (bits != 0).then(|| self.offset + bits.trailing_zeros() as usize);
+        (0..bits.count_ones()).map(move |_| {
+            let offset = self.offset + bits.trailing_zeros() as usize;
             bits &= bits.wrapping_sub(1);
             offset
         })
     }
 }
 
+/// The nearest word that ends at or before `at` in the same piece, if it is near.
+pub(crate) fn before(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let gap = text[..at].iter().rev().take(MAX_GAP).position(|&byte| byte == 0 || is_word_byte(byte))?;
+    let end = at - gap;
+    let length = text[..end].iter().rev().take(MAX_NEIGHBOUR).take_while(|&&byte| is_word_byte(byte)).count();
+    (length > 0).then_some(end - length..end)
+}
+
+/// The nearest word that starts at or after `at` in the same piece, if it is near.
+pub(crate) fn after(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let start = at + text[at..].iter().take(MAX_GAP).position(|&byte| byte == 0 || is_word_byte(byte))?;
+    let length = text[start..].iter().take(MAX_NEIGHBOUR).take_while(|&&byte| is_word_byte(byte)).count();
+    (length > 0).then_some(start..start + length)
+}
+
+#[inline]
+pub(crate) fn key(text: &[u8], word: &Range<usize>) -> WordKey {
+    WordKey::opening(&text[word.start..], word.len())
+}
+
+#[inline]
 pub(crate) fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || !byte.is_ascii()
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric();
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// Whether `at` is anywhere but inside a word.
@@ -59,13 +97,13 @@ pub(crate) fn is_boundary(text: &[u8], at: usize) -> bool {
 
 /// The high bit of each byte that `test` returns.
 #[inline]
-fn bits(bytes: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
+pub(crate) fn bits(bytes: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
     let lanes = bytes.as_chunks::<16>().0.iter().map(|&lane| u64::from(test(u8x16::from(lane)).to_bitmask()));
     lanes.enumerate().fold(0, |bits, (index, lane)| bits | lane << (16 * index))
 }
 
 #[inline]
-fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
+pub(crate) fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
     (bytes - u8x16::splat(low)).saturating_sub(u8x16::splat(high - low)).simd_eq(u8x16::splat(0))
 }
 

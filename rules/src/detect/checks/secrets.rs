@@ -1,38 +1,16 @@
 //! Tells a secret from the code and the placeholders that stand where secrets do.
 
-use maskgate_vocab::is_dictionary_word;
+use maskgate_vocab::WordKey;
 
 const MIN_LENGTH: usize = 4;
 /// Values that name a type or stand for nothing.
-const STAND_INS: [&str; 22] = [
-    "bool",
-    "boolean",
-    "bytes",
-    "changeme",
-    "false",
-    "hidden",
-    "none",
-    "null",
-    "object",
-    "optional",
-    "pass",
-    "passwd",
-    "password",
-    "redacted",
-    "required",
-    "secret",
-    "secretstr",
-    "str",
-    "string",
-    "text",
-    "true",
-    "undefined",
-];
+const STAND_INS: &str = "any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer n/a nil none null number object \
+    optional pass passwd password redacted required secret secretstr self str string text true u16 u32 u64 ulong undefined usize uuid unknown varchar";
 /// Words that make an identifier the name of a secret.
 const SECRET_WORDS: [&str; 6] = ["pass", "pwd", "secret", "key", "token", "cred"];
 
 /// Whether `value` mixes characters as generated keys do and words do not.
-pub(super) fn looks_random(value: &[u8]) -> bool {
+pub(in crate::detect) fn looks_random(value: &[u8]) -> bool {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let letters_and_digits = value.iter().filter(|byte| byte.is_ascii_alphanumeric()).take(256);
     let changes =
@@ -42,31 +20,48 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
 }
 
 /// Whether `value` only marks the place of a secret: `${PASSWORD}`, `<your key>`, `****`.
-pub(super) fn is_placeholder(value: &[u8]) -> bool {
+pub(in crate::detect) fn is_placeholder(value: &[u8]) -> bool {
     let text = String::from_utf8_lossy(&value[..value.len().min(64)]).to_ascii_lowercase();
-    let is_variable = text
-        .strip_prefix('$')
-        .is_some_and(|name| name.starts_with(['{', '(']) || is_identifier(name.as_bytes()));
-    let is_template =
-        matches!(value, [b'{', .., b'}'] | [b'<', .., b'>'] | [b'%', .., b'%'] | [b'%', b'(', ..]);
-    value.len() < MIN_LENGTH
-        || is_variable
-        || is_template
-        || text.bytes().all(|byte| matches!(byte, b'*' | b'x' | b'.' | b'^' | b'-'))
-        || STAND_INS.contains(&text.as_str())
-        || (text.starts_with("your") && names_a_secret(&text))
-        || text.ends_with("...")
+    value.len() < MIN_LENGTH || is_stand_in(value) || (text.starts_with("your") && names_a_secret(&text))
+}
+
+/// Whether `value` is a variable, a template's gap, a type or a blank, whatever belongs in its place.
+pub(in crate::detect) fn is_stand_in(value: &[u8]) -> bool {
+    match value {
+        [b'$', b'{' | b'(', ..] | [b'%', b'(', ..] | [.., b'.', b'.', b'.'] => true,
+        [b'{', .., b'}'] | [b'<', .., b'>'] | [b'%', .., b'%'] => true,
+        [b'$', name @ ..] => is_identifier(name),
+        _ => {
+            value.iter().all(|byte| b"*xX.^-".contains(byte))
+                || (value.len() < 10
+                    && STAND_INS.split(' ').any(|word| word.as_bytes().eq_ignore_ascii_case(value)))
+        }
+    }
+}
+
+/// Whether `word` is written as programs name things: `user_name`, `self.user`, `userName`.
+pub(in crate::detect) fn is_variable_name(word: &[u8]) -> bool {
+    let parts = word
+        .chunk_by(|_, next| next.is_ascii_lowercase())
+        .map(|part| part.strip_prefix(b"_").or(part.strip_prefix(b".")).unwrap_or(part));
+    let is_plain = |part: &[u8]| {
+        let traits = WordKey::of(part).traits();
+        traits.is_common() && traits.person() < 6
+    };
+    is_identifier(word) && parts.clone().count() > 1 && parts.clone().all(is_plain)
 }
 
 /// Whether an unquoted `value` is an expression, as in `password = args.password`.
-pub(super) fn is_code(value: &[u8]) -> bool {
+pub(in crate::detect) fn is_code(value: &[u8]) -> bool {
     let value = value.strip_prefix(b"&").or_else(|| value.strip_prefix(b"*")).unwrap_or(value);
     let name = value.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte)).count();
     match &value[name..] {
         [] => {
             let text = String::from_utf8_lossy(value).to_ascii_lowercase();
             is_identifier(value)
-                && (text.contains(['.', '_']) || names_a_secret(&text) || is_dictionary_word(&text))
+                && (text.contains(['.', '_'])
+                    || names_a_secret(&text)
+                    || WordKey::of(value).traits().is_english())
         }
         [b'(' | b'[' | b'<' | b'{', ..] | [b':', b':', ..] | [b'!', b'(', ..] | [b'?', b'.', ..] => {
             !looks_random(&value[..name])
@@ -76,7 +71,7 @@ pub(super) fn is_code(value: &[u8]) -> bool {
 }
 
 /// Whether `text` ends in the `scheme://user` of a URL.
-pub(super) fn ends_in_url_user(text: &[u8]) -> bool {
+pub(in crate::detect) fn ends_in_url_user(text: &[u8]) -> bool {
     let user = text
         .iter()
         .rev()
@@ -86,7 +81,7 @@ pub(super) fn ends_in_url_user(text: &[u8]) -> bool {
     text[..text.len() - user].ends_with(b"://")
 }
 
-fn is_identifier(value: &[u8]) -> bool {
+pub(in crate::detect) fn is_identifier(value: &[u8]) -> bool {
     value.iter().all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(byte)) && !looks_random(value)
 }
 

@@ -1,0 +1,52 @@
+//! Shows on a terminal how far a large input has come.
+
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+/// Anything smaller is done before a bar could be read.
+const LARGE_BYTES: u64 = 4 << 20;
+
+/// An input whose bar appears once much of it has been read, and goes when it is dropped.
+pub struct Progress {
+    input: Box<dyn Read>,
+    bar: ProgressBar,
+}
+
+impl Progress {
+    pub fn new(input: impl Read + 'static, length: Option<u64>) -> Self {
+        let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
+        let template =
+            length.map_or("{spinner} scanning {bytes}", |_| "scanning {wide_bar} {bytes}/{total_bytes}");
+        Self {
+            input: Box::new(input),
+            bar: bar.with_style(style(template)).with_finish(ProgressFinish::AndClear),
+        }
+    }
+
+    /// For an input that is scanned whole, after it has been read.
+    pub fn show_work(&self) {
+        if !self.bar.is_hidden() {
+            self.bar.set_style(style("{spinner} scanning {bytes}, {elapsed}"));
+            self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
+    }
+}
+
+impl Read for Progress {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (before, count) = (self.bar.position(), self.input.read(buffer)?);
+        if (before..before + count as u64).contains(&LARGE_BYTES) {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.inc(count as u64);
+        Ok(count)
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}

@@ -1,0 +1,40 @@
+//! A network with one hidden layer, read in place from the weights that `rules/train` writes.
+//!
+//! `tagger.bin` holds `ROWS` rows of `HIDDEN` little-endian `i16` in units of `1 / SCALE`, and then one row of
+//! `CLASSES` `f32` for each hidden unit.
+
+use super::{Features, ROWS};
+
+pub const HIDDEN: usize = 16;
+pub const CLASSES: usize = 4;
+pub const SCALE: f32 = 256.0;
+
+const FIRST_LAYER_BYTES: usize = ROWS * HIDDEN * 2;
+static FILE: &CacheAligned<[u8]> = &CacheAligned(*include_bytes!("../../../tagger.bin"));
+static WEIGHTS: (&[u8], &[u8]) = FILE.0.split_at(FIRST_LAYER_BYTES);
+static FIRST_LAYER: &[[u8; HIDDEN * 2]] = WEIGHTS.0.as_chunks().0;
+static SECOND_LAYER: &[[u8; CLASSES * 4]] = WEIGHTS.1.as_chunks().0;
+
+/// Keeps each row within one cache line.
+#[repr(align(64))]
+struct CacheAligned<T: ?Sized>(T);
+
+/// How likely the word is to be of each [`super::Class`].
+pub(super) fn odds(features: &Features) -> [f32; CLASSES] {
+    let mut hidden = [0i16; HIDDEN];
+    for &row in features {
+        for (sum, &weight) in hidden.iter_mut().zip(FIRST_LAYER[usize::from(row)].as_chunks().0) {
+            *sum = sum.saturating_add(i16::from_le_bytes(weight));
+        }
+    }
+    let mut scores = [0.0; CLASSES];
+    for (sum, row) in hidden.into_iter().zip(SECOND_LAYER) {
+        for (score, &weight) in scores.iter_mut().zip(row.as_chunks().0) {
+            *score += f32::from(sum.max(0)) * f32::from_le_bytes(weight);
+        }
+    }
+    let highest = scores.into_iter().fold(f32::MIN, f32::max);
+    let odds = scores.map(|score| ((score - highest) / SCALE).exp());
+    let total: f32 = odds.iter().sum();
+    odds.map(|odds| odds / total)
+}

@@ -15,7 +15,12 @@ fn day(number: i64) -> Timestamp {
 }
 
 fn scope_name() -> ScopeName {
-    ScopeName { agent: "support".parse().unwrap(), recipient: "llm".parse().unwrap(), subject: None, conversation: None }
+    ScopeName {
+        agent: "support".parse().unwrap(),
+        recipient: "llm".parse().unwrap(),
+        subject: None,
+        conversation: None,
+    }
 }
 
 async fn open(folder: &TempDir) -> Store {
@@ -33,7 +38,10 @@ async fn mask(store: &Store, value: &str, now: Timestamp) -> Result<TokenId, Err
 
 async fn restore(store: &Store, token: TokenId, now: Timestamp) -> Option<String> {
     let snapshot = store.snapshot();
-    let entries = snapshot.entries(&snapshot.scope(&scope_name()).await.unwrap(), [token].into_iter(), now).await.unwrap();
+    let entries = snapshot
+        .entries(&snapshot.scope(&scope_name()).await.unwrap(), [token].into_iter(), now)
+        .await
+        .unwrap();
     entries.get(&token).map(|entry| entry.value.reveal().to_owned())
 }
 
@@ -72,7 +80,10 @@ async fn exchanges_that_are_ready_together_share_a_sync() {
     store.append(Record::default()).await.unwrap();
     let for_one = log_size() - before;
 
-    let appends: tokio::task::JoinSet<_> = (0..20).map(|_| store.clone()).map(|store| async move { store.append(Record::default()).await }).collect();
+    let appends: tokio::task::JoinSet<_> = (0..20)
+        .map(|_| store.clone())
+        .map(|store| async move { store.append(Record::default()).await })
+        .collect();
     assert!(appends.join_all().await.iter().all(Result::is_ok));
 
     // Each commit writes every page that it touches again.
@@ -83,7 +94,10 @@ async fn exchanges_that_are_ready_together_share_a_sync() {
 async fn a_state_of_a_later_format_is_not_opened() {
     let folder = tempfile::tempdir().unwrap();
     open(&folder).await;
-    rusqlite::Connection::open(folder.path().join("maskgate.db")).unwrap().pragma_update(None, "user_version", 99).unwrap();
+    rusqlite::Connection::open(folder.path().join("maskgate.db"))
+        .unwrap()
+        .pragma_update(None, "user_version", 99)
+        .unwrap();
 
     assert!(matches!(Store::open(folder.path(), Use::Commands).await, Err(Error::Newer(99))));
 }

@@ -19,7 +19,7 @@ pub enum Mark {
     Stream(usize),
     /// Signed or encrypted by the recipient, which wants it back byte for byte.
     Sealed,
-    /// The same, but only in an object that has said that it is of this `type`.
+    /// The same, but only in an object of this `type`.
     SealedIn(&'static str),
     /// A piece of such a text, in a stream. The next [`Mark::Sealed`] ends it.
     SealedPiece,

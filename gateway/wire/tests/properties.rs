@@ -17,7 +17,8 @@ const LABELS: [&str; 12] = [
     "multipart/form-data; boundary=b",
     "",
 ];
-const PROTOCOLS: [Protocol; 5] = [Protocol::Plain, Protocol::Chat, Protocol::Responses, Protocol::Anthropic, Protocol::Gemini];
+const PROTOCOLS: [Protocol; 5] =
+    [Protocol::Plain, Protocol::Chat, Protocol::Responses, Protocol::Anthropic, Protocol::Gemini];
 
 /// Pieces of every format's syntax, so that random rows of them get deep into each reader.
 const PIECES: &str = "{ } [ ] \" : , \\ \\\" \\u00e9 \\ud83d é 😀 ~SECRET~ ~SEC RET~ = & % %41 %C3%A9 + < > </ /> <a <b> </b> <script> </script> \
@@ -34,7 +35,9 @@ impl Visitor for Swap {
 
     fn undecided_from(&self, text: &str) -> usize {
         let settled = text.match_indices(self.0).last().map_or(0, |(at, word)| at + word.len());
-        (settled..text.len()).find(|&at| text.get(at..).is_some_and(|tail| self.0.starts_with(tail))).unwrap_or(text.len())
+        (settled..text.len())
+            .find(|&at| text.get(at..).is_some_and(|tail| self.0.starts_with(tail)))
+            .unwrap_or(text.len())
     }
 }
 
@@ -61,10 +64,13 @@ fn tool_calls(arguments: &str, size: usize) -> String {
     let characters: Vec<char> = arguments.chars().collect();
     let event = |choice: serde_json::Value| format!("data: {}\n\n", serde_json::json!({"choices": [choice]}));
     let deltas = characters.chunks(size).flat_map(|piece| {
-        let call = |index| serde_json::json!({"index": index, "function": {"arguments": String::from_iter(piece)}});
+        let call =
+            |index| serde_json::json!({"index": index, "function": {"arguments": String::from_iter(piece)}});
         [0, 1].map(|index| event(serde_json::json!({"index": 0, "delta": {"tool_calls": [call(index)]}})))
     });
-    deltas.chain([event(serde_json::json!({"index": 0, "delta": {}, "finish_reason": "tool_calls"}))]).collect()
+    deltas
+        .chain([event(serde_json::json!({"index": 0, "delta": {}, "finish_reason": "tool_calls"}))])
+        .collect()
 }
 
 proptest! {

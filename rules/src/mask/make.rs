@@ -64,6 +64,9 @@ impl TokenId {
 }
 
 fn bracketed(kind: Kind, suffix: &[u8]) -> CompactString {
-    let label = kind.as_str().bytes().map(|byte| byte.to_ascii_uppercase());
-    [b'['].into_iter().chain(label).chain(suffix.iter().copied()).chain([b']']).map(char::from).collect()
+    let mut mask = CompactString::const_new("[");
+    mask.push_str(kind.as_str());
+    mask.make_ascii_uppercase();
+    mask.push_str(str::from_utf8(suffix).unwrap_or_default());
+    mask + "]"
 }

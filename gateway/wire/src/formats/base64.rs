@@ -7,6 +7,9 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 
+use smallvec::SmallVec;
+use wide::u8x16;
+
 use super::opaque;
 use crate::{Edit, Error, Mark, Place, Walk, edit::changed};
 
@@ -24,6 +27,8 @@ const FILE_FIELDS: [&str; 6] = ["data", "blob", "bytes", "raw", "file_data", "ba
 const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
     .with_decode_allow_trailing_bits(true)
     .with_decode_padding_mode(DecodePaddingMode::Indifferent);
+
+const STANDARD: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
 
 /// A run of base64 that is worth decoding.
 struct Carrier<'a> {
@@ -75,19 +80,22 @@ pub(super) fn carries_text(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn decode(raw: &[u8]) -> Option<Vec<u8>> {
-    let standard = |&byte: &u8| match byte {
+    STANDARD.decode(raw).ok().or_else(|| {
+        let mut symbols: Vec<u8> = raw.iter().filter_map(standard).collect();
+        // Text that was cut short may end in a symbol that is no whole byte.
+        symbols.truncate(symbols.len() - usize::from(symbols.len() % 4 == 1));
+        STANDARD.decode(symbols).ok()
+    })
+}
+
+/// `byte` in the standard alphabet, unless it is padding or a line break.
+fn standard(byte: &u8) -> Option<u8> {
+    match *byte {
         b'-' => Some(b'+'),
         b'_' => Some(b'/'),
         b'=' | b'\r' | b'\n' => None,
         byte => Some(byte),
-    };
-    let engine = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
-    engine.decode(raw).ok().or_else(|| {
-        let mut symbols: Vec<u8> = raw.iter().filter_map(standard).collect();
-        // Text that was cut short may end in a symbol that is no whole byte.
-        symbols.truncate(symbols.len() - usize::from(symbols.len() % 4 == 1));
-        engine.decode(symbols).ok()
-    })
+    }
 }
 
 /// `bytes` in the alphabet, padding and line length of `original`.
@@ -155,8 +163,12 @@ fn carrier<'a>(text: &'a str, range: Range<usize>, assumed: Option<&'a str>) -> 
         .then_some(Carrier { range, content_type: label.or(assumed) })
 }
 
-fn head(run: &[u8]) -> Vec<u8> {
-    decode(&run[..run.len().min(HEAD) / 4 * 4]).unwrap_or_default()
+fn head(run: &[u8]) -> SmallVec<[u8; HEAD]> {
+    let symbols: SmallVec<[u8; HEAD]> = run.iter().filter_map(standard).take(HEAD).collect();
+    let mut head = SmallVec::from([0; HEAD]);
+    let length = STANDARD.decode_slice(&symbols[..symbols.len() / 4 * 4], &mut head).unwrap_or(0);
+    head.truncate(length);
+    head
 }
 
 /// Whether `head` is text beyond chance: UTF-8, or nearly all ASCII.
@@ -168,14 +180,10 @@ fn reads_as_text(head: &[u8]) -> bool {
 
 /// The runs of either base64 alphabet, with their padding and the line breaks of wrapping.
 fn runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut at: usize = 0;
+    let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            // Any long enough run fills an aligned eight bytes. Few words do, and the test has no branch.
-            let from = at.next_multiple_of(8);
-            let is_full =
-                |bytes: &[u8; 8]| bytes.iter().fold(true, |all, &byte| all & IS_SYMBOL[usize::from(byte)]);
-            let inside = from + 8 * text.get(from..)?.as_chunks::<8>().0.iter().position(is_full)?;
+            let inside = at + next_full_eight(&text[at..])?;
             let start = inside
                 - text[at..inside].iter().rev().take_while(|&&byte| IS_SYMBOL[usize::from(byte)]).count();
             at = run_end(text, start);
@@ -184,6 +192,25 @@ fn runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
             }
         }
     })
+}
+
+/// Where the first eight bytes start, at a multiple of eight, that are all symbols. Any long enough run has
+/// such eight, and few words do.
+fn next_full_eight(text: &[u8]) -> Option<usize> {
+    let within =
+        |bytes: u8x16, low: u8, high: u8| (bytes - u8x16::splat(low)).simd_le(u8x16::splat(high - low));
+    let (blocks, rest) = text.as_chunks::<16>();
+    let in_blocks = blocks.iter().enumerate().find_map(|(index, &block)| {
+        let bytes = u8x16::from(block);
+        let letters = within(bytes | u8x16::splat(0x20), b'a', b'z');
+        let others = [b'+', b'-', b'_']
+            .iter()
+            .fold(within(bytes, b'/', b'9'), |all, &one| all | bytes.simd_eq(u8x16::splat(one)));
+        let [low, high, ..] = (letters | others).to_bitmask().to_le_bytes();
+        (low == 0xff || high == 0xff).then_some(16 * index + if low == 0xff { 0 } else { 8 })
+    });
+    let is_full = |eight: &[u8]| eight.iter().all(|&byte| IS_SYMBOL[usize::from(byte)]);
+    in_blocks.or_else(|| rest.get(..8).is_some_and(is_full).then_some(text.len() - rest.len()))
 }
 
 fn run_end(text: &[u8], start: usize) -> usize {

@@ -7,7 +7,7 @@ use std::{fmt::Write, ops::Range};
 
 use compact_str::CompactString;
 
-use super::token_ids;
+use super::{object::Object, token_ids};
 use crate::{
     Edit, Error, Mark, Place, Role, Walk,
     escaping::{Escape, Escaping},
@@ -54,7 +54,7 @@ struct Reader<'r, 'w> {
     edits: Vec<Edit>,
 }
 
-impl<'r> Reader<'r, '_> {
+impl Reader<'_, '_> {
     fn document(&mut self, place: &Place<'_>) -> Result<(), Error> {
         self.at = self.text.len() - trim_start(self.text).len();
         let may_repeat = opens_container(self.text);
@@ -68,8 +68,8 @@ impl<'r> Reader<'r, '_> {
     fn value(&mut self, place: &Place<'_>) -> Result<(), Error> {
         match self.peek() {
             Some(b'{') => {
-                let mut from_type = "";
-                self.container(b'}', place, |reader, _| reader.member(place, &mut from_type))
+                let object = Object::at(&self.text[self.at..]);
+                self.container(b'}', place, |reader, _| reader.member(place, &object))
             }
             Some(b'[')
                 if matches!(place.mark, Some(Mark::TokenIds(_)))
@@ -104,8 +104,7 @@ impl<'r> Reader<'r, '_> {
         Ok(())
     }
 
-    /// `from_type` is the text from the value of the object's `type` on, once that has been read.
-    fn member(&mut self, parent: &Place<'_>, from_type: &mut &'r str) -> Result<(), Error> {
+    fn member(&mut self, parent: &Place<'_>, object: &Object<'_>) -> Result<(), Error> {
         let range = self.quoted()?;
         if !self.eat(b':') {
             return Err(self.malformed("a colon"));
@@ -115,13 +114,8 @@ impl<'r> Reader<'r, '_> {
         let name = JsonString.decode(raw);
         let edits = walk.name(&name, parent);
         self.lift(range, edits);
-        if name == "type" {
-            *from_type = &self.text[self.at..];
-        }
         let mut place = parent.field(&name);
-        if let Some(Mark::SealedIn(needed)) = place.mark {
-            place.mark = (from_type.split('"').nth(1) == Some(needed)).then_some(Mark::Sealed);
-        }
+        place.mark = object.settle(place.mark);
         self.value(&place)
     }
 

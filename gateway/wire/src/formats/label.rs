@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use compact_str::CompactString;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Json,
@@ -57,15 +59,10 @@ pub fn content_type_of(path: &Path) -> &'static str {
 }
 
 /// The type and subtype, in lower case.
-pub(super) fn essence(content_type: &str) -> compact_str::CompactString {
-    content_type
-        .split(';')
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .chars()
-        .map(|c| c.to_ascii_lowercase())
-        .collect()
+pub(super) fn essence(content_type: &str) -> CompactString {
+    let mut essence = CompactString::from(content_type.split(';').next().unwrap_or_default().trim());
+    essence.make_ascii_lowercase();
+    essence
 }
 
 /// The value of `name` among the parameters of a header such as `Content-Type` or `Content-Disposition`.

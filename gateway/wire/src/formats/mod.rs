@@ -9,6 +9,7 @@ mod label;
 mod markup;
 mod markup_text;
 mod multipart;
+mod object;
 mod opaque;
 mod token_ids;
 

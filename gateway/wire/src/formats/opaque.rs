@@ -13,7 +13,7 @@ const UNMISTAKABLE: [&str; 17] = [
     "ogg", "flac", "mp4",
 ];
 /// Sound that has no header, so that only its label tells what it is.
-const RAW_AUDIO: [&str; 5] = ["audio/pcm", "audio/l16", "audio/basic", "audio/pcma", "audio/pcmu"];
+pub(super) const RAW_AUDIO: [&str; 5] = ["audio/pcm", "audio/l16", "audio/basic", "audio/pcma", "audio/pcmu"];
 const MAX_MEDIA_TYPE_BYTES: usize = 80;
 
 /// The media type of `bytes`, or `None` if they are text, even text that cannot be decoded.

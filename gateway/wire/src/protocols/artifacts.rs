@@ -12,7 +12,7 @@ const PARTS: [&str; 4] = [
 
 /// Visits each artifact's text as the stream that it was, and returns `json` if the visitor edited any.
 pub(crate) fn walk_joined(json: &str, visitor: &mut dyn Visitor) -> Option<String> {
-    memchr::memmem::find(json.as_bytes(), b"\"artifacts\"")?;
+    json.contains("\"artifacts\"").then_some(())?;
     let (top, place) = (Node::root(json).fields(), Place::loose());
     let mut edits = Vec::new();
     for parts in PARTS.iter().flat_map(|path| top.all(path)) {

@@ -1,6 +1,12 @@
 //! Citations point into text by offsets. When an edit changes that text's length, they move with it.
 
-use std::{collections::HashMap, ops::Add, sync::Arc};
+use std::{
+    collections::HashMap,
+    ops::Add,
+    sync::{Arc, LazyLock},
+};
+
+use memchr::memmem::Finder;
 
 use super::node::{Fields, Node};
 use crate::{Edit, edit::changed, splice};
@@ -38,10 +44,12 @@ enum Unit {
 #[derive(Default)]
 struct Moves(Vec<Edit>);
 
-/// Whether `json` has citations, or asks for them.
+/// Whether `json` has citations, or documents to cite.
 pub(crate) fn may_cite(json: &str) -> bool {
-    let has = |key: &str| memchr::memmem::find(json.as_bytes(), key.as_bytes()).is_some();
-    has("itation") || has("groundingSupports")
+    static SIGNS: LazyLock<[Finder<'_>; 4]> = LazyLock::new(|| {
+        ["\"citation", "_citation\"", "\"document\"", "\"groundingSupports"].map(Finder::new)
+    });
+    SIGNS.iter().any(|sign| sign.find(json.as_bytes()).is_some())
 }
 
 /// Moves the offsets in a request or a reply that `edited` came from.

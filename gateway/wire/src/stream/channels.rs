@@ -2,24 +2,25 @@
 
 use std::sync::Arc;
 
-use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{
     deltas::{self, Key, Part},
     event::{Event, PLACEHOLDER},
     framer::Frame,
+    likeness::Likeness,
     nesting::Nesting,
     outbox::Output,
+    survey::{Field, Keys, keys_of, survey, value},
     through,
 };
 use crate::{
-    Edit, Mark, Place, Role, Visitor, Walk,
-    formats::json,
-    place::Indexes,
+    Edit, Place, Visitor, Walk,
+    escaping::Escaping,
+    formats::json::{self, JsonString},
     protocols::{
         artifacts,
-        offsets::{self, EditedTexts, Shifts},
+        offsets::{self, Shifts},
     },
 };
 
@@ -29,7 +30,11 @@ const MAX_CHANNELS: usize = 256;
 const MAX_FIELDS: usize = 512;
 
 #[derive(Clone, Default)]
-pub(super) struct Channels(Vec<Channel>);
+pub(super) struct Channels {
+    open: Vec<Channel>,
+    /// The last event that had one delta and nothing else of note.
+    likeness: Option<Likeness>,
+}
 
 #[derive(Clone)]
 struct Channel {
@@ -40,41 +45,18 @@ struct Channel {
     template: Option<(Frame, Arc<str>)>,
 }
 
-type Keys = SmallVec<[(Key, CompactString); 2]>;
-
-/// Takes the stream's fields out of an event's walk, and hands all other text to the visitor.
-struct Survey<'a> {
-    visitor: &'a mut dyn Visitor,
-    fields: SmallVec<[Field; 6]>,
-    /// On a second walk, what each of the fields becomes.
-    replacements: &'a [Option<String>],
-    is_edited: bool,
-}
-
-struct Surveyed {
-    /// The event, if anything in it changed.
-    rewritten: Option<String>,
-    /// The strings that changed, if the event has citations.
-    cited: Option<EditedTexts>,
-    fields: SmallVec<[Field; 6]>,
-    is_edited: bool,
-}
-
-struct Field {
-    number: usize,
-    indexes: Indexes,
-    text: CompactString,
-}
-
 /// Holds back only a bracket, or a tail of some length. See [`Part::Guess`].
 struct Guessing<'a>(&'a mut dyn Visitor);
 
 impl Channels {
     pub(super) fn holds_a_delta(&self) -> bool {
-        self.0.iter().any(|channel| channel.template.is_some() && !channel.is_guess())
+        self.open.iter().any(|channel| channel.template.is_some() && !channel.is_guess())
     }
 
     pub(super) fn event(&mut self, walk: &mut Walk<'_>, frame: Frame, bytes: &[u8]) -> Output {
+        if self.pass_alike(walk, bytes).is_some() {
+            return Output { rewritten: None, is_edited: false, holds: self.holds() };
+        }
         let event = str::from_utf8(bytes).ok().map(|raw| Event::new(frame, raw));
         if let Some(joined) = event
             .as_ref()
@@ -100,13 +82,23 @@ impl Channels {
 
     /// Takes what stands between events. If it `closes` them, all held text goes out before it.
     pub(super) fn between(&mut self, walk: &mut Walk<'_>, bytes: &[u8], closes: bool) -> Output {
-        let frame = self.0.iter().find_map(|channel| channel.template.as_ref()).map(|(frame, _)| *frame);
+        let frame = self.open.iter().find_map(|channel| channel.template.as_ref()).map(|(frame, _)| *frame);
         let (flushed, is_edited) = self.flush(walk, |_| closes);
 
         let rest = through(&mut Nesting::in_array(), walk.visitor, &Place::loose(), bytes, true);
         let rewritten =
             [frame.map(|frame| frame.after_last(flushed)).unwrap_or_default(), rest.clone()].concat();
         Output { rewritten: Some(rewritten), is_edited: is_edited || rest != bytes, holds: self.holds() }
+    }
+
+    /// Takes an event that is like the last one, unless its delta has to change.
+    fn pass_alike(&mut self, walk: &mut Walk<'_>, bytes: &[u8]) -> Option<()> {
+        let likeness = self.likeness.as_ref()?;
+        let delta = JsonString.decode(likeness.delta_of(bytes)?);
+        let channel = self.open.get_mut(likeness.channel).filter(|channel| channel.template.is_none())?;
+        let mut text = channel.text.clone();
+        let fed = text.feed(walk.visitor, &Place::root(Default::default()), &delta, false);
+        (fed.text == delta).then(|| channel.text = text)
     }
 
     /// Returns `None` for an event that cannot be taken apart.
@@ -129,7 +121,7 @@ impl Channels {
         if !replacements.is_empty() {
             surveyed = survey(walk, event, &replacements)?;
         }
-        let mut rewritten = surveyed.rewritten;
+        let (mut rewritten, has_citations) = (surveyed.rewritten, surveyed.cited.is_some());
         if let Some(cited) = surveyed.cited {
             let current = rewritten.as_deref().map(|raw| Event::new(event.frame, raw));
             let adjust = |data: &str| {
@@ -140,7 +132,7 @@ impl Channels {
             rewritten = adjusted.or(rewritten);
         }
 
-        let mut has_surplus = self.0.len() > MAX_CHANNELS;
+        let mut has_surplus = self.open.len() > MAX_CHANNELS;
         let (flushed, flush_is_edited) = self.flush(walk, |channel| {
             let is_abandoned = channel.is_guess()
                 && event.data().is_some()
@@ -148,6 +140,9 @@ impl Channels {
             std::mem::take(&mut has_surplus) || is_abandoned || is_ended(&channel.keys)
         });
         let is_changed = rewritten.is_some() || !flushed.is_empty();
+        if !is_changed && ends.is_empty() && !has_citations {
+            self.likeness = self.likeness_of(event, &fields).or(self.likeness.take());
+        }
         let rewritten = is_changed
             .then(|| event.frame.join(flushed, rewritten.as_deref().unwrap_or(event.raw).as_bytes()));
         Some(Output {
@@ -191,13 +186,24 @@ impl Channels {
         Some((replacements, is_edited))
     }
 
+    fn likeness_of(&self, event: &Event<'_>, fields: &[Field]) -> Option<Likeness> {
+        let mut deltas = fields.iter().filter(|field| field.is_delta());
+        let delta = deltas.next().filter(|_| deltas.next().is_none())?;
+        let keys = keys_of(delta, fields);
+        let channel = self.open.iter().position(|channel| {
+            channel.field == delta.number && channel.keys == keys && !channel.is_guess()
+        })?;
+        Likeness::new(event.raw, &delta.text, channel)
+    }
+
     /// How restoring has moved the text of the channel with these numbers.
     fn shifts(&self, item: usize, part: usize) -> Shifts {
         let number = |keys: &Keys, key| value(keys, key).map_or(Ok(0), |number| number.parse());
         let has_numbers = |channel: &&Channel| {
             number(&channel.keys, Key::Item) == Ok(item) && number(&channel.keys, Key::Part) == Ok(part)
         };
-        let edited = self.0.iter().filter(has_numbers).filter(|channel| deltas::can_be_cited(channel.field));
+        let edited =
+            self.open.iter().filter(has_numbers).filter(|channel| deltas::can_be_cited(channel.field));
         edited
             .map(|channel| channel.text.shifts())
             .find(|shifts| !shifts.is_empty())
@@ -206,14 +212,15 @@ impl Channels {
     }
 
     fn channel(&mut self, field: usize, keys: Keys) -> &mut Channel {
-        let index =
-            self.0.iter().position(|channel| channel.field == field && channel.keys == keys).unwrap_or_else(
-                || {
-                    self.0.push(Channel { field, keys, text: Nesting::default(), template: None });
-                    self.0.len() - 1
-                },
-            );
-        &mut self.0[index]
+        let index = self
+            .open
+            .iter()
+            .position(|channel| channel.field == field && channel.keys == keys)
+            .unwrap_or_else(|| {
+                self.open.push(Channel { field, keys, text: Nesting::default(), template: None });
+                self.open.len() - 1
+            });
+        &mut self.open[index]
     }
 
     /// Ends the channels that `is_ended` picks. Returns events that carry their held text, and whether the
@@ -224,7 +231,8 @@ impl Channels {
         mut is_ended: impl FnMut(&Channel) -> bool,
     ) -> (Vec<String>, bool) {
         let (mut events, mut is_edited) = (Vec::new(), false);
-        for mut channel in self.0.extract_if(.., |channel| is_ended(channel)) {
+        for mut channel in self.open.extract_if(.., |channel| is_ended(channel)) {
+            self.likeness = None;
             let Some((frame, raw)) = channel.template.take() else { continue };
             let fed = channel.feed(walk, "", true);
             is_edited |= fed.is_edited;
@@ -234,7 +242,7 @@ impl Channels {
     }
 
     pub(super) fn holds(&self) -> bool {
-        self.0.iter().any(|channel| channel.template.is_some())
+        self.open.iter().any(|channel| channel.template.is_some())
     }
 }
 
@@ -256,74 +264,6 @@ impl Channel {
 
     fn is_guess(&self) -> bool {
         matches!(deltas::part(self.field), Part::Guess)
-    }
-}
-
-impl Field {
-    fn is_delta(&self) -> bool {
-        matches!(deltas::part(self.number), Part::Delta | Part::Guess)
-    }
-
-    fn ends(&self) -> Option<&'static [Key]> {
-        if let Part::End(ends) = deltas::part(self.number) { ends(&self.text) } else { None }
-    }
-}
-
-/// The keys that apply to `field`. One that is 0 is left out, as some protocols do.
-fn keys_of(field: &Field, fields: &[Field]) -> Keys {
-    let around = fields.iter().filter(|other| field.indexes.is_within(&other.indexes) && other.text != "0");
-    let mut keys: Keys = around
-        .filter_map(|other| {
-            if let Part::Key(key) = deltas::part(other.number) {
-                Some((*key, other.text.clone()))
-            } else {
-                None
-            }
-        })
-        .collect();
-    keys.sort();
-    keys
-}
-
-fn value(keys: &Keys, key: Key) -> Option<&CompactString> {
-    keys.iter().find(|(known, _)| *known == key).map(|(_, value)| value)
-}
-
-fn survey(walk: &mut Walk<'_>, event: &Event<'_>, replacements: &[Option<String>]) -> Option<Surveyed> {
-    let mut survey =
-        Survey { visitor: walk.visitor, fields: SmallVec::new(), replacements, is_edited: false };
-    let (rewritten, cited) = event.walk(walk.marks, walk.max_depth, &mut survey).ok()?;
-    Some(Surveyed { rewritten, cited, fields: survey.fields, is_edited: survey.is_edited })
-}
-
-impl Visitor for Survey<'_> {
-    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
-        let number = match place.mark {
-            Some(Mark::Stream(number)) if place.role != Role::Name => number,
-            _ => {
-                let edits = self.visitor.text(text, place);
-                self.is_edited |= !edits.is_empty();
-                return edits;
-            }
-        };
-        let field = Field { number, indexes: place.indexes, text: text.into() };
-        if field.is_delta() && place.role == Role::Number {
-            return Vec::new();
-        }
-        // The end of a stream may be an error's message. Keys and types are structural, and stay as they are.
-        let own_edits = if place.label == "message" { self.visitor.text(text, place) } else { Vec::new() };
-        self.is_edited |= !own_edits.is_empty();
-        let replacement = self.replacements.get(self.fields.len()).and_then(Option::as_deref);
-        self.fields.push(field);
-        replacement.map_or(own_edits, |with| vec![Edit::new(0..text.len(), with)])
-    }
-
-    fn keeps_sealed(&mut self, text: &str, place: &Place<'_>) -> bool {
-        self.visitor.keeps_sealed(text, place)
-    }
-
-    fn was_number(&self, text: &str, place: &Place<'_>) -> bool {
-        !matches!(place.mark, Some(Mark::Stream(_))) && self.visitor.was_number(text, place)
     }
 }
 

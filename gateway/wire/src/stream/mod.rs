@@ -4,8 +4,10 @@ mod channels;
 mod deltas;
 mod event;
 mod framer;
+mod likeness;
 mod nesting;
 mod outbox;
+mod survey;
 
 use std::time::Duration;
 

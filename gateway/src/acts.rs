@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use maskgate_rules::{Canonical, Reach};
 use maskgate_schemas::{
     Grant, GrantFilter, GrantId, GrantRequest, GrantTerms, Listing, OperatorName, Page, Personal,
-    Registration, SubjectExport, SubjectSummary,
+    RecipientName, Registration, SubjectExport, SubjectSummary,
 };
-use maskgate_store::{Actor, GrantOutcome, Store, Withdrawal};
+use maskgate_store::{Actor, GrantOutcome, Selection, Store, Withdrawal};
 use maskgate_vocab::Kind;
 use uuid::Uuid;
 
-use crate::policy::Policy;
+use crate::policy::{Policy, Recipient};
 
 const MAX_ID_BYTES: usize = 512;
 const MAX_VALUES: usize = 1000;
@@ -100,25 +100,33 @@ impl Acts {
     }
 
     pub async fn grants(&self, filter: GrantFilter) -> Result<Listing<Grant>, ActError> {
-        let test = self.test(&filter);
-        Ok(self.store.grants(filter.subject, test, Page { after: filter.after, limit: filter.limit }).await?)
+        let selection = self.selection(&filter);
+        Ok(self
+            .store
+            .grants(filter.subject, selection, Page { after: filter.after, limit: filter.limit })
+            .await?)
     }
 
     pub async fn withdraw(&self, id: GrantId) -> Result<Grant, ActError> {
-        self.store.withdraw(Withdrawal::One(id), self.actor()).await?.pop().ok_or(ActError::NotFound("grant"))
+        let withdrawn = self.store.withdraw(Withdrawal::One(id), self.actor()).await?;
+        withdrawn.and_then(|mut grants| grants.pop()).ok_or(ActError::NotFound("grant"))
     }
 
     pub async fn withdraw_matching(&self, filter: GrantFilter) -> Result<Vec<Grant>, ActError> {
-        let test = Box::new(self.test(&filter));
         let subject = filter
             .subject
+            .clone()
             .ok_or_else(|| ActError::Invalid("name the `subject` whose grants to withdraw".into()))?;
-        let withdrawn = self.store.withdraw(Withdrawal::Matching(subject, test), self.actor()).await?;
+        let withdrawn =
+            self.store.withdraw(Withdrawal::Matching(subject, self.selection(&filter)), self.actor()).await?;
+        let withdrawn = withdrawn.ok_or(ActError::NotFound("subject"))?;
         // A misspelt name must not look like a withdrawal that worked.
-        let is_declared =
-            |name: &maskgate_schemas::RecipientName| self.policy.recipient(name.as_str()).is_some();
-        require(!withdrawn.is_empty() || filter.recipient.as_ref().is_none_or(is_declared), || {
-            "no declared recipient has this name".into()
+        let is_meant = |recipient: &Arc<Recipient>| {
+            filter.recipient.as_ref().is_none_or(|name| name == recipient.name())
+                && filter.purpose.as_ref().is_none_or(|purpose| recipient.consent.purposes.contains(purpose))
+        };
+        require(!withdrawn.is_empty() || self.policy.recipients.iter().any(is_meant), || {
+            "no declared recipient has this name and purpose".into()
         })?;
         Ok(withdrawn)
     }
@@ -127,14 +135,11 @@ impl Acts {
         Actor { operator: self.operator.clone(), policy: self.policy.digest.clone() }
     }
 
-    /// A grant to a role reaches every recipient that has it, so naming the recipient selects that grant too.
-    fn test(&self, filter: &GrantFilter) -> impl Fn(&GrantTerms) -> bool + Send + use<> {
-        let (recipient, purpose) = (filter.recipient.clone(), filter.purpose.clone());
-        let role =
-            recipient.as_ref().and_then(|name| self.policy.recipient(name.as_str())?.consent.role.clone());
-        move |terms| {
-            recipient.as_ref().is_none_or(|name| terms.reaches(name, role.as_ref()))
-                && purpose.as_ref().is_none_or(|purpose| *purpose == terms.purpose)
+    fn selection(&self, filter: &GrantFilter) -> Selection {
+        let role = |name: &RecipientName| self.policy.recipient(name.as_str())?.consent.role.clone();
+        Selection {
+            recipient: filter.recipient.as_ref().map(|name| (name.clone(), role(name))),
+            purpose: filter.purpose.clone(),
         }
     }
 

@@ -25,6 +25,7 @@ pub struct Masker<'a> {
     tokens: &'a [TokenId],
     offset: usize,
     pub numbers: Numbers,
+    pub has_masked_base64: bool,
     /// Each mask in a turn that the protocol's signatures cover.
     pub in_turns: Vec<(usize, TokenId)>,
 }
@@ -68,6 +69,7 @@ impl<'a> Masker<'a> {
             tokens,
             offset: 0,
             numbers: Numbers::default(),
+            has_masked_base64: false,
             in_turns: Vec::new(),
         }
     }
@@ -131,6 +133,7 @@ impl Visitor for Masker<'_> {
         if let Some(turn) = self.protocol.turn(place) {
             self.in_turns.extend(tokens.iter().map(|&token| (turn, token)));
         }
+        self.has_masked_base64 |= place.is_encoded && !edits.is_empty();
         if place.role == Role::Number && !edits.is_empty() {
             self.numbers.insert((place.label.into(), splice(text, &edits).into()));
         }

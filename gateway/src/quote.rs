@@ -9,5 +9,17 @@ pub fn without_values(message: impl ToString) -> String {
         let sort = found.split(['"', '`']).next().unwrap_or_default().trim_end();
         Some(format!("{before}{lead}{sort}, expected{expected}"))
     });
-    shortened.unwrap_or(message)
+    // An unknown key is named only if it looks like a misspelt one.
+    let is_key = |name: &str| {
+        name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
+    };
+    match message
+        .split_once("unknown field `")
+        .and_then(|(before, rest)| Some((before, rest.rsplit_once("`, expected")?)))
+    {
+        Some((before, (name, expected))) if !is_key(name) => {
+            format!("{before}unknown field, expected{expected}")
+        }
+        _ => shortened.unwrap_or(message),
+    }
 }

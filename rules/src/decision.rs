@@ -27,7 +27,7 @@ pub struct Replacement {
     pub kind: Kind,
     pub action: Action,
     pub rule: CompactString,
-    /// Whether the span may hold other values: it joins several findings, or is a whole field.
+    /// Whether the span may hold other values: it joins several findings, or is a whole field or a secret.
     pub is_composite: bool,
     /// The value, if the span spells it in percent-encoding. Its mask is then spelt that way too.
     decoded: Option<Personal>,
@@ -123,13 +123,13 @@ impl Findings {
 /// A joined span takes the strictest action, and the kind of the longest finding with that action.
 fn cover(replacements: &mut Vec<Replacement>, finding: &Finding, action: Action) -> usize {
     let Finding { range, kind, rule, .. } = finding;
-    let (range, rule, is_composite) = (range.clone(), rule.clone(), rule == FIELD_RULE);
+    let (range, rule, is_composite) = (range.clone(), rule.clone(), rule == FIELD_RULE || *kind == "secret");
     let own =
         Replacement { longest: range.len(), range, kind: *kind, action, rule, is_composite, decoded: None };
     match replacements.last_mut().filter(|last| own.range.start < last.range.end) {
         Some(last) => {
             let range = last.range.start..last.range.end.max(own.range.end);
-            let is_composite = last.is_composite || last.range != own.range;
+            let is_composite = last.is_composite || last.range != own.range || last.kind != own.kind;
             if (own.action, own.longest) > (last.action, last.longest) {
                 *last = own;
             }

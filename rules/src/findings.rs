@@ -122,12 +122,14 @@ impl Sightings<'_> {
         let with_owner = |finding: Finding, form: usize, national: Option<usize>| {
             let text = &self.texts.as_str()[finding.range.clone()];
             let fills_field = || self.texts.is_whole_value(&finding.range);
-            let mut candidates =
-                [form].into_iter().chain(national).flat_map(|form| self.known(form, recalled));
-            Finding {
-                owner: candidates.find_map(|known| known.owner_of(finding.kind, text, fills_field)).cloned(),
-                ..finding
-            }
+            let candidates = [form].into_iter().chain(national).flat_map(|form| self.known(form, recalled));
+            let owners = candidates
+                .filter_map(|known| Some((known, known.owner_of(finding.kind, text, fills_field)?)));
+            // Two people's values may share their letters and digits. It is then whoever spells it this way.
+            let closest = owners.min_by_key(|(known, _)| {
+                known.value.reveal() != text || matches!(known.source, Source::Part(_))
+            });
+            Finding { owner: closest.map(|(_, owner)| owner.clone()), ..finding }
         };
 
         let mut findings: Vec<_> = self

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{GrantId, Personal, Purpose, RecipientName, RoleName};
 
+const GRANTOR_ROLES: [&str; 7] =
+    ["subject", "guardian", "parent", "representative", "owner", "adult_member", "organization"];
+
 /// Asks to record a grant. It names either a recipient or a role.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -65,6 +68,12 @@ pub struct GrantFilter {
 }
 
 impl GrantTerms {
+    /// These terms without a `granted_by` that might be a person's name. No erasure reaches a record.
+    pub fn for_the_record(&self) -> Self {
+        let other = "other".parse().ok().filter(|_| !GRANTOR_ROLES.contains(&self.granted_by.as_str()));
+        Self { granted_by: other.unwrap_or_else(|| self.granted_by.clone()), ..self.clone() }
+    }
+
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.granted_at <= now && self.expires_at.is_none_or(|end| now < end)
     }

@@ -128,9 +128,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Document<T> {
         let body = axum::body::to_bytes(request.into_body(), MAX_DOCUMENT_BYTES)
             .await
             .map_err(|_| ApiError::TooLarge)?;
-        let document = axum::Json::from_bytes(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
-        document
-            .map(|axum::Json(document)| Self(document))
-            .map_err(|error| ApiError::Malformed(quote::without_values(error.body_text())))
+        let document = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
+        document.map(Self).map_err(|error| ApiError::Malformed(quote::without_values(error)))
     }
 }

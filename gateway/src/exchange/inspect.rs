@@ -5,9 +5,17 @@ use maskgate_rules::{Inspection, Texts};
 use super::{Caller, Errand, Refusal, message::Message, sealed::Sealed};
 use crate::{pieces::Gatherer, policy::Policy};
 
-/// The headers whose names every client sends, by how those names start.
-const COMMON_HEADERS: [&str; 7] =
-    ["accept", "content-", "user-agent", "cache-control", "if-", "range", "referer"];
+/// The headers that every client sends. A term such as `agent` must not refuse them all.
+const COMMON_HEADERS: [&str; 8] = [
+    "accept",
+    "accept-language",
+    "cache-control",
+    "content-encoding",
+    "content-type",
+    "range",
+    "referer",
+    "user-agent",
+];
 
 pub struct Inspected<'p> {
     pub(super) inspection: Inspection<'p>,
@@ -40,7 +48,7 @@ pub fn inspect<'p>(
     .then_some(&*origin.host);
     let own_method = Some(message.head.method.as_str()).filter(|method| method.len() > "OPTIONS".len());
     let names = message.headers.iter().map(|(name, _)| name.as_str());
-    let own_names = names.filter(|name| !COMMON_HEADERS.iter().any(|start| name.starts_with(start)));
+    let own_names = names.filter(|name| !COMMON_HEADERS.contains(name));
     chosen_host.into_iter().chain(own_method).chain(own_names).for_each(|text| texts.push_name(text));
     if texts.end() > Texts::MAX_BYTES {
         return Err(Refusal::TooLarge(policy.limits.body_bytes));

@@ -32,6 +32,8 @@ pub struct Masks {
     pub scope: Arc<Scope>,
     pub protocol: Protocol,
     pub numbers: Numbers,
+    /// Whether a mask left inside base64, and so may come back inside it.
+    pub has_masked_base64: bool,
     pub documents: Documents,
     /// What a block that the recipient signs in its reply is issued under.
     pub issue: Issue,
@@ -71,7 +73,7 @@ pub async fn mask(
     };
     check_harmless(caller, message, &changes)?;
 
-    let Masker { numbers, in_turns, .. } = masker;
+    let Masker { numbers, has_masked_base64, in_turns, .. } = masker;
     let (dropped, issue) = outline.sealed.settle(in_turns, decision.tallies());
     if dropped.contains(&true) {
         let body = changes.body.as_ref().map_or(&message.body[..], |body| &body.bytes);
@@ -91,6 +93,7 @@ pub async fn mask(
     Ok(Masked {
         masks: Masks {
             numbers,
+            has_masked_base64,
             issue,
             documents: std::mem::take(&mut changes.documents),
             ..Masks::none(admitted, message)
@@ -140,6 +143,7 @@ impl Masks {
             scope,
             protocol,
             numbers: Numbers::default(),
+            has_masked_base64: false,
             documents: Documents::default(),
             issue: Issue::default(),
         }

@@ -18,6 +18,9 @@ use crate::{
     work::apart_if_large,
 };
 
+/// Where any word may be the start of base64 with a mask in it, this much of one is held back.
+const MAX_HELD_BASE64: usize = 16 << 10;
+
 pub struct Restorer {
     pub gateway: Arc<Gateway>,
     pub policy: Arc<Policy>,
@@ -151,6 +154,10 @@ impl Visitor for Unmasker<'_> {
     }
 
     fn undecided_from(&self, text: &str) -> usize {
-        self.restorer.policy.rules.spotter.undecided_from(text)
+        let is_symbol = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_=".contains(byte);
+        let from = self.restorer.policy.rules.spotter.undecided_from(text);
+        let limit = if self.restorer.masks.has_masked_base64 { MAX_HELD_BASE64 } else { 0 };
+        let run = text.bytes().rev().take(limit).take_while(is_symbol).count();
+        if run < limit { from.min(text.len() - run) } else { from }
     }
 }

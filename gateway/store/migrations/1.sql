@@ -45,6 +45,17 @@ CREATE TABLE grants (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX grants_by_subject ON grants (subject, id);
 
+-- Withdrawals of all that matched. A grant that was given before one and arrives after it is withdrawn too.
+CREATE TABLE withdrawals (
+    subject   BLOB NOT NULL,
+    selection TEXT NOT NULL,
+    time      TEXT NOT NULL
+) STRICT;
+CREATE INDEX withdrawals_by_subject ON withdrawals (subject);
+
+-- The ids of erased grants. The log ties them to a pseudonym, so a replay must not tie them to a subject again.
+CREATE TABLE erased_grants (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
 CREATE TABLE scopes (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     digest       BLOB NOT NULL UNIQUE,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use maskgate_rules::{Canonical, Reach};
+use maskgate_rules::{Canonical, KnownValues, Reach};
 use maskgate_schemas::{Event, Personal, Record, SubjectSummary};
 
 use crate::{
@@ -32,6 +32,8 @@ impl Store {
                 "DELETE FROM parties WHERE digest IN (SELECT conversation FROM scopes WHERE subject = ?)",
                 "DELETE FROM scopes WHERE subject = ?",
                 "DELETE FROM registered WHERE subject = ?",
+                "INSERT INTO erased_grants SELECT id FROM grants WHERE subject = ?",
+                "DELETE FROM withdrawals WHERE subject = ?",
                 "DELETE FROM grants WHERE subject = ?",
                 "DELETE FROM parties WHERE digest = ?",
             ] {
@@ -56,6 +58,13 @@ fn delete_values(tx: &Transaction<'_>, profile: &Profile) -> Result<BTreeSet<i64
     {
         let sql = "DELETE FROM entries WHERE digest = ? RETURNING scope";
         scopes.extend(tx.all(sql, [vault::digest(keys, &form)], |row| Ok(row.get::<_, i64>(0)?))?);
+    }
+    // A family name or a postcode may be another subject's too, so the scopes that name one keep theirs.
+    for part in profile.all_values().flat_map(|(kind, value)| KnownValues::parts_of(kind, value.reveal())) {
+        let sql = "DELETE FROM entries WHERE digest = ? AND (SELECT subject FROM scopes WHERE id = scope) IS NULL RETURNING scope";
+        scopes.extend(
+            tx.all(sql, [vault::digest(keys, &Canonical::of(part))], |row| Ok(row.get::<_, i64>(0)?))?,
+        );
     }
     let forms = profile.all_values().flat_map(|(kind, value)| Canonical::forms(kind, value.reveal()));
     let forms: Vec<_> = forms.filter(|form| form.reach() == Reach::Everywhere).collect();

@@ -7,7 +7,7 @@ pub enum Error {
     /// Not a failure: the exchange is decided again.
     #[error("subjects or grants kept changing while the exchange was decided")]
     Stale,
-    #[error("a grant with this id exists and has other terms")]
+    #[error("a grant with this id has other terms, or was erased")]
     Conflict,
     #[error("`after` is not the `next` of an earlier page")]
     Cursor,

@@ -1,13 +1,16 @@
 //! Giving, listing and withdrawing grants.
 
 use jiff::Timestamp;
-use maskgate_schemas::{Event, Grant, GrantId, GrantTerms, Listing, Page, Personal, Record};
+use maskgate_schemas::{
+    Event, Grant, GrantId, GrantTerms, Listing, Page, Personal, Purpose, RecipientName, Record, RoleName,
+};
 use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Store,
     crypto::{Digest, Keys},
-    database::{Queries, bytes},
+    database::{Queries, bytes, parsed},
     page,
     parties::{Party, Sort},
     subjects,
@@ -24,8 +27,22 @@ pub enum GrantOutcome {
 
 pub enum Withdrawal {
     One(GrantId),
-    /// Those of a subject's grants that pass the test.
-    Matching(Personal, Box<dyn Fn(&GrantTerms) -> bool + Send>),
+    Matching(Personal, Selection),
+}
+
+/// Selects the grants that match every field given.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Selection {
+    /// A recipient, and its role: a grant to that role reaches it too.
+    pub recipient: Option<(RecipientName, Option<RoleName>)>,
+    pub purpose: Option<Purpose>,
+}
+
+impl Selection {
+    fn holds(&self, terms: &GrantTerms) -> bool {
+        self.recipient.as_ref().is_none_or(|(name, role)| terms.reaches(name, role.as_ref()))
+            && self.purpose.as_ref().is_none_or(|purpose| *purpose == terms.purpose)
+    }
 }
 
 impl Store {
@@ -44,28 +61,40 @@ impl Store {
                     earlier.subject == subject && earlier.terms == GrantTerms { granted_at, ..terms };
                 return if is_same { Ok(GrantOutcome::Repeated(earlier)) } else { Err(Error::Conflict) };
             }
+            if tx.one("SELECT 1 FROM erased_grants WHERE id = ?", [terms.id.as_str()], |_| Ok(()))?.is_some()
+            {
+                return Err(Error::Conflict);
+            }
             let (party, _) = subjects::find_or_create(tx, &subject)?;
             let row = (terms.id.as_str(), party.digest, serde_json::to_string(&terms)?);
             tx.run("INSERT INTO grants (id, subject, terms) VALUES (?, ?, ?)", row)?;
             attest(tx, &party, &terms, actor.record(Event::GrantGive))?;
-            Ok(GrantOutcome::Given(Grant { subject, terms, withdrawn_at: None }))
+            let mut grant = Grant { subject, terms, withdrawn_at: None };
+            if let Some(time) = withdrawn_since(tx, &party, &grant.terms)?.filter(|_| is_dated) {
+                end(tx, &party, &mut grant, time, &actor)?;
+            }
+            Ok(GrantOutcome::Given(grant))
         })
         .await
     }
 
-    /// Returns the grants that `withdrawal` selects, those that were withdrawn already too.
-    pub async fn withdraw(&self, withdrawal: Withdrawal, actor: Actor) -> Result<Vec<Grant>, Error> {
+    /// Returns the grants that `withdrawal` selects, those that were withdrawn already too, or `None` if
+    /// there is no such grant or subject.
+    pub async fn withdraw(&self, withdrawal: Withdrawal, actor: Actor) -> Result<Option<Vec<Grant>>, Error> {
         self.write(move |tx| {
-            let Some((party, mut grants)) = select(tx, withdrawal)? else { return Ok(Vec::new()) };
-            for grant in grants.iter_mut().filter(|grant| grant.withdrawn_at.is_none()) {
-                let now = grant.withdrawn_at.insert(Timestamp::now());
+            let now = Timestamp::now();
+            let Some((party, mut grants)) = select(tx, &withdrawal)? else { return Ok(None) };
+            if let Withdrawal::Matching(_, selection) = withdrawal {
                 tx.run(
-                    "UPDATE grants SET withdrawn_at = ? WHERE id = ?",
-                    (now.to_string(), grant.terms.id.as_str()),
+                    "INSERT INTO withdrawals VALUES (?, ?, ?)",
+                    (party.digest, serde_json::to_string(&selection)?, now.to_string()),
                 )?;
-                attest(tx, &party, &grant.terms, actor.record(Event::GrantWithdraw))?;
             }
-            Ok(grants)
+            grants
+                .iter_mut()
+                .filter(|grant| grant.withdrawn_at.is_none())
+                .try_for_each(|grant| end(tx, &party, grant, now, &actor))?;
+            Ok(Some(grants))
         })
         .await
     }
@@ -74,11 +103,11 @@ impl Store {
         self.browse(move |connection, keys| Ok(find(connection, keys, &id)?.map(|(_, grant)| grant))).await
     }
 
-    /// The grants, of one subject or of all, that pass `test`, in order of id.
+    /// The grants, of one subject or of all, that `selection` holds, in order of id.
     pub async fn grants(
         &self,
         subject: Option<Personal>,
-        test: impl Fn(&GrantTerms) -> bool + Send + 'static,
+        selection: Selection,
         Page { after, limit }: Page,
     ) -> Result<Listing<Grant>, Error> {
         self.browse(move |connection, keys| {
@@ -90,7 +119,7 @@ impl Store {
                 Ok(with_subject(connection, keys, row)?.1)
             })?;
             let passing = grants.filter(|grant: &Result<Grant, Error>| {
-                grant.as_ref().map_or(true, |grant| test(&grant.terms))
+                grant.as_ref().map_or(true, |grant| selection.holds(&grant.terms))
             });
             page(passing, limit, |grant| grant.terms.id.to_string())
         })
@@ -107,17 +136,46 @@ pub(crate) fn of_subject(
         .all(&format!("{SELECT} WHERE subject = ? ORDER BY id"), [digest], |row| from_row(row, id.clone()))
 }
 
-fn select(tx: &Transaction<'_>, withdrawal: Withdrawal) -> Result<Option<(Party, Vec<Grant>)>, Error> {
+fn select(tx: &Transaction<'_>, withdrawal: &Withdrawal) -> Result<Option<(Party, Vec<Grant>)>, Error> {
     let keys = &tx.shared.keys;
     match withdrawal {
-        Withdrawal::One(id) => Ok(find(tx, keys, &id)?.map(|(party, grant)| (party, vec![grant]))),
-        Withdrawal::Matching(subject, test) => {
-            let digest = Sort::Subject.digest(keys, &subject);
-            let mut grants = of_subject(tx, digest, &subject)?;
-            grants.retain(|grant| test(&grant.terms));
+        Withdrawal::One(id) => Ok(find(tx, keys, id)?.map(|(party, grant)| (party, vec![grant]))),
+        Withdrawal::Matching(subject, selection) => {
+            let digest = Sort::Subject.digest(keys, subject);
+            let mut grants = of_subject(tx, digest, subject)?;
+            grants.retain(|grant| selection.holds(&grant.terms));
             Ok(Party::find(tx, keys, digest)?.map(|party| (party, grants)))
         }
     }
+}
+
+/// When a withdrawal that selects `terms` was first made after they were granted.
+fn withdrawn_since(
+    tx: &Transaction<'_>,
+    party: &Party,
+    terms: &GrantTerms,
+) -> Result<Option<Timestamp>, Error> {
+    let withdrawals =
+        tx.all("SELECT selection, time FROM withdrawals WHERE subject = ?", [party.digest], |row| {
+            Ok((serde_json::from_slice::<Selection>(bytes(row, 0)?)?, parsed::<Timestamp>(row, 1)?))
+        })?;
+    Ok(withdrawals
+        .into_iter()
+        .filter(|(selection, time)| terms.granted_at <= *time && selection.holds(terms))
+        .map(|(_, time)| time)
+        .min())
+}
+
+fn end(
+    tx: &mut Transaction<'_>,
+    party: &Party,
+    grant: &mut Grant,
+    time: Timestamp,
+    actor: &Actor,
+) -> Result<(), Error> {
+    grant.withdrawn_at = Some(time);
+    tx.run("UPDATE grants SET withdrawn_at = ? WHERE id = ?", (time.to_string(), grant.terms.id.as_str()))?;
+    attest(tx, party, &grant.terms, actor.record(Event::GrantWithdraw))
 }
 
 fn attest(tx: &mut Transaction<'_>, party: &Party, terms: &GrantTerms, record: Record) -> Result<(), Error> {
@@ -125,7 +183,7 @@ fn attest(tx: &mut Transaction<'_>, party: &Party, terms: &GrantTerms, record: R
     let (purpose, recipient) = (Some(terms.purpose.clone()), terms.recipient.clone());
     tx.append(Record {
         subject: Some(party.pseudonym.clone()),
-        grant: Some(terms.clone()),
+        grant: Some(terms.for_the_record()),
         purpose,
         recipient,
         ..record

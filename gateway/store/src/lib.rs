@@ -35,7 +35,7 @@ use crate::{
 pub use crate::{
     error::Error,
     folder::write_private,
-    grants::{GrantOutcome, Withdrawal},
+    grants::{GrantOutcome, Selection, Withdrawal},
     issued::Issue,
     log::{Actor, Attested},
     scopes::{Scope, ScopeName},

@@ -3,10 +3,10 @@
 use percent_encoding::percent_encode_byte;
 
 use crate::{
-    Edit, Error, Walk,
+    Edit, Error, Mark, Walk,
     edit::changed,
     formats::{
-        base64,
+        carriers,
         form::{self, Percent},
         json,
     },
@@ -42,11 +42,13 @@ impl Walk<'_> {
     /// `name` is in lower case.
     pub fn header(&mut self, name: &str, value: &[u8]) -> Result<Option<String>, Error> {
         let value = str::from_utf8(value).map_err(|error| Error::NotText { at: error.valid_up_to() })?;
-        let place = self.root(Part::Header).field(name);
+        let mut place = self.root(Part::Header).field(name);
+        // This mirrors a tool's name, which is structural, or else a resource's URI, which is not.
+        place.mark.take_if(|mark| *mark == Mark::Structural && name == "mcp-name" && value.contains(':'));
         // MCP wraps a value that a header could not hold.
         if let Some(wrapped) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
             return Ok(
-                base64::walk_text(self, wrapped, &place)?.map(|wrapped| format!("=?base64?{wrapped}?="))
+                carriers::walk_text(self, wrapped, &place)?.map(|wrapped| format!("=?base64?{wrapped}?="))
             );
         }
         let mut edits = self.value(value, &place)?;

@@ -8,6 +8,8 @@ use crate::{
 
 /// The keywords of a JSON Schema whose values are structural.
 const SCHEMA_KEYWORDS: [&str; 5] = ["type", "required", "format", "$ref", "propertyOrdering"];
+/// Those whose values are data, whatever their shape.
+const SCHEMA_DATA: [&str; 5] = ["default", "const", "enum", "example", "examples"];
 
 /// What a piece of text is to the format that holds it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +30,9 @@ pub struct Place<'a> {
     pub label: &'a str,
     /// The mark on this position, or else on the nearest marked one around it.
     pub mark: Option<Mark>,
-    /// The name of the outermost one.
+    /// Whether the text was decoded from base64.
+    pub is_encoded: bool,
+    /// The name of the outermost field around the text.
     pub(crate) top: &'a str,
     cursor: Cursor<'a>,
     /// The index in each of the outermost arrays around the text.
@@ -45,6 +49,7 @@ impl<'a> Place<'a> {
             role: Role::Value,
             label: "",
             top: "",
+            is_encoded: false,
             mark: cursor.mark(),
             cursor,
             indexes: Indexes::default(),
@@ -98,6 +103,10 @@ impl<'a> Place<'a> {
         Ok(Self { layers: self.layers + 1, mark, cursor: self.cursor.without_protocols(), ..*self })
     }
 
+    pub(crate) fn encoded(self) -> Self {
+        Self { is_encoded: true, ..self }
+    }
+
     pub(crate) fn is_structural(&self) -> bool {
         match self.mark {
             Some(Mark::Structural) => true,
@@ -108,7 +117,11 @@ impl<'a> Place<'a> {
 
     fn step(&self, step: Step<'_>) -> Self {
         let cursor = self.cursor.step(step);
-        let (own, inherited) = (cursor.mark(), self.mark.filter(|mark| mark.is_inherited()));
+        let holds_data = matches!(step, Step::Field(name) if SCHEMA_DATA.contains(&name));
+        let (own, inherited) = (
+            cursor.mark(),
+            self.mark.filter(|&mark| mark.is_inherited() && !(mark == Mark::Schema && holds_data)),
+        );
         // Of two field rules the nearer one wins, whatever their numbers.
         let mark = if let Some(Mark::Field(_)) = own { own } else { own.max(inherited) };
         Self { mark, cursor, depth: self.depth + 1, ..*self }

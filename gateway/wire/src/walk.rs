@@ -1,9 +1,9 @@
 //! The one walk over text.
 
 use crate::{
-    Edit, Error, Mark, Marks, Place,
+    Edit, Error, Mark, Marks, Place, Role,
     escaping::Escaping,
-    formats::{base64, json},
+    formats::{carriers, json},
     marks::{Cursor, Part},
     protocols::{Documents, offsets::EditedTexts},
     splice,
@@ -13,6 +13,7 @@ use crate::{
 /// the work per byte.
 pub(crate) const MAX_LAYERS: usize = 8;
 const MAX_IDENTIFIER_BYTES: usize = 256;
+const MAX_DIGITS_IN_NAME: usize = 3;
 
 /// Sees each piece of text in a message. Two walks of one message show the same pieces in the same order.
 pub trait Visitor {
@@ -67,7 +68,7 @@ impl<'a> Walk<'a> {
             Some(Mark::Field(_) | Mark::Stream(_)) => self.visitor.text(text, place),
             _ if place.is_structural() => self.scalar(text, place),
             _ if json::is_container(text, self.max_depth)? => json::walk(self, text, &place.inside()?)?,
-            _ => base64::walk(self, text, place)?,
+            _ => carriers::walk(self, text, place)?,
         };
         if let Some(edited) = self.edited.as_mut().filter(|_| !edits.is_empty() && place.layers == 0) {
             edited.add(text, &edits);
@@ -86,6 +87,7 @@ impl<'a> Walk<'a> {
         if !place.is_structural() {
             return self.visitor.text(text, place);
         }
+        let is_identifier = |text: &str| is_identifier(text, place.role);
         let edits = if is_identifier(text) { Vec::new() } else { self.visitor.text(text, place) };
         if edits.is_empty() || is_identifier(&splice(text, &edits)) { Vec::new() } else { edits }
     }
@@ -107,7 +109,12 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn is_identifier(text: &str) -> bool {
+/// A field's name has hardly any digits, where an id may have nothing else.
+fn is_identifier(text: &str, role: Role) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:/$#".contains(&byte);
-    text.len() <= MAX_IDENTIFIER_BYTES && text.bytes().all(is_plain) && !text.contains("://")
+    let has_digits = || text.bytes().filter(u8::is_ascii_digit).count() > MAX_DIGITS_IN_NAME;
+    text.len() <= MAX_IDENTIFIER_BYTES
+        && text.bytes().all(is_plain)
+        && !text.contains("://")
+        && !(role == Role::Name && has_digits())
 }

@@ -43,6 +43,11 @@ impl KnownValues {
         self.by_form.get(form).map_or(&[], Vec::as_slice)
     }
 
+    /// The parts of a name or an address that a form could ask for separately.
+    pub fn parts_of(kind: Kind, value: &str) -> Vec<&str> {
+        parts(kind, value)
+    }
+
     /// A subject's own values, with the parts of their names and addresses.
     pub fn of_subject<'a>(owner: &Pseudonym, values: impl Iterator<Item = (Kind, &'a Personal)>) -> Self {
         let with_parts = values.flat_map(|(kind, value)| {

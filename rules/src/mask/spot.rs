@@ -12,16 +12,13 @@ use super::{TokenId, make::ID_LENGTH, percent};
 /// No spelling of a token is longer.
 const MAX_TOKEN_BYTES: usize = 96;
 
-const OPENINGS: [(&str, Dress); 7] = [
-    ("[", Dress::Plain),
-    ("\\[", Dress::Markdown),
-    ("%5b", Dress::Percent),
-    ("&#91;", Dress::Html),
-    ("&#x5b;", Dress::Html),
-    ("&lsqb;", Dress::Html),
-    ("&lbrack;", Dress::Html),
+/// Each way to escape a token's brackets: the openings, and the closings that may pair with them.
+const BRACKETS: [(&[&str], &[&str], Dress); 4] = [
+    (&["["], &["]"], Dress::Plain),
+    (&["\\["], &["\\]", "]"], Dress::Markdown),
+    (&["%5b"], &["%5d"], Dress::Percent),
+    (&["&#91;", "&#x5b;", "&lsqb;", "&lbrack;"], &["&#93;", "&#x5d;", "&rsqb;", "&rbrack;"], Dress::Html),
 ];
-const CLOSINGS: [&str; 7] = ["]", "\\]", "%5d", "&#93;", "&#x5d;", "&rsqb;", "&rbrack;"];
 const UNDERSCORES: [&str; 6] = ["_", "\\_", "%5f", "&#95;", "&#x5f;", "&lowbar;"];
 
 pub struct Spotter {
@@ -136,9 +133,12 @@ impl Spotter {
     }
 
     fn token(&self, reader: Reader<'_>, start: usize) -> Result<Spot, Miss> {
-        let bracketed = first(OPENINGS.iter().map(|&(opening, dress)| {
-            let (kind, id, end) = self.core(reader, reader.any(start, &[opening])?, false)?;
-            Ok(Spot { range: start..reader.any(end, &CLOSINGS)?, kind, id, dress })
+        let bracketed = first(BRACKETS.iter().map(|&(openings, closings, dress)| {
+            let (kind, id, end) = self.core(reader, reader.any(start, openings)?, false)?;
+            let range = start..reader.any(end, closings)?;
+            // In `C:\Users\[PERSON_...]`, the one backslash is the path's.
+            let is_path = dress == Dress::Markdown && !reader.text[start + 1..range.end].contains(&b'\\');
+            if is_path { Err(Miss::Wrong) } else { Ok(Spot { range, kind, id, dress }) }
         }));
         if !matches!(bracketed, Err(Miss::Wrong)) || !reader.text[start].is_ascii_uppercase() {
             return bracketed;

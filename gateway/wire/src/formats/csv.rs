@@ -13,6 +13,8 @@ use crate::{
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows are read to tell the separator and find the header.
 const SAMPLE_ROWS: usize = 24;
+/// As many columns as a spreadsheet has. Cells beyond them have no label.
+const MAX_LABELS: usize = 16384;
 
 #[derive(Clone)]
 struct Cell {
@@ -29,13 +31,13 @@ struct Quoted;
 pub(super) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
     let (separator, header) = layout(text);
     let body_start = header.last().map_or(0, |cell| cell.range.end);
-    let labels: Vec<_> = header.iter().map(|cell| cell.text(text)).collect();
+    let labels: Vec<_> = header.iter().map(|cell| cell.text(text).trim().to_owned()).collect();
     let (mut edits, mut row, mut column) = (Vec::new(), 0, 0);
     let mut row_place = place.element(0);
     for cell in cells(text, separator) {
         let is_data = cell.range.start > body_start || header.is_empty();
         if !cell.range.is_empty() {
-            let label = labels.get(column).filter(|_| is_data).map_or("", |label| label.trim());
+            let label = labels.get(column).filter(|_| is_data).map_or("", String::as_str);
             cell.visit(walk, text, separator, &row_place.field(label), &mut edits)?;
         }
         column = if cell.ends_row { 0 } else { column + 1 };
@@ -53,7 +55,14 @@ fn layout(text: &str) -> (u8, Vec<Cell>) {
         let mut cells = cells(text, separator);
         let next_row = || {
             let mut row = Vec::new();
-            cells.by_ref().find(|cell| (row.push(cell.clone()), cell.ends_row).1).map(|_| row)
+            for cell in cells.by_ref() {
+                let is_last = cell.ends_row;
+                row.extend((row.len() < MAX_LABELS).then_some(cell));
+                if is_last {
+                    return Some(row);
+                }
+            }
+            None
         };
         let filled = |row: &Vec<Cell>| row.iter().filter(|cell| !cell.range.is_empty()).count();
         let rows: Vec<_> = iter::from_fn(next_row).filter(|row| filled(row) > 0).take(SAMPLE_ROWS).collect();

@@ -6,6 +6,7 @@
 use std::{fmt::Write, ops::Range};
 
 use compact_str::CompactString;
+use serde::de::IgnoredAny;
 
 use super::{object::Object, token_ids};
 use crate::{
@@ -36,7 +37,10 @@ pub(crate) fn is_valid(text: &str, max_depth: usize) -> Result<bool, Error> {
     let mut reader = Reader { text, at: 0, max_depth, walk: None, edits: Vec::new() };
     match reader.document(&Place::root(Default::default())) {
         Ok(()) => Ok(true),
-        Err(error) if error.is_limit() => Err(error),
+        // Text that only starts with many brackets is no JSON, and so is past no limit.
+        Err(error) if error.is_limit() && serde_json::from_str::<IgnoredAny>(trim_start(text)).is_ok() => {
+            Err(error)
+        }
         Err(_) => Ok(false),
     }
 }
@@ -59,10 +63,16 @@ impl Reader<'_, '_> {
         self.at = self.text.len() - trim_start(self.text).len();
         let may_repeat = opens_container(self.text);
         self.value(place)?;
-        while may_repeat && matches!(self.peek(), Some(b'{' | b'[')) {
+        while may_repeat && self.has_another() {
             self.value(place)?;
         }
         self.peek().map_or(Ok(()), |_| Err(self.malformed("the end")))
+    }
+
+    /// A container may follow another at once, and anything else on a new line.
+    fn has_another(&mut self) -> bool {
+        let end = self.at;
+        self.peek().is_some_and(|next| matches!(next, b'{' | b'[') || self.text[end..self.at].contains('\n'))
     }
 
     fn value(&mut self, place: &Place<'_>) -> Result<(), Error> {
@@ -115,7 +125,7 @@ impl Reader<'_, '_> {
         let edits = walk.name(&name, parent);
         self.lift(range, edits);
         let mut place = parent.field(&name);
-        place.mark = object.settle(place.mark);
+        place.mark = object.settle(place.mark, &name, &self.text[self.at..]);
         self.value(&place)
     }
 

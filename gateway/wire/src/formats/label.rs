@@ -17,6 +17,8 @@ pub enum Format {
     Html,
     /// CSV or TSV.
     Table,
+    /// A whole email message.
+    Mail,
     /// Any other text, and a body without a label.
     Text,
     Binary,
@@ -32,6 +34,7 @@ impl Format {
             "event-stream" => Self::Events,
             "www-form-urlencoded" => Self::Form,
             "xml" => Self::Xml,
+            "rfc822" => Self::Mail,
             "html" => Self::Html,
             "csv" | "tsv" | "tab-separated-values" => Self::Table,
             "yaml" | "toml" | "javascript" | "graphql" | "sql" => Self::Text,

@@ -77,8 +77,9 @@ impl<'r> Reader<'r, '_> {
             _ => return self.tag(),
         };
         if self.dialect == Dialect::Xml
-            && rest.starts_with("<!DOCTYPE")
-            && self.text[content.clone()].contains('[')
+            && rest.starts_with("<!")
+            && !rest.starts_with("<!--")
+            && rest[..content.len() + 2].contains("<!ENTITY")
         {
             return Err(Error::Unsupported(
                 "its DOCTYPE declares entities, which could spell anything; send it without them",
@@ -185,7 +186,7 @@ impl<'r> Reader<'r, '_> {
     }
 
     fn add_text(&mut self, range: Range<usize>, context: Context) -> Result<(), Error> {
-        if !self.run.continues_with(self.text, &self.text[range.clone()]) {
+        if !self.run.continues_with(self.text, range.clone()) {
             self.end_run()?;
         }
         self.run.push(range, context);

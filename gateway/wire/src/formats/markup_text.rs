@@ -10,8 +10,9 @@ use crate::{
 };
 
 const MAX_ENTITY_BYTES: usize = 34;
-/// A number this long is whole, and digits in the next element do not belong to it.
+/// A number or word this long is whole, and what stands in the element beside it does not belong to it.
 const WHOLE_NUMBER: usize = 9;
+const WHOLE_WORD: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Context {
@@ -30,19 +31,29 @@ pub(super) enum Context {
 pub(super) struct Run(Vec<(Range<usize>, Context)>);
 
 impl Run {
-    /// Whether text that starts with `next` would go on with a word of this run, or begin another. Joined
-    /// to the word before it, a value would no longer be found.
-    pub(super) fn continues_with(&self, text: &str, next: &str) -> bool {
-        let Some(last) = self.0.last().map(|(range, _)| &text[range.clone()]) else { return true };
-        let digits = |bytes: &mut dyn Iterator<Item = u8>| {
-            bytes.take(WHOLE_NUMBER).take_while(u8::is_ascii_digit).count()
+    /// Whether the text at `next` would go on with a word of this run, or begin another. Joined to the word
+    /// before it, a value would no longer be found.
+    pub(super) fn continues_with(&self, text: &str, next: Range<usize>) -> bool {
+        let Some((last, _)) = self.0.last() else { return true };
+        let (between, last, next) = (&text[last.end..next.start], &text[last.clone()], &text[next]);
+        let count = |bytes: &mut dyn Iterator<Item = u8>, test: fn(&u8) -> bool| {
+            bytes.take(WHOLE_WORD).take_while(test).count()
         };
         match last.chars().next_back().zip(next.chars().next()) {
             Some(('0'..='9', '0'..='9')) => {
-                digits(&mut last.bytes().rev()).max(digits(&mut next.bytes())) < WHOLE_NUMBER
+                count(&mut last.bytes().rev(), u8::is_ascii_digit)
+                    .max(count(&mut next.bytes(), u8::is_ascii_digit))
+                    < WHOLE_NUMBER
             }
             Some((before, after)) if before.is_alphanumeric() && after.is_alphanumeric() => {
-                before.is_alphabetic() && after.is_lowercase()
+                let is_whole =
+                    count(&mut next.bytes(), |byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte))
+                        == WHOLE_WORD;
+                // Two elements side by side hold two words, unless the first ends in half an email address.
+                let are_siblings = between.starts_with("</")
+                    && between.rsplit('<').next().is_some_and(|tag| !tag.starts_with('/'));
+                let is_half = last.rsplit_once('@').is_some_and(|(_, domain)| !domain.contains(['.', ' ']));
+                before.is_alphabetic() && after.is_lowercase() && !is_whole && (is_half || !are_siblings)
             }
             _ => true,
         }

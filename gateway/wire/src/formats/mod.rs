@@ -1,6 +1,7 @@
 //! Chooses the format of a body from its label and its content.
 
-pub(crate) mod base64;
+mod base64;
+pub(crate) mod carriers;
 pub(crate) mod charset;
 mod csv;
 pub(crate) mod form;
@@ -52,7 +53,7 @@ impl Walk<'_> {
 
     /// Whether `body` carries text in a way that a search of its bytes would not see.
     pub fn hides_text(body: &[u8], content_type: &str) -> bool {
-        base64::carries_text(body)
+        str::from_utf8(body).is_ok_and(carriers::are_in)
             || body.get(..2).is_some_and(|start| start.contains(&0) || start[0] >= 0xfe)
             || content_type.starts_with("multipart/")
     }
@@ -103,11 +104,16 @@ impl Walk<'_> {
             _ if format == Format::Xml || text.trim_start_matches('\u{feff}').starts_with("<?xml") => {
                 markup::walk(self, text, markup::Dialect::Xml, place)
             }
+            Format::Mail if text.to_ascii_lowercase().contains("quoted-printable") => {
+                Err(Error::Unsupported(
+                    "it is a mail in quoted-printable, which can cut a value in two; send it in base64 or 8bit",
+                ))
+            }
             Format::Table => csv::walk(self, text, place),
             Format::Form if form::is_form(text) => {
                 form::walk(self, text, &if place.layers == 0 { self.root(Part::Form) } else { place.clone() })
             }
-            _ => base64::walk(self, text, place),
+            _ => carriers::walk(self, text, place),
         }
     }
 }

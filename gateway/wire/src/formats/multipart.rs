@@ -90,7 +90,15 @@ fn part(walk: &mut Walk<'_>, bytes: &[u8], form: &Place<'_>) -> Result<Option<Ve
         matches!(Format::of(declared), Format::Text | Format::Binary) && !declared.contains("charset");
     let content_type = by_name.filter(|_| is_vague).unwrap_or(declared);
 
-    let new_head = changed(head, &walk.escaped(head, &PartHead, &form.inside()?)?);
+    let (mut edits, mut start) = (Vec::new(), 0);
+    // In `filename*=UTF-8''name`, what stands before the name would read as the start of an email address.
+    for piece in head.split_inclusive("''") {
+        edits.extend(
+            walk.escaped(piece, &PartHead, &form.inside()?)?.into_iter().map(|edit| edit.shifted(start)),
+        );
+        start += piece.len();
+    }
+    let new_head = changed(head, &edits);
     let place = form.field(label::parameter(disposition, "name").unwrap_or_default()).inside()?;
     let new_content = match field(head, "content-transfer-encoding").map(str::to_ascii_lowercase).as_deref() {
         _ if field(head, "content-encoding").is_some() => {

@@ -4,8 +4,14 @@ use std::cell::OnceCell;
 
 use serde::Deserialize;
 
-use super::{label, opaque::RAW_AUDIO};
+use super::{
+    label,
+    opaque::{RAW_AUDIO, UNKNOWN},
+};
 use crate::Mark;
+
+/// The usual names of a field that holds a file.
+const FILE_FIELDS: [&str; 6] = ["data", "blob", "bytes", "raw", "file_data", "base64"];
 
 pub(super) struct Object<'a> {
     /// The object, and whatever follows it.
@@ -18,6 +24,7 @@ struct Labels {
     r#type: Option<String>,
     #[serde(alias = "mimeType", alias = "mime_type", alias = "mediaType")]
     media_type: Option<String>,
+    encoding: Option<String>,
 }
 
 impl<'a> Object<'a> {
@@ -25,17 +32,24 @@ impl<'a> Object<'a> {
         Self { text, labels: OnceCell::new() }
     }
 
-    /// What `mark` comes to on a field of this object.
-    pub(super) fn settle(&self, mark: Option<Mark>) -> Option<Mark> {
-        match mark? {
-            Mark::SealedIn(needed) => {
+    /// What `mark` comes to on this object's field `name`, whose value starts `value`.
+    pub(super) fn settle(&self, mark: Option<Mark>, name: &str, value: &str) -> Option<Mark> {
+        let binary = |assumed| {
+            let said = label::essence(self.labels().media_type.as_deref().unwrap_or_default());
+            Some(Mark::Binary(RAW_AUDIO.into_iter().find(|&raw| raw == said).unwrap_or(assumed)))
+        };
+        match mark {
+            Some(Mark::SealedIn(needed)) => {
                 (self.labels().r#type.as_deref() == Some(needed)).then_some(Mark::Sealed)
             }
-            Mark::Binary(assumed) => {
-                let said = label::essence(self.labels().media_type.as_deref().unwrap_or_default());
-                Some(Mark::Binary(RAW_AUDIO.into_iter().find(|&raw| raw == said).unwrap_or(assumed)))
+            Some(Mark::Binary(assumed)) => binary(assumed),
+            None if FILE_FIELDS.contains(&name)
+                && value.trim_ascii_start().starts_with('"')
+                && self.labels().name_a_file() =>
+            {
+                binary(UNKNOWN)
             }
-            other => Some(other),
+            other => other,
         }
     }
 
@@ -43,5 +57,12 @@ impl<'a> Object<'a> {
         self.labels.get_or_init(|| {
             Labels::deserialize(&mut serde_json::Deserializer::from_str(self.text)).unwrap_or_default()
         })
+    }
+}
+
+impl Labels {
+    fn name_a_file(&self) -> bool {
+        self.media_type.is_some()
+            || [&self.r#type, &self.encoding].iter().any(|label| label.as_deref() == Some("base64"))
     }
 }

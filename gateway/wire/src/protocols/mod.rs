@@ -39,6 +39,34 @@ pub enum Protocol {
     A2aRest,
 }
 
+/// How each protocol's JSON-RPC methods start.
+const A2A_METHODS: [&str; 12] = [
+    "SendMessage",
+    "SendStreaming",
+    "GetTask",
+    "ListTask",
+    "CancelTask",
+    "SubscribeTo",
+    "CreateTask",
+    "DeleteTask",
+    "GetExtended",
+    "message/",
+    "agent/",
+    "tasks/",
+];
+const MCP_METHODS: [&str; 10] = [
+    "initialize",
+    "ping",
+    "server/",
+    "tools/",
+    "resources/",
+    "prompts/",
+    "completion/",
+    "logging/",
+    "notifications/",
+    "subscriptions/",
+];
+
 /// The fields that tell protocols apart.
 #[derive(Deserialize, Default)]
 struct Envelope<'a> {
@@ -90,7 +118,11 @@ impl Protocol {
             _ if (is_below("/responses") || last == "realtime") && (body.is_empty() || is_model_api()) => {
                 Self::Responses
             }
-            _ if mentions("\"jsonrpc\"") => Envelope::of(body).json_rpc(),
+            _ if mentions("\"jsonrpc\"")
+                && let Some(protocol) = Envelope::of(body).json_rpc() =>
+            {
+                protocol
+            }
             _ if has_header("mcp-protocol-version") || has_header("mcp-session-id") => Self::Mcp,
             _ if has_header("a2a-version") => Self::A2aRest,
             _ => Self::Plain,
@@ -138,14 +170,15 @@ impl<'a> Envelope<'a> {
         serde_json::from_slice(body).unwrap_or_default()
     }
 
-    fn json_rpc(&self) -> Protocol {
-        let method = self.method.as_deref().unwrap_or_default();
-        let is_a2a = method.starts_with(char::is_uppercase)
-            || ["message/", "agent/", "tasks/"].iter().any(|start| method.starts_with(start));
+    fn json_rpc(&self) -> Option<Protocol> {
+        let starts = |starts: &[&str]| {
+            self.method.as_deref().is_some_and(|method| starts.iter().any(|start| method.starts_with(start)))
+        };
         match self.jsonrpc {
-            None => Protocol::Plain,
-            Some(_) if is_a2a => Protocol::A2aRpc,
-            Some(_) => Protocol::Mcp,
+            Some(_) if starts(&A2A_METHODS) => Some(Protocol::A2aRpc),
+            // A message without a method answers a server's question.
+            Some(_) if starts(&MCP_METHODS) || self.method.is_none() => Some(Protocol::Mcp),
+            _ => None,
         }
     }
 }

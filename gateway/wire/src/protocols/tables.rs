@@ -12,7 +12,7 @@ const FILE: Mark = Binary("application/octet-stream");
 const SOUND: Mark = Binary("audio/pcm");
 
 /// What a presigned URL carries is the recipient's own.
-const EVERY: Table = &[("query:X-Amz-{Credential,Date,Signature}", Structural)];
+const EVERY: Table = &[("query:X-Amz-Credential", Structural)];
 
 const CHAT: Table = &[
     (

@@ -34,6 +34,8 @@ pub(super) struct Channels {
     open: Vec<Channel>,
     /// The last event that had one delta and nothing else of note.
     likeness: Option<Likeness>,
+    /// Whether an event has gone out without the text that is held.
+    pub(super) has_moved_text: bool,
 }
 
 #[derive(Clone)]
@@ -45,7 +47,7 @@ struct Channel {
     template: Option<(Frame, Arc<str>)>,
 }
 
-/// Holds back only a bracket, or a tail of some length. See [`Part::Guess`].
+/// Holds back only what looks much like the start of a mask. See [`Part::Guess`].
 struct Guessing<'a>(&'a mut dyn Visitor);
 
 impl Channels {
@@ -55,7 +57,7 @@ impl Channels {
 
     pub(super) fn event(&mut self, walk: &mut Walk<'_>, frame: Frame, bytes: &[u8]) -> Output {
         if self.pass_alike(walk, bytes).is_some() {
-            return Output { rewritten: None, is_edited: false, holds: self.holds() };
+            return Output { rewritten: None, is_edited: false, holds: self.holds(), acquits: false };
         }
         let event = str::from_utf8(bytes).ok().map(|raw| Event::new(frame, raw));
         if let Some(joined) = event
@@ -64,7 +66,7 @@ impl Channels {
         {
             let output = self.walk_event(walk, &Event::new(frame, &joined));
             let rewritten = output.and_then(|output| output.rewritten).or(Some(joined.into_bytes()));
-            return Output { rewritten, is_edited: true, holds: self.holds() };
+            return Output { rewritten, is_edited: true, holds: self.holds(), acquits: false };
         }
         event
             .filter(|event| event.data() != Some("[DONE]"))
@@ -76,6 +78,7 @@ impl Channels {
                     is_edited: is_edited || loose != bytes,
                     rewritten: Some(frame.join(flushed, &loose)),
                     holds: false,
+                    acquits: false,
                 }
             })
     }
@@ -88,7 +91,12 @@ impl Channels {
         let rest = through(&mut Nesting::in_array(), walk.visitor, &Place::loose(), bytes, true);
         let rewritten =
             [frame.map(|frame| frame.after_last(flushed)).unwrap_or_default(), rest.clone()].concat();
-        Output { rewritten: Some(rewritten), is_edited: is_edited || rest != bytes, holds: self.holds() }
+        Output {
+            rewritten: Some(rewritten),
+            is_edited: is_edited || rest != bytes,
+            holds: self.holds(),
+            acquits: false,
+        }
     }
 
     /// Takes an event that is like the last one, unless its delta has to change.
@@ -109,7 +117,7 @@ impl Channels {
             .iter()
             .any(|field| matches!(deltas::part(field.number), Part::End(_)) && deltas::is_opaque(&field.text))
         {
-            return Some(Output { rewritten: None, is_edited: false, holds: self.holds() });
+            return Some(Output { rewritten: None, is_edited: false, holds: self.holds(), acquits: false });
         }
         let ends: SmallVec<[_; 2]> =
             fields.iter().filter_map(|field| Some((field.ends()?, keys_of(field, &fields)))).collect();
@@ -117,6 +125,7 @@ impl Channels {
             ends.iter().any(|(scope, end)| scope.iter().all(|&key| value(keys, key) == value(end, key)))
         };
 
+        let acquits = self.acquit(walk, &fields);
         let (replacements, mut is_edited) = self.feed(walk, event, &fields, is_ended)?;
         if !replacements.is_empty() {
             surveyed = survey(walk, event, &replacements)?;
@@ -135,7 +144,7 @@ impl Channels {
         let mut has_surplus = self.open.len() > MAX_CHANNELS;
         let (flushed, flush_is_edited) = self.flush(walk, |channel| {
             let is_abandoned = channel.is_guess()
-                && event.data().is_some()
+                && fields.iter().any(Field::is_delta)
                 && fields.iter().all(|field| field.number != channel.field);
             std::mem::take(&mut has_surplus) || is_abandoned || is_ended(&channel.keys)
         });
@@ -145,11 +154,32 @@ impl Channels {
         }
         let rewritten = is_changed
             .then(|| event.frame.join(flushed, rewritten.as_deref().unwrap_or(event.raw).as_bytes()));
-        Some(Output {
-            rewritten,
-            is_edited: is_edited || surveyed.is_edited || flush_is_edited,
-            holds: self.holds(),
-        })
+        let is_edited = is_edited || surveyed.is_edited || flush_is_edited;
+        self.has_moved_text = self.holds() && (self.has_moved_text || is_edited);
+        Some(Output { rewritten, is_edited, holds: self.holds(), acquits })
+    }
+
+    /// Forgets the tail of a guess if the next piece shows that it began no mask. Its events are still
+    /// waiting as they came, so nothing has to move from one record into another.
+    fn acquit(&mut self, walk: &mut Walk<'_>, fields: &[Field]) -> bool {
+        let mut holding = self.open.iter_mut().filter(|channel| channel.template.is_some());
+        let Some(channel) = holding.next().filter(|channel| channel.is_guess() && holding.next().is_none())
+        else {
+            return false;
+        };
+        let Some(next) =
+            fields.iter().find(|field| field.number == channel.field).filter(|_| !self.has_moved_text)
+        else {
+            return false;
+        };
+        let (held, joined) = (channel.text.held().len(), [channel.text.held(), &next.text].concat());
+        let edits = walk.visitor.text(&joined, &Place::root(Default::default()));
+        let is_innocent = walk.visitor.undecided_from(&joined) >= held
+            && edits.first().is_none_or(|edit| edit.range.start >= held);
+        if is_innocent {
+            (channel.text, channel.template) = (Nesting::default(), None);
+        }
+        is_innocent
     }
 
     /// Gives each delta to its channel. Returns what the fields become, and whether the visitor edited any.
@@ -273,8 +303,16 @@ impl Visitor for Guessing<'_> {
     }
 
     fn undecided_from(&self, text: &str) -> usize {
-        Some(self.0.undecided_from(text))
-            .filter(|&from| text[from..].starts_with('[') || text.len() - from > 3)
-            .unwrap_or(text.len())
+        let from = self.0.undecided_from(text);
+        // After a mask, this event cannot wait as it came, so a lone bracket is not reason enough.
+        let least = if text[..from].contains(']') { 3 } else { 1 };
+        let tail = &text[from..];
+        if (tail.starts_with('[') && tail.len() >= least)
+            || (tail.contains(['_', '[', '%']) && tail.len() > 3)
+        {
+            from
+        } else {
+            text.len()
+        }
     }
 }

@@ -83,7 +83,7 @@ static TABLE: [(&str, Part); 23] = [
         "${,[*]}.candidates[*].content.parts[*].{thought,functionCall.partialArgs[*].jsonPath}",
         Part::Key(Key::Part),
     ),
-    ("${,[*]}.candidates[*].finishReason", Part::End(|_| ITS_ITEM)),
+    ("${,[*]}.candidates[*].{finishReason,content.parts[*].functionCall.name}", Part::End(|_| ITS_ITEM)),
     // A2A 1.0 and 0.3, by JSON-RPC or REST.
     ("${.result,.result.artifactUpdate,.artifactUpdate}.artifact.parts[*].text", Part::Delta),
     ("${.result,.result.artifactUpdate,.artifactUpdate}.artifact.artifactId", Part::Key(Key::Item)),
@@ -93,7 +93,10 @@ static TABLE: [(&str, Part); 23] = [
         Part::End(by_task_state),
     ),
     // Anything else.
-    ("$.{text,content,token,token.text,chunk,data,completion,response,answer,message.content}", Part::Guess),
+    (
+        "$.{text,content,token,token.text,chunk,data,completion,response,answer,message.content,message.thinking,data.text}",
+        Part::Guess,
+    ),
     ("$", Part::Guess),
     ("$.done", Part::End(|_| EVERY_CHANNEL)),
     ("$.error.{message,code}", Part::End(|_| EVERY_CHANNEL)),

@@ -112,7 +112,18 @@ impl Framer {
         self.units.push((Unit::Between { closes: false }, self.buffer.len()));
     }
 
-    pub(super) fn close_channels(&mut self) {
+    pub(super) fn holds_a_page(&self) -> bool {
+        self.format == Format::Html && !self.is_loose && !self.buffer.is_empty()
+    }
+
+    /// Stops waiting for more of a page, or for the next piece of any channel.
+    pub(super) fn give_up(&mut self) {
+        self.is_loose |= self.holds_a_page();
+        self.close_channels();
+        self.push(b"");
+    }
+
+    fn close_channels(&mut self) {
         self.units.push((Unit::Between { closes: true }, self.cut()));
     }
 

@@ -127,20 +127,30 @@ impl Stream {
     pub fn patience(&self) -> Option<Duration> {
         match self.state.channels.holds_a_delta() {
             true => self.outbox.is_waiting().then_some(DELTA_PATIENCE),
-            false => self.state.channels.holds().then_some(GUESS_PATIENCE),
+            false => (self.state.channels.holds() || self.framer.holds_a_page()).then_some(GUESS_PATIENCE),
         }
     }
 
-    /// Lets deltas go on without the tails that could begin a mask, and takes other events to be whole.
+    /// Lets deltas go on without the tails that could begin a mask, takes other events to be whole, and
+    /// takes a page that is slow to come for a stream of text.
     pub fn stop_waiting(&mut self) {
-        if self.state.channels.holds_a_delta() { self.outbox.release() } else { self.framer.close_channels() }
+        if self.state.channels.holds_a_delta() {
+            self.state.channels.has_moved_text = true;
+            self.outbox.release();
+        } else {
+            self.framer.give_up();
+        }
     }
 }
 
 impl State {
     fn take(&mut self, walk: &mut Walk<'_>, unit: Unit, bytes: &[u8], content_type: &str) -> Output {
-        let edited =
-            |rewritten: Option<Vec<u8>>| Output { is_edited: rewritten.is_some(), rewritten, holds: false };
+        let edited = |rewritten: Option<Vec<u8>>| Output {
+            is_edited: rewritten.is_some(),
+            rewritten,
+            holds: false,
+            acquits: false,
+        };
         match unit {
             Unit::Event(frame) => self.channels.event(walk, frame, bytes),
             Unit::Between { closes } => self.channels.between(walk, bytes, closes),
@@ -183,13 +193,12 @@ fn through(
     output
 }
 
-/// For a document too large to take apart: it passes over an edit that would need the format's escaping.
+/// For a document that is not taken apart. An edit whose escaping depends on its place is passed over.
 struct Cautious<'a>(&'a mut dyn Visitor, Format);
 
 impl Visitor for Cautious<'_> {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
         let special = match self.1 {
-            Format::Xml | Format::Html => "<>&\"'",
             Format::Table => ",;\t|\"\r\n",
             Format::Form => "&=+% ",
             Format::Events | Format::Multipart => "\r\n",
@@ -197,6 +206,9 @@ impl Visitor for Cautious<'_> {
         };
         let mut edits = self.0.text(text, place);
         edits.retain(|edit| !edit.with.contains(|character| special.contains(character)));
+        for edit in edits.iter_mut().filter(|_| matches!(self.1, Format::Xml | Format::Html)) {
+            edit.with = html_escape::encode_quoted_attribute(&edit.with).as_ref().into();
+        }
         edits
     }
 

@@ -4,10 +4,16 @@
 //! this follows the text just far enough to know which strings it is in.
 
 use crate::{
-    Edit, Place, Visitor, escaping::Escaping, formats::json::JsonString, protocols::offsets::Shifts, splice,
+    Edit, Place, Visitor, Walk,
+    escaping::Escaping,
+    formats::{carriers, json::JsonString},
+    protocols::offsets::Shifts,
+    splice,
     walk::MAX_LAYERS,
 };
 
+/// How deep a document in base64 may nest.
+const MAX_CARRIED_DEPTH: usize = 128;
 /// What JSON has between its strings, beside brackets.
 const BETWEEN_STRINGS: &[u8] = b" \t\r\n,:0123456789+-.eEtrufalsn";
 
@@ -162,7 +168,9 @@ impl Layer {
 
 impl Reader<'_> {
     fn visit(&mut self, text: &str) -> Vec<Edit> {
-        if text.is_empty() { Vec::new() } else { self.visitor.text(text, self.place) }
+        // Base64 that cannot be read stays as it is.
+        let walked = carriers::walk(&mut Walk::new(self.visitor, &[], MAX_CARRIED_DEPTH), text, self.place);
+        walked.unwrap_or_else(|_| self.visitor.text(text, self.place))
     }
 }
 

@@ -7,12 +7,15 @@
 const MAX_WAITING_BYTES: usize = 32 << 10;
 
 /// What became of one unit.
+#[derive(Default)]
 pub(super) struct Output {
     pub(super) rewritten: Option<Vec<u8>>,
     /// Whether the visitor edited it, as opposed to text only having moved between events.
     pub(super) is_edited: bool,
     /// Whether any text is held back after it.
     pub(super) holds: bool,
+    /// Whether the text that was held before it proved no mask, and stays in the events that it came in.
+    pub(super) acquits: bool,
 }
 
 #[derive(Default)]
@@ -26,6 +29,10 @@ pub(super) struct Outbox {
 
 impl Outbox {
     pub(super) fn put(&mut self, original: &[u8], output: Output) {
+        if output.acquits {
+            self.ready.append(&mut self.original);
+            self.rewritten.clear();
+        }
         let rewritten = output.rewritten.as_deref().unwrap_or(original);
         if self.is_committed || output.is_edited || self.original.len() > MAX_WAITING_BYTES {
             self.release();

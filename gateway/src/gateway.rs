@@ -27,14 +27,22 @@ pub struct Gateway {
     /// Where the proxy listens.
     pub address: SocketAddr,
     config: PathBuf,
-    /// The policy, and the store's policy revision when it was loaded.
-    loaded: ArcSwap<(Arc<Policy>, i64)>,
+    loaded: ArcSwap<Loaded>,
     loading: Mutex<()>,
+}
+
+struct Loaded {
+    policy: Arc<Policy>,
+    /// The store's policy revision at the last attempt to load, and whether that worked.
+    revision: i64,
+    is_current: bool,
 }
 
 /// Everything that one attempt at an exchange is decided on.
 pub struct Facts<'a> {
     pub policy: Arc<Policy>,
+    /// If not, the configuration was edited and does not load, so `policy` may allow what it no longer should.
+    pub is_current: bool,
     pub snapshot: Snapshot<'a>,
 }
 
@@ -48,7 +56,11 @@ impl Gateway {
         address: SocketAddr,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            loaded: ArcSwap::from_pointee((Arc::new(policy), store.snapshot().policy_revision())),
+            loaded: ArcSwap::from_pointee(Loaded {
+                policy: Arc::new(policy),
+                revision: store.snapshot().policy_revision(),
+                is_current: true,
+            }),
             authority: Authority::new(&certificate_authority(&store).await?)?,
             upstream: Upstream::default(),
             metrics: Metrics::new(),
@@ -72,24 +84,27 @@ impl Gateway {
     }
 
     fn with_policy<'a>(&self, snapshot: Snapshot<'a>) -> Facts<'a> {
-        if self.loaded.load().1 < snapshot.policy_revision() {
+        if self.loaded.load().revision < snapshot.policy_revision() {
             self.reload(snapshot.policy_revision());
         }
-        Facts { policy: self.loaded.load().0.clone(), snapshot }
+        let loaded = self.loaded.load();
+        Facts { policy: loaded.policy.clone(), is_current: loaded.is_current, snapshot }
     }
 
     fn reload(&self, revision: i64) {
         let _only_loader = self.loading.lock();
-        let (old, loaded_at) = &**self.loaded.load();
-        if *loaded_at < revision {
-            let policy =
-                config::load(&self.config, Secrets::Optional).map(Arc::new).unwrap_or_else(|error| {
-                    tracing::error!(
-                        "the configuration in force stays, because the new one is wrong: {error:#}"
-                    );
-                    old.clone()
-                });
-            self.loaded.store(Arc::new((policy, revision)));
+        let old = self.loaded.load();
+        if old.revision < revision {
+            let new = config::load(&self.config, Secrets::Optional);
+            let new = new.inspect_err(|error| {
+                tracing::error!("exchanges are refused until the configuration is mended: {error:#}")
+            });
+            let is_current = new.is_ok();
+            self.loaded.store(Arc::new(Loaded {
+                policy: new.map_or_else(|_| old.policy.clone(), Arc::new),
+                revision,
+                is_current,
+            }));
         }
     }
 }

@@ -7,7 +7,6 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
-use maskgate_schemas::Record;
 use maskgate_wire::Protocol;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
@@ -37,12 +36,7 @@ pub struct Tunnel {
 /// A known agent gets its tunnel whatever the host. Clients hide the body of a refused CONNECT, so any
 /// other refusal comes from inside, where they can read why.
 pub async fn open(gateway: Arc<Gateway>, mut request: Request<Incoming>) -> Response<Body> {
-    let refuse = |refusal| {
-        Refused { refusal, attested: None }
-            .announce(&gateway, &Record::default())
-            .refusal
-            .reply(Protocol::Plain, b"")
-    };
+    let refuse = |refusal| Refused::unrecorded(&gateway, refusal).reply(Protocol::Plain, b"");
     let pass = match exchange::authenticate_tunnel(&gateway, request.headers()).await {
         Ok(pass) => pass,
         Err(refusal) => return refuse(refusal),
@@ -83,7 +77,7 @@ async fn pass_unread(
     upgrade: OnUpgrade,
 ) -> Response<Body> {
     let dial = upstream::dial(&caller.target.origin, caller.recipient.line.may_be_private);
-    let reply = match tokio::time::timeout(upstream::CONNECT_TIMEOUT, dial)
+    match tokio::time::timeout(upstream::CONNECT_TIMEOUT, dial)
         .await
         .unwrap_or_else(|elapsed| Err(elapsed.into()))
     {
@@ -93,17 +87,13 @@ async fn pass_unread(
                     tokio::io::copy_bidirectional(&mut TokioIo::new(upgrade.await?), &mut recipient).await?,
                 )
             });
-            Response::new(body::full(""))
+            reply::stamp(Response::new(body::full("")), Some(attested))
         }
         Err(error) => {
             let refusal = Refusal::upstream(caller.recipient.name(), error);
-            reply::record_failure(gateway, &caller, refusal, attested)
-                .await
-                .refusal
-                .reply(Protocol::Plain, b"")
+            reply::record_failure(gateway, &caller, refusal, attested).await.reply(Protocol::Plain, b"")
         }
-    };
-    reply::stamp(reply, Some(attested))
+    }
 }
 
 async fn intercept(

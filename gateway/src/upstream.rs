@@ -54,10 +54,8 @@ struct Pools {
 type Pool = Client<BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>, Full<Bytes>>;
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "its name leads to a loopback, private or link-local address; if that is meant, set `private = true` on it"
-)]
-struct PrivateAddress;
+#[error("its name leads to a loopback, private or link-local address, and it does not say `private = true`")]
+pub struct PrivateAddress;
 
 impl Line {
     /// To a server on this machine.

@@ -12,7 +12,6 @@ use futures_util::{
 use http::{HeaderValue, Response, header, request::Parts};
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use maskgate_schemas::Record;
 use maskgate_wire::{Protocol, Stream};
 use parking_lot::Mutex;
 use tokio_tungstenite::{
@@ -129,6 +128,10 @@ fn wordless(code: CloseCode) -> CloseFrame {
 }
 
 impl Handshake {
+    fn ending(&self, refusal: Refusal, code: CloseCode) -> Ending {
+        Ending::Refused(Refused::unrecorded(&self.gateway, refusal).document(Protocol::Plain, b"").2, code)
+    }
+
     async fn send_on(
         &self,
         agent: &mut SplitStream<Socket>,
@@ -143,21 +146,16 @@ impl Handshake {
                 }
                 Some(Ok(_)) => continue,
                 Some(Err(Error::Capacity(_))) => {
-                    let refused = Refused { refusal: Refusal::TooLarge(self.limit), attested: None }
-                        .announce(&self.gateway, &Record::default());
-                    return Ending::Refused(
-                        refused.refusal.document(Protocol::Plain, b"").2,
-                        CloseCode::Size,
-                    );
+                    return self.ending(Refusal::TooLarge(self.limit), CloseCode::Size);
                 }
                 Some(Err(_)) | None => return Ending::Cut,
             };
             let mut inbound = Inbound::of(Errand::Message, self.head.clone(), self.tunnel.clone(), content);
             let cleared = match exchange::clear(&self.gateway, &mut inbound).await {
                 Ok(cleared) => cleared,
-                Err(Refused { refusal, .. }) => {
+                Err(refused) => {
                     let (protocol, message) = inbound.protocol().await;
-                    return Ending::Refused(refusal.document(protocol, &message).2, CloseCode::Policy);
+                    return Ending::Refused(refused.document(protocol, &message).2, CloseCode::Policy);
                 }
             };
             *self.new_masks.lock() = Some(cleared.masks);
@@ -201,12 +199,7 @@ impl Handshake {
                         return Ending::Cut;
                     }
                 }
-                Err(refusal) => {
-                    return Ending::Refused(
-                        refusal.document(restorer.masks.protocol, b"").2,
-                        CloseCode::Error,
-                    );
-                }
+                Err(refusal) => return self.ending(refusal, CloseCode::Error),
             }
             if let Some(ending) = ending {
                 return ending;

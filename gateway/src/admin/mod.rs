@@ -142,6 +142,9 @@ async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl In
 
 async fn ready(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
     match gateway.store.check_writable().await {
+        Ok(()) if !gateway.facts().is_current => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the configuration does not load; the log says why\n")
+        }
         Ok(()) => (StatusCode::OK, "ok\n"),
         Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store takes no writes; the log says why\n"),
     }

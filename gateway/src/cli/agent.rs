@@ -54,7 +54,7 @@ impl Command {
                     || ("key_file", value(&*file.to_string_lossy())),
                     |name| ("key_env", value(name)),
                 )]);
-                table.extend((!recipients.is_empty()).then(|| ("recipients", edit::array(recipients))));
+                edit::extend(&mut table, "recipients", recipients);
                 table.extend(require_subject.then(|| ("require_subject", value(true))));
                 edit::edit(places, |document| {
                     edit::add(document, "agents", name.as_str(), table)?;

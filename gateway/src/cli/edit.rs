@@ -69,6 +69,23 @@ pub fn members<'d>(document: &'d mut DocumentMut, group: &str) -> anyhow::Result
         .with_context(|| format!("`{group}` is not a table"))
 }
 
-pub fn array(items: impl IntoIterator<Item = impl ToString>) -> Item {
-    toml_edit::value(items.into_iter().map(|item| item.to_string()).collect::<Array>())
+pub fn member<'d>(
+    document: &'d mut DocumentMut,
+    group: &str,
+    name: &str,
+) -> anyhow::Result<&'d mut dyn TableLike> {
+    members(document, group)?
+        .get_mut(name)
+        .and_then(Item::as_table_like_mut)
+        .with_context(|| format!("`{name}` is not among the {group}"))
+}
+
+/// Adds those of `items` that the list under `key` lacks.
+pub fn extend(table: &mut dyn TableLike, key: &str, items: impl IntoIterator<Item = impl ToString>) {
+    for item in items.into_iter().map(|item| item.to_string()) {
+        let list = table.entry(key).or_insert(toml_edit::value(Array::new())).as_array_mut();
+        list.filter(|list| list.iter().all(|listed| listed.as_str() != Some(&item)))
+            .into_iter()
+            .for_each(|list| list.push(&item));
+    }
 }

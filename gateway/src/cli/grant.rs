@@ -73,6 +73,9 @@ impl Command {
     pub async fn run(self, acts: &Acts) -> anyhow::Result<()> {
         match self {
             Self::Add { subject, recipient, role, purpose, kinds, expires, granted_by, style } => {
+                if acts.store.export(subject.clone()).await?.is_none() {
+                    eprintln!("maskgate: this subject is new, so no value of theirs is registered yet");
+                }
                 let request = GrantRequest {
                     subject,
                     recipient,

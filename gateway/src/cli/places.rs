@@ -39,6 +39,9 @@ impl Places {
 
     pub async fn open(&self, purpose: Use) -> anyhow::Result<Store> {
         let state = self.state()?;
+        if purpose == Use::Commands && !state.exists() {
+            eprintln!("maskgate: making a new state in {}", state.display());
+        }
         Store::open(&state, purpose)
             .await
             .with_context(|| format!("cannot open the state in {}", state.display()))

@@ -2,13 +2,12 @@
 
 use std::path::{self, PathBuf};
 
-use anyhow::Context;
 use clap::{Args, Subcommand};
 use maskgate_rules::Persona;
 use maskgate_schemas::{AgentName, Basis, Listing, Purpose, RecipientName, RoleName};
 use maskgate_vocab::Kind;
 use serde::Serialize;
-use toml_edit::{Array, DocumentMut, Table, value};
+use toml_edit::{Array, Table, TableLike, value};
 
 use super::{
     Places, edit,
@@ -19,20 +18,23 @@ use crate::policy::Recipient;
 #[derive(Subcommand)]
 pub enum Command {
     /// Declare a recipient
-    Add(Box<Add>),
+    #[command(mut_arg("url", |url| url.required(true)), mut_arg("purposes", |purposes| purposes.required(true)))]
+    Add(Box<Settings>),
+    /// Change a recipient. Options that name a list add to it
+    Update(Box<Settings>),
     /// List the recipients
     List(Style),
-    /// Remove a recipient, from agents' lists too
+    /// Remove a recipient, from agents' lists too, and withdraw the grants to it
     Remove { name: RecipientName },
 }
 
 #[derive(Args)]
-pub struct Add {
+pub struct Settings {
     name: RecipientName,
     /// A URL prefix, a pattern such as https://*.example.com, or *
     #[arg(long)]
-    url: String,
-    #[arg(long = "purpose", value_name = "PURPOSE", required = true, value_delimiter = ',')]
+    url: Option<String>,
+    #[arg(long = "purpose", value_name = "PURPOSE", value_delimiter = ',')]
     purposes: Vec<Purpose>,
     /// Also add it to this agent's `recipients`. An agent without such a list may use it anyway
     #[arg(long = "agent", value_name = "AGENT", value_delimiter = ',')]
@@ -54,6 +56,12 @@ pub struct Add {
     /// An extra root that its certificate may chain to
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+    /// A media type that may leave unread, such as image/*
+    #[arg(long, value_name = "TYPE", value_delimiter = ',')]
+    uninspected: Vec<String>,
+    /// With `observe`, nothing is changed or refused, and records say what would have been
+    #[arg(long, value_parser = ["enforce", "observe"])]
+    mode: Option<String>,
     /// Its name may lead to a private address
     #[arg(long)]
     private: bool,
@@ -78,20 +86,8 @@ struct Row<'a> {
 impl Command {
     pub async fn run(self, places: &Places) -> anyhow::Result<()> {
         match self {
-            Self::Add(add) => {
-                edit::edit(places, |document| add.apply(document)).await?;
-                let policy = places.acts().await?.policy;
-                let users = policy
-                    .agents
-                    .iter()
-                    .filter(|agent| agent.recipients.contains(&add.name))
-                    .map(|agent| &agent.name);
-                output::line(format_args!(
-                    "Added the recipient `{}`. Agents that may use it: {}",
-                    add.name,
-                    output::joined(users)
-                ))?;
-            }
+            Self::Add(settings) => settings.save(places, true).await?,
+            Self::Update(settings) => settings.save(places, false).await?,
             Self::List(style) => {
                 let policy = places.acts().await?.policy;
                 let listing = Listing {
@@ -123,36 +119,68 @@ impl Command {
                     edit::remove(document, "recipients", name.as_str())
                 })
                 .await?;
-                output::line(format_args!("Removed the recipient `{name}`"))?;
+                // They would pass to whoever is given this name next.
+                let acts = places.acts().await?;
+                let withdrawn = acts.store.withdraw_all_to(name.clone(), acts.actor()).await?;
+                output::line(format_args!("Removed the recipient `{name}`. Grants withdrawn: {withdrawn}"))?;
             }
         }
         Ok(())
     }
 }
 
-impl Add {
-    fn apply(&self, document: &mut DocumentMut) -> anyhow::Result<()> {
+impl Settings {
+    async fn save(&self, places: &Places, is_new: bool) -> anyhow::Result<()> {
+        edit::edit(places, |document| {
+            if is_new {
+                edit::add(document, "recipients", self.name.as_str(), Table::new())?;
+            }
+            self.apply(edit::member(document, "recipients", self.name.as_str())?)?;
+            for agent in &self.agents {
+                let agent = edit::member(document, "agents", agent.as_str())?;
+                if agent.contains_key("recipients") {
+                    edit::extend(agent, "recipients", [&self.name]);
+                }
+            }
+            Ok(())
+        })
+        .await?;
+        let policy = places.acts().await?.policy;
+        let users: Vec<_> = policy
+            .agents
+            .iter()
+            .filter(|agent| agent.recipients.contains(&self.name))
+            .map(|agent| &agent.name)
+            .collect();
+        let users = match users.is_empty() {
+            true => format!(
+                "No agent may use it yet: run `maskgate recipient update {} --agent AGENT`",
+                self.name
+            ),
+            false => format!("Agents that may use it: {}", output::joined(users)),
+        };
+        Ok(output::line(format_args!("Saved the recipient `{}`. {users}", self.name))?)
+    }
+
+    fn apply(&self, table: &mut dyn TableLike) -> anyhow::Result<()> {
         let ca_file = self.ca_file.as_ref().map(path::absolute).transpose()?;
         let settings = [
-            ("url", Some(value(&self.url))),
-            ("purposes", Some(edit::array(&self.purposes))),
+            ("url", self.url.as_ref().map(value)),
             ("persona", self.persona.as_ref().map(value)),
             ("role", self.role.as_ref().map(|role| value(role.as_str()))),
             ("consent", self.consent.as_ref().map(value)),
-            ("accepts", (!self.accepts.is_empty()).then(|| edit::array(&self.accepts))),
             ("basis", self.basis.as_ref().map(|basis| value(basis.as_str()))),
             ("ca_file", ca_file.map(|file| value(&*file.to_string_lossy()))),
+            ("mode", self.mode.as_ref().map(value)),
             ("private", self.private.then(|| value(true))),
             ("read_only", self.read_only.then(|| value(true))),
         ];
-        let table: Table = settings.into_iter().filter_map(|(key, setting)| Some((key, setting?))).collect();
-        edit::add(document, "recipients", self.name.as_str(), table)?;
-        for name in &self.agents {
-            let agent = edit::members(document, "agents")?
-                .get_mut(name.as_str())
-                .with_context(|| format!("`{name}` is not among the agents"))?;
-            list_of(agent).into_iter().for_each(|list| list.push(self.name.as_str()));
+        for (key, setting) in settings.into_iter().filter_map(|(key, setting)| Some((key, setting?))) {
+            table.insert(key, setting);
         }
+        edit::extend(table, "purposes", &self.purposes);
+        edit::extend(table, "accepts", &self.accepts);
+        edit::extend(table, "uninspected", &self.uninspected);
         Ok(())
     }
 }

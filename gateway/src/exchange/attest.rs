@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::Request;
-use maskgate_schemas::Record;
+use maskgate_schemas::{Record, Verdict};
 use maskgate_store::{Attempt, Attested};
 use sha2::{Digest, Sha256};
 
@@ -31,8 +31,16 @@ pub async fn attest(
     attempt: Attempt,
 ) -> Result<Cleared, Refusal> {
     let (request, masks, Evidence { pending, uninspected, uncovered_owner, preview }) = outgoing.into_parts();
-    let mut record = Record { uninspected, ..draft.clone() };
-    let is_masked = caller.recipient.handling == Handling::Mask && uncovered_owner.is_none();
+    let may_hold_subjects_value = masks.scope.subject().is_some() && !uninspected.is_empty();
+    let is_masked =
+        caller.recipient.handling == Handling::Mask && uncovered_owner.is_none() && !may_hold_subjects_value;
+    let verdict =
+        if caller.recipient.handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
+    let mut record = Record {
+        uninspected,
+        verdict: Some(verdict).filter(|_| caller.errand != Errand::Restore),
+        ..draft.clone()
+    };
     match caller.errand {
         Errand::Restore | Errand::Tunnel => {}
         _ if is_masked => record.sent_sha256 = Some(hex::encode(Sha256::digest(request.body()))),

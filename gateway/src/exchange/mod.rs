@@ -11,6 +11,7 @@ mod message;
 mod outgoing;
 mod recall;
 mod refusal;
+mod refused;
 mod sealed;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use self::{
     inbound::Inbound,
     mask::Masks,
     refusal::Refusal,
+    refused::Refused,
 };
 use self::{attest::attest, forward::forward, identify::identify, inspect::inspect, mask::mask};
 use crate::{
@@ -41,12 +43,6 @@ use crate::{
 
 /// How often an exchange is decided before erasures and withdrawals that keep racing it make it fail.
 const MAX_ATTEMPTS: usize = 8;
-
-/// A refusal, and its record if it has one.
-pub struct Refused {
-    pub refusal: Refusal,
-    pub attested: Option<Attested>,
-}
 
 /// Answers one request, from the reverse proxy, the forward proxy or a tunnel.
 pub async fn handle(
@@ -61,9 +57,9 @@ pub async fn handle(
     };
     match answer {
         Ok(reply) => reply,
-        Err(Refused { refusal, attested }) => {
+        Err(refused) => {
             let (protocol, request) = inbound.protocol().await;
-            reply::stamp(refusal.reply(protocol, &request), attested)
+            refused.reply(protocol, &request)
         }
     }
 }
@@ -79,79 +75,62 @@ async fn exchange(
     attempt: Attempt,
 ) -> Result<Cleared, Refusal> {
     let now = Timestamp::now;
+    facts.is_current.then_some(()).ok_or(Refusal::Outdated)?;
     let caller = identify(gateway, &facts.policy, inbound, record)?;
     let message = inbound.receive(&caller, &facts.policy).await?;
     let admitted = recall::admit(facts, &caller, &message, now(), record).await?;
-    let masking = apart_if_large(message.body.len(), async {
-        let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
-        let inspected = inspect(&facts.policy, &caller, &message, sealed)?;
-        let recalled = recall::recall(facts, &admitted, inspected, now()).await?;
-        let decided = recalled.decide(&caller, &admitted, record)?;
-        mask(facts, &caller, &admitted, &message, decided, now()).await
-    });
-    let masked = if caller.is_inspected() {
-        Some(masking.await)
+    let outgoing = if caller.is_inspected() {
+        let masked = apart_if_large(message.body.len(), async {
+            let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
+            let inspected = inspect(&facts.policy, &caller, &message, sealed)?;
+            let recalled = recall::recall(facts, &admitted, inspected, now()).await?;
+            let decided = recalled.decide(&caller, &admitted, record)?;
+            mask(facts, &caller, &admitted, &message, decided, now()).await
+        });
+        outgoing::masked(&caller, &admitted, &message, masked.await, record)?
     } else {
-        drop(masking);
-        None
+        outgoing::unread(&caller, &admitted, &message)?
     };
-    let outgoing = outgoing::prepare(&facts.policy, &caller, &admitted, &message, masked, record)?;
     attest(gateway, facts, caller, outgoing, record, attempt).await
 }
 
 /// Decides an exchange, again if its facts were stale, and records it either way.
 pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, Refused> {
-    let mut attempts =
-        (0..MAX_ATTEMPTS).map(|count| if count == 0 { Attempt::First } else { Attempt::Again });
-    let mut attempt = attempts.next().unwrap_or(Attempt::Again);
-    loop {
-        let facts = gateway.facts();
+    for count in 1..=MAX_ATTEMPTS {
+        let (facts, attempt) = (gateway.facts(), if count == 1 { Attempt::First } else { Attempt::Again });
         let mut record = Record { policy: facts.policy.digest.clone(), ..Record::default() };
-        let refused = match exchange(gateway, &facts, inbound, &mut record, attempt).await {
+        let refusal = match exchange(gateway, &facts, inbound, &mut record, attempt).await {
             Ok(cleared) => return Ok(cleared),
-            Err(refusal) => refuse(gateway, &facts, refusal, &mut record, attempt).await,
+            Err(refusal) => refusal,
         };
-        match attempts.next().filter(|_| matches!(refused.refusal, Refusal::Store(Stale))) {
-            Some(next) => attempt = next,
-            None => return Err(refused.announce(gateway, &record)),
+        match record_refusal(gateway, &facts, &refusal, &record, attempt).await {
+            Ok(attested) => return Err(Refused::new(gateway, refusal, &record, attested)),
+            Err(Stale) => {}
+            Err(error) => return Err(Refused::new(gateway, error.into(), &record, None)),
         }
     }
+    Err(Refused::unrecorded(gateway, Stale.into()))
 }
 
-/// Records a refusal, if its caller is known.
-async fn refuse(
+/// Strangers are only counted, so that they cannot fill the disk.
+async fn record_refusal(
     gateway: &Gateway,
     facts: &Facts<'_>,
-    refusal: Refusal,
-    record: &mut Record,
+    refusal: &Refusal,
+    draft: &Record,
     attempt: Attempt,
-) -> Refused {
-    (record.verdict, record.refusal) = (Some(Verdict::Refused), Some(refusal.code()));
-    let recorded = match (&refusal, &record.agent) {
-        (Refusal::Store(Stale), _) => Err(Stale),
-        (_, Some(_)) => {
-            facts.snapshot.attest(record.clone(), None, Pending::default(), attempt).await.map(Some)
-        }
-        // Strangers are only counted, so that they cannot fill the disk. This one may have just been added.
-        (_, None)
-            if gateway.fresh_facts().await.is_ok_and(|fresh| !Arc::ptr_eq(&fresh.policy, &facts.policy)) =>
-        {
-            Err(Stale)
-        }
-        (_, None) => Ok(None),
-    };
-    recorded.map_or_else(
-        |error| Refused { refusal: error.into(), attested: None },
-        |attested| Refused { refusal, attested },
-    )
-}
-
-impl Refused {
-    /// Counts a final refusal, and tells whoever is watching.
-    pub fn announce(self, gateway: &Gateway, record: &Record) -> Self {
-        tracing::debug!(code = %self.refusal.code(), "refused");
-        gateway.metrics.count_refusal(self.refusal.code());
-        gateway.watchers.refused(record, &self);
-        self
+) -> Result<Option<Attested>, maskgate_store::Error> {
+    if matches!(refusal, Refusal::Store(Stale)) {
+        return gateway.fresh_facts().await.and(Err(Stale));
     }
+    if draft.agent.is_none() {
+        // This one may have just been added.
+        let is_stale = gateway
+            .fresh_facts()
+            .await
+            .is_ok_and(|fresh| fresh.snapshot.policy_revision() != facts.snapshot.policy_revision());
+        return if is_stale { Err(Stale) } else { Ok(None) };
+    }
+    let record = Record { verdict: Some(Verdict::Refused), refusal: Some(refusal.code()), ..draft.clone() };
+    facts.snapshot.attest(record, None, Pending::default(), attempt).await.map(Some)
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, header};
-use maskgate_schemas::{Record, Verdict};
+use maskgate_schemas::Record;
 use maskgate_store::Pending;
 use tower::BoxError;
 
@@ -14,70 +14,79 @@ use super::{
 };
 use crate::{
     headers,
-    policy::{Handling, Policy, Target},
+    policy::{Handling, Target},
     runs::Pass,
 };
 
-/// A request that holds only what may leave. Only [`prepare`] makes one.
+/// A request that holds only what may leave.
 pub struct Outgoing {
     request: Request<Bytes>,
     masks: Masks,
     evidence: Evidence,
 }
 
-/// `masked` is absent if the exchange is not inspected.
-pub fn prepare(
-    policy: &Policy,
+/// The masked request or, if its recipient is only observed, the request as it came whatever masking found.
+pub fn masked(
     caller: &Caller,
     admitted: &Admitted,
     message: &Message<'_>,
-    masked: Option<Result<Masked, Refusal>>,
+    masked: Result<Masked, Refusal>,
     record: &mut Record,
 ) -> Result<Outgoing, Refusal> {
-    let as_it_came = |evidence| (Changes::default(), Masks::none(admitted, message), evidence);
-    let unread = || Evidence { uninspected: vec!["*".to_owned()], ..Evidence::default() };
-    let (changes, masks, evidence) = match (caller.recipient.handling, masked) {
-        (_, None) if caller.errand == Errand::Restore => as_it_came(Evidence::default()),
-        (Handling::Tunnel, _) => as_it_came(unread()),
-        (Handling::Observe, Some(Ok(masked))) => {
-            let (changes, _, evidence) = masked.into_parts();
-            // No mask leaves, so none is stored.
-            as_it_came(Evidence {
-                pending: Pending::default(),
-                preview: request(policy, caller, message, changes).ok(),
-                ..evidence
-            })
+    let evidence = match masked.map(Masked::into_parts) {
+        Ok((changes, masks, evidence)) if caller.recipient.handling == Handling::Mask => {
+            return Ok(Outgoing { request: request(caller, message, changes)?, masks, evidence });
         }
-        (_, Some(Ok(masked))) => masked.into_parts(),
-        (_, Some(Err(refusal))) => {
+        // No mask leaves, so none is stored.
+        Ok((changes, _, evidence)) => Evidence {
+            pending: Pending::default(),
+            preview: request(caller, message, changes).ok(),
+            ..evidence
+        },
+        Err(refusal) => {
             caller.enforce(refusal, record)?;
-            as_it_came(if record.findings.is_empty() { unread() } else { Evidence::default() })
-        }
-        (_, None) => {
-            return Err(Refusal::Wire {
-                part: "request",
-                cause: maskgate_wire::Error::Unsupported("inspecting was skipped"),
-            });
+            if record.findings.is_empty() { nothing_read() } else { Evidence::default() }
         }
     };
-    let verdict =
-        if caller.recipient.handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
-    record.verdict = Some(verdict).filter(|_| caller.errand != Errand::Restore);
-    let request = request(policy, caller, message, changes)
-        .map_err(|error| Refusal::upstream(caller.recipient.name(), error))?;
-    Ok(Outgoing { request, masks, evidence })
+    as_it_came(caller, admitted, message, evidence)
 }
 
-fn request(
-    policy: &Policy,
+/// For a tunnel, and for a body that is only to be restored.
+pub fn unread(caller: &Caller, admitted: &Admitted, message: &Message<'_>) -> Result<Outgoing, Refusal> {
+    as_it_came(
+        caller,
+        admitted,
+        message,
+        if caller.errand == Errand::Restore { Evidence::default() } else { nothing_read() },
+    )
+}
+
+fn as_it_came(
     caller: &Caller,
+    admitted: &Admitted,
     message: &Message<'_>,
-    mut changes: Changes,
-) -> Result<Request<Bytes>, BoxError> {
+    evidence: Evidence,
+) -> Result<Outgoing, Refusal> {
+    Ok(Outgoing {
+        request: request(caller, message, Changes::default())?,
+        masks: Masks::none(admitted, message),
+        evidence,
+    })
+}
+
+fn nothing_read() -> Evidence {
+    Evidence { uninspected: vec!["*".to_owned()], ..Evidence::default() }
+}
+
+fn request(caller: &Caller, message: &Message<'_>, changes: Changes) -> Result<Request<Bytes>, Refusal> {
+    build(caller, message, changes).map_err(|error| Refusal::upstream(caller.recipient.name(), error))
+}
+
+fn build(caller: &Caller, message: &Message<'_>, mut changes: Changes) -> Result<Request<Bytes>, BoxError> {
     let mut headers = content_headers(message, &mut changes)?;
     let body = changes.body.map_or_else(|| message.received.clone(), |body| body.bytes.into());
     if caller.errand == Errand::Request {
-        add_own_headers(&mut headers, policy, caller, message)?;
+        add_own_headers(&mut headers, caller, message)?;
     }
     let Target { origin, path, query } = &caller.target;
     let path = changes
@@ -108,14 +117,9 @@ fn content_headers(message: &Message<'_>, changes: &mut Changes) -> Result<Heade
     Ok(sent)
 }
 
-fn add_own_headers(
-    sent: &mut HeaderMap,
-    policy: &Policy,
-    caller: &Caller,
-    message: &Message<'_>,
-) -> Result<(), BoxError> {
+fn add_own_headers(sent: &mut HeaderMap, caller: &Caller, message: &Message<'_>) -> Result<(), BoxError> {
     // A key to this gateway is no recipient's business, wherever the agent put it.
-    let is_foreign = |key: &[u8]| policy.keys.holder(key).is_none() && !Pass::looks_like_one(key);
+    let is_foreign = |key: &[u8]| caller.policy.keys.holder(key).is_none() && !Pass::looks_like_one(key);
     for &(name, value) in
         message.credentials.iter().filter(|(_, value)| is_foreign(headers::bare_key(value.as_bytes())))
     {

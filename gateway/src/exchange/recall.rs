@@ -21,7 +21,7 @@ pub struct Admitted {
     pub(super) scope: Arc<Scope>,
     pub(super) permit: Permit,
     subject: Option<Arc<Subject>>,
-    near_values: Option<KnownValues>,
+    near_values: Vec<Arc<KnownValues>>,
 }
 
 pub struct Recalled {
@@ -89,8 +89,12 @@ pub async fn recall(
 impl Admitted {
     pub(super) fn sight<'a>(&'a self, facts: &Facts<'_>, inspection: Inspection<'a>) -> Sightings<'a> {
         // The named subject comes first: a value that is registered to several counts as theirs.
-        let sets: Vec<_> =
-            self.subject.iter().map(|subject| &subject.values).chain(&self.near_values).collect();
+        let sets: Vec<_> = self
+            .subject
+            .iter()
+            .map(|subject| &subject.values)
+            .chain(self.near_values.iter().map(Arc::as_ref))
+            .collect();
         inspection.naming_subject(self.subject.is_some()).sight(&sets, facts.snapshot.filter())
     }
 }

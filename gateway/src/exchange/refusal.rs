@@ -1,20 +1,14 @@
-//! Every reason to refuse, and the reply that each one gets.
+//! Every reason to refuse, with its code, its status and the command that would allow it.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
-use http::{HeaderName, HeaderValue, Response, StatusCode, header};
-use maskgate_schemas::{Problem, Purpose, RecipientName, RefusalCode};
+use http::{HeaderName, StatusCode};
+use maskgate_schemas::{Purpose, RecipientName, Record, RefusalCode};
 use maskgate_vocab::Kind;
-use maskgate_wire::Protocol;
 use tower::BoxError;
 
 use super::Door;
-use crate::{
-    body::{self, Body},
-    coding::UnknownCoding,
-    headers,
-    policy::Unroutable,
-};
+use crate::{coding::UnknownCoding, policy::Unroutable, upstream::PrivateAddress};
 
 /// A message names the cause and the fix, and never repeats what the agent sent.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -30,10 +24,7 @@ pub enum Refusal {
     Purpose { recipient: RecipientName, declared: Vec<Purpose> },
     #[error("this exchange needs a subject; name one in `Maskgate-Subject`")]
     NoSubject,
-    #[error(
-        "the subject has no live grant to `{recipient}` for `{purpose}`; once they agree, an operator can run \
-         `maskgate grant add --subject SUBJECT --recipient {recipient} --purpose '{purpose}'`"
-    )]
+    #[error("the subject has no live grant to `{recipient}` for `{purpose}`; ask for their consent")]
     NoGrant { recipient: RecipientName, purpose: Purpose },
     #[error(
         "the request holds a value of kind `{kind}`, which the persona of `{recipient}` blocks; send it without that value"
@@ -43,12 +34,9 @@ pub enum Refusal {
         "a value of kind `{0}` stands in the method, the host or a header's name, where it cannot be masked; move it to a value"
     )]
     Unmaskable(Kind),
-    #[error(
-        "masks in a PUT or PATCH would overwrite real records at `{0}`; if that is meant, name its `persona` in \
-         the configuration"
-    )]
+    #[error("masks in a PUT or PATCH would overwrite real records at `{0}`, unless it names its `persona`")]
     WouldOverwrite(RecipientName),
-    #[error("`{0}` is read-only, and this request would write; declare a recipient for this URL")]
+    #[error("`{0}` is read-only, and this request would write")]
     ReadOnly(RecipientName),
     #[error(
         "the request is signed, and a mask would break its signature; send it without personal data, or pass its fields with `clear` rules"
@@ -64,62 +52,53 @@ pub enum Refusal {
     Broken(Arc<std::io::Error>),
     #[error("the body is larger than the limit of {} MiB; send less, or raise `limits.body_mib`", .0 >> 20)]
     TooLarge(usize),
+    #[error(
+        "the configuration was edited and does not load, so the policy in force is unknown; `maskgate check` says why"
+    )]
+    Outdated,
     #[error("the exchange cannot be recorded or restored: {0}")]
     Store(#[from] maskgate_store::Error),
     #[error("`{recipient}` failed: {cause}")]
-    Upstream { recipient: RecipientName, cause: String },
+    Upstream { recipient: RecipientName, cause: String, is_private: bool },
 }
 
 impl Refusal {
     pub fn upstream(recipient: &RecipientName, error: impl Into<BoxError>) -> Self {
         let error = anyhow::Error::from_boxed(error.into());
-        Self::Upstream { recipient: recipient.clone(), cause: format!("{error:#}") }
+        let is_private = error.chain().any(|cause| cause.is::<PrivateAddress>());
+        Self::Upstream { recipient: recipient.clone(), cause: format!("{error:#}"), is_private }
     }
 
     pub fn code(&self) -> RefusalCode {
         self.class().0
     }
 
-    /// The status and the document that answer `request`, in its protocol's own shape if it has one.
-    pub fn document(&self, protocol: Protocol, request: &[u8]) -> (StatusCode, &'static str, String) {
-        let (code, status) = self.class();
-        let message = format!("maskgate: {self}");
-        match protocol.refusal(
-            request,
-            maskgate_wire::Refusal { status: status.as_u16(), code: code.as_str(), message: &message },
-        ) {
-            Some((own, document)) => {
-                (StatusCode::from_u16(own).unwrap_or(status), "application/json", document.to_string())
+    /// The arguments of the command that would allow the exchange in `record`, if one would.
+    pub fn command(&self, record: &Record) -> Option<String> {
+        let agent = record.agent.as_ref()?;
+        let update =
+            |options: &str| Some(format!("recipient update {} {options}", record.recipient.as_ref()?));
+        let add = |url: &dyn Display| {
+            Some(format!("recipient add NAME --url {url} --purpose PURPOSE --agent {agent}"))
+        };
+        match self {
+            Self::Route(Unroutable::UnknownName) | Self::ReadOnly(_) => add(&"URL"),
+            Self::Route(Unroutable::UnknownUrl(origin)) => add(origin),
+            Self::Route(Unroutable::NotListed(_)) => update(&format!("--agent {agent}")),
+            Self::Purpose { .. } => update("--purpose PURPOSE"),
+            Self::NoGrant { recipient, purpose } => {
+                Some(format!("grant add --subject SUBJECT --recipient {recipient} --purpose '{purpose}'"))
             }
-            None => (
-                status,
-                "application/problem+json",
-                serde_json::to_string(&Problem::new(status.as_u16(), code.as_str(), message))
-                    .unwrap_or_default(),
-            ),
+            Self::Blocked { .. } | Self::WouldOverwrite(_) => update("--persona assistant"),
+            Self::Wire { cause: maskgate_wire::Error::Opaque { media_type }, .. } => {
+                update(&format!("--uninspected {media_type}"))
+            }
+            Self::Upstream { is_private: true, .. } => update("--private"),
+            _ => None,
         }
     }
 
-    pub fn reply(&self, protocol: Protocol, request: &[u8]) -> Response<Body> {
-        let (code, (status, content_type, document)) = (self.code(), self.document(protocol, request));
-        let mut reply = Response::new(body::full(document));
-        *reply.status_mut() = status;
-        let mut set = |name, value| reply.headers_mut().insert(name, HeaderValue::from_static(value));
-        set(header::CONTENT_TYPE, content_type);
-        set(headers::REFUSAL, code.as_str());
-        // Model SDKs retry a 5xx unless this tells them not to.
-        set(HeaderName::from_static("x-should-retry"), "false");
-        match status {
-            StatusCode::UNAUTHORIZED => set(header::WWW_AUTHENTICATE, "Bearer realm=\"maskgate\""),
-            StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
-                set(header::PROXY_AUTHENTICATE, "Basic realm=\"maskgate\"")
-            }
-            _ => None,
-        };
-        reply
-    }
-
-    fn class(&self) -> (RefusalCode, StatusCode) {
+    pub(super) fn class(&self) -> (RefusalCode, StatusCode) {
         use RefusalCode as Code;
         match self {
             Self::UnknownAgent(Door::Reverse(_)) => (Code::UnknownAgent, StatusCode::UNAUTHORIZED),
@@ -142,7 +121,7 @@ impl Refusal {
             Self::Context(_) | Self::Wire { .. } | Self::Broken(_) => {
                 (Code::Unreadable, StatusCode::BAD_REQUEST)
             }
-            Self::Store(_) => (Code::StoreUnavailable, StatusCode::SERVICE_UNAVAILABLE),
+            Self::Store(_) | Self::Outdated => (Code::StoreUnavailable, StatusCode::SERVICE_UNAVAILABLE),
             Self::Upstream { .. } => (Code::UpstreamFailed, StatusCode::BAD_GATEWAY),
         }
     }

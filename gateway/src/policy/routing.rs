@@ -12,11 +12,9 @@ use super::{Agent, Handling, Origin, Policy, Recipient, Target};
 pub enum Unroutable {
     #[error("the path must start with a declared recipient's name; `maskgate recipient list` shows them")]
     UnknownName,
-    #[error(
-        "no recipient is declared for this URL; an operator can run `maskgate recipient add NAME --url {0} --purpose PURPOSE`"
-    )]
+    #[error("no recipient is declared for this URL at {0}")]
     UnknownUrl(Origin),
-    #[error("this agent may not send to `{0}`; an operator can add it to the agent's `recipients`")]
+    #[error("this agent may not send to `{0}`, which is not among its `recipients`")]
     NotListed(RecipientName),
     #[error("`{0}` is a host pattern, so it has no one address; reach it through the forward proxy")]
     Pattern(RecipientName),

@@ -86,7 +86,7 @@ pub async fn record_failure(
     };
     // The exchange has its record. If this one fails, the store logs that.
     _ = gateway.store.append(record.clone()).await;
-    Refused { refusal, attested: Some(attested) }.announce(gateway, &record)
+    Refused::new(gateway, refusal, &record, Some(attested))
 }
 
 fn restore_head(

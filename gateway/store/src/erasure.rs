@@ -25,7 +25,9 @@ impl Store {
                 return Ok(None);
             };
             if let Some((_, profile)) = subjects::find(tx, keys, party.digest)? {
-                delete_values(tx, &profile)?.into_iter().try_for_each(|scope| rekey(tx, scope))?;
+                delete_values(tx, party.digest, &profile)?
+                    .into_iter()
+                    .try_for_each(|scope| rekey(tx, scope))?;
             }
             for sql in [
                 "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE subject = ?)",
@@ -51,13 +53,19 @@ impl Store {
 }
 
 /// Deletes the entries, in any scope, that are or hold one of the subject's values. Returns their scopes.
-fn delete_values(tx: &Transaction<'_>, profile: &Profile) -> Result<BTreeSet<i64>, Error> {
+fn delete_values(tx: &Transaction<'_>, subject: Digest, profile: &Profile) -> Result<BTreeSet<i64>, Error> {
     let keys = &tx.shared.keys;
     let mut scopes = BTreeSet::new();
-    for form in profile.all_values().flat_map(|(kind, value)| Canonical::possible_forms(kind, value.reveal()))
-    {
-        let sql = "DELETE FROM entries WHERE digest = ? RETURNING scope";
-        scopes.extend(tx.all(sql, [vault::digest(keys, &form)], |row| Ok(row.get::<_, i64>(0)?))?);
+    for (kind, value) in profile.all_values() {
+        let written = Canonical::of(value.reveal());
+        for form in Canonical::possible_forms(kind, value.reveal()) {
+            // In another of its forms, a phone number may be somebody else's, abroad.
+            let sql = "DELETE FROM entries WHERE digest = ?1 AND (?2 OR NOT EXISTS (SELECT 1 FROM registered WHERE digest = ?1 AND subject <> ?3)) RETURNING scope";
+            let is_surely_own = form == written;
+            scopes.extend(tx.all(sql, (vault::digest(keys, &form), is_surely_own, subject), |row| {
+                Ok(row.get::<_, i64>(0)?)
+            })?);
+        }
     }
     // A family name or a postcode may be another subject's too, so the scopes that name one keep theirs.
     for part in profile.all_values().flat_map(|(kind, value)| KnownValues::parts_of(kind, value.reveal())) {

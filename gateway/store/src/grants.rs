@@ -99,6 +99,20 @@ impl Store {
         .await
     }
 
+    /// Withdraws every grant that names `recipient`, and returns how many there were.
+    pub async fn withdraw_all_to(&self, recipient: RecipientName, actor: Actor) -> Result<usize, Error> {
+        self.write(move |tx| {
+            let sql = format!("{SELECT} WHERE withdrawn_at IS NULL AND terms ->> 'recipient' = ?");
+            let mut grants =
+                tx.all(&sql, [recipient.as_str()], |row| with_subject(tx, &tx.shared.keys, row))?;
+            grants
+                .iter_mut()
+                .try_for_each(|(party, grant)| end(tx, party, grant, Timestamp::now(), &actor))?;
+            Ok(grants.len())
+        })
+        .await
+    }
+
     pub async fn grant(&self, id: GrantId) -> Result<Option<Grant>, Error> {
         self.browse(move |connection, keys| Ok(find(connection, keys, &id)?.map(|(_, grant)| grant))).await
     }

@@ -18,9 +18,18 @@ use crate::{
 
 /// A common value may be registered to thousands, or masked in as many scopes. A few rows tell its kinds.
 const MAX_ROWS_PER_FORM: u32 = 16;
+/// Each set is searched on its own, so with this many they are read again as one.
+const MAX_NEAR_SETS: usize = 16;
 const MIN_FILTER_ROOM: usize = 1 << 16;
 
 pub(crate) type KnownCache = Cache<(AgentName, Canonical), Arc<[Known]>>;
+
+/// A scope's near values, in the sets that each exchange has added, up to this entry.
+#[derive(Clone, Default)]
+pub(crate) struct NearValues {
+    sets: Vec<Arc<KnownValues>>,
+    last_entry: i64,
+}
 
 /// Keeps the filter up with the database, whoever writes to it.
 #[derive(Clone, Copy, Default)]
@@ -57,17 +66,31 @@ impl Snapshot<'_> {
     }
 
     /// The short values and common words that this agent had masked under the scope's subject or conversation.
-    pub async fn near_values(&self, scope: &Scope, now: Timestamp) -> Result<Option<KnownValues>, Error> {
+    pub async fn near_values(&self, scope: &Scope, now: Timestamp) -> Result<Vec<Arc<KnownValues>>, Error> {
         let parties = (scope.subject_digest(), scope.conversation.as_ref().map(|party| party.digest));
         if parties == (None, None) {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let filter = "reach = 1 AND (scopes.subject = ? OR scopes.conversation = ?) AND scopes.agent = ? AND used >= ?";
-        let params = (parties.0, parties.1, scope.agent.as_str(), vault::oldest_live_day(now));
-        let values = self.read(|connection, keys| {
-            connection.all(&entries_where(filter), params, |row| masked(row, keys))
+        let mut near = self
+            .caches
+            .near
+            .get(&scope.id)
+            .filter(|near| near.sets.len() < MAX_NEAR_SETS)
+            .unwrap_or_default();
+        let sql = entries_where(
+            "reach = 1 AND (scopes.subject = ? OR scopes.conversation = ?) AND scopes.agent = ? AND used >= ? AND entries.id > ?",
+        );
+        let params =
+            (parties.0, parties.1, scope.agent.as_str(), vault::oldest_live_day(now), near.last_entry);
+        let new = self.read(|connection, keys| {
+            connection.all(&sql, params, |row| Ok((row.get::<_, i64>(7)?, masked(row, keys)?)))
         })?;
-        Ok((!values.is_empty()).then(|| values.into_iter().collect()))
+        if let Some(last_entry) = new.iter().map(|(id, _)| *id).max() {
+            near.last_entry = last_entry;
+            near.sets.push(Arc::new(new.into_iter().map(|(_, known)| known).collect()));
+            self.caches.near.insert(scope.id, near.clone());
+        }
+        Ok(near.sets)
     }
 }
 
@@ -80,9 +103,16 @@ impl Learner {
                 filter.insert(form);
             }
         };
+        let mut last_key = None;
         let new_entries =
             connection.all(&entries_where("entries.id > ? AND reach = 2"), [self.last_entry], |row| {
-                learn(&Canonical::of(masked(row, keys)?.value.reveal()));
+                let scope: i64 = row.get(0)?;
+                let key = last_key
+                    .take()
+                    .filter(|&(last, _)| last == scope)
+                    .map_or_else(|| scopes::seal_key(row, 5, keys), |(_, key)| Ok(key))?;
+                learn(&Canonical::of(Entry::from_row(row, &key)?.value.reveal()));
+                last_key = Some((scope, key));
                 Ok(())
             })?;
         let new_registered =

@@ -19,7 +19,7 @@ mod subjects;
 mod vault;
 mod writer;
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use maskgate_rules::Filter;
@@ -46,6 +46,8 @@ pub use crate::{
 /// The most items on one page of a listing, and the number when none is asked for.
 const MAX_PAGE: u32 = 1000;
 const DEFAULT_PAGE: u32 = 100;
+/// A withdrawal is worth waiting for, however busy a gateway keeps the database.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct Store {
@@ -74,6 +76,9 @@ impl Store {
     pub async fn open(folder: &Path, purpose: Use) -> Result<Self, Error> {
         let (database, keys) = folder::open(folder)?;
         let connection = database.connect()?;
+        if purpose == Use::Commands {
+            connection.busy_timeout(COMMAND_PATIENCE)?;
+        }
         let filter =
             Filter::with_capacity(if purpose == Use::Exchanges { known::room(&connection)? } else { 0 });
         let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection, 0)?));

@@ -11,7 +11,7 @@ use crate::{
     Attested, Error, Pending, Scope, ScopeName, Store,
     crypto::{Digest, Keys},
     database::Queries,
-    known::KnownCache,
+    known::{KnownCache, NearValues},
     vault::{self, EntryCache},
     writer::Transaction,
 };
@@ -50,9 +50,11 @@ pub(crate) struct Caches {
     pub(crate) facts: Facts,
     pub(crate) subjects: Cache<Digest, Arc<Subject>>,
     pub(crate) known: KnownCache,
-    /// These two change only by erasure.
+    /// These change only by erasure.
     pub(crate) scopes: Arc<Cache<ScopeName, Arc<Scope>>>,
     pub(crate) entries: Arc<EntryCache>,
+    /// By scope.
+    pub(crate) near: Arc<Cache<i64, NearValues>>,
 }
 
 impl Snapshot<'_> {
@@ -71,16 +73,26 @@ impl Snapshot<'_> {
         &self,
         record: Record,
         scope: Option<&Scope>,
-        pending: Pending,
+        mut pending: Pending,
         attempt: Attempt,
     ) -> Result<Attested, Error> {
         let (seen, subject) = (self.caches.facts, scope.and_then(Scope::subject_digest));
+        let check = move |tx: &Transaction<'_>, attempt| match tx.facts != seen
+            && (attempt == Attempt::First || has_final_change(tx, seen, subject)?)
+        {
+            true => Err(Error::Stale),
+            false => Ok(()),
+        };
+        // A great many entries go in several transactions, so that other exchanges get turns in between.
+        while let Some(slice) = pending.split_off_slice() {
+            self.store
+                .write(move |tx| check(tx, Attempt::Again).and_then(|()| vault::write(tx, &slice)))
+                .await?;
+        }
         let (attested, pending) = self
             .store
             .write(move |tx| {
-                if tx.facts != seen && (attempt == Attempt::First || has_final_change(tx, seen, subject)?) {
-                    return Err(Error::Stale);
-                }
+                check(tx, attempt)?;
                 vault::write(tx, &pending)?;
                 Ok((tx.append(record)?, pending))
             })
@@ -131,6 +143,7 @@ impl Caches {
             known: Cache::new(MAX_CACHED_KNOWN),
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
             entries: Arc::new(vault::entry_cache()),
+            near: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),
         }
     }
 
@@ -138,6 +151,11 @@ impl Caches {
         if facts.erased != self.facts.erased {
             return Self::new(facts);
         }
-        Self { scopes: self.scopes.clone(), entries: self.entries.clone(), ..Self::new(facts) }
+        Self {
+            scopes: self.scopes.clone(),
+            entries: self.entries.clone(),
+            near: self.near.clone(),
+            ..Self::new(facts)
+        }
     }
 }

@@ -24,6 +24,7 @@ const MAX_CACHED_BYTES: u64 = 32 << 20;
 const ENTRY_OVERHEAD: u64 = 200;
 /// How many ids one sweeping transaction covers, so that exchanges get turns in between.
 const SWEEP_STEP: i64 = 10_000;
+const MAX_ROWS_AT_ONCE: usize = 4096;
 
 /// The columns that [`Entry::from_row`] reads first.
 pub(crate) const COLUMNS: &str = "entries.scope, entries.token, entries.kind, entries.sealed, entries.used";
@@ -95,6 +96,8 @@ impl Snapshot<'_> {
                 };
             tokens.push(entry.holds(value.kind, value.value).then_some(entry.token).ok_or(Error::Collision)?);
         }
+        // In this order, the rows of one transaction lie on few pages of the index.
+        rows.sort_unstable_by_key(|row| row.entry.token);
         Ok((tokens, Pending { scope: Some(scope.clone()), rows }))
     }
 
@@ -237,6 +240,14 @@ fn touch(tx: &Transaction<'_>, scope: i64, token: TokenId, day: i64) -> Result<(
         (scope, token.0, day),
     )
     .map(drop)
+}
+
+impl Pending {
+    /// Takes as many rows as one transaction should write, if there are more than that.
+    pub(crate) fn split_off_slice(&mut self) -> Option<Self> {
+        let kept = self.rows.len().checked_sub(MAX_ROWS_AT_ONCE).filter(|&kept| kept > 0)?;
+        Some(Self { scope: self.scope.clone(), rows: self.rows.split_off(kept) })
+    }
 }
 
 impl Entry {

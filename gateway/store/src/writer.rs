@@ -1,6 +1,10 @@
 //! The one writer: it gathers jobs, runs them in one transaction, syncs, and only then answers.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
@@ -10,6 +14,7 @@ use crate::{Error, Shared, Use, database::Queries, known::Learner, snapshot::Fac
 /// Callers wait while this many jobs are queued.
 const MAX_QUEUED: usize = 4096;
 const MAX_BATCH: usize = 512;
+const TRUNCATE_RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Writer(mpsc::Sender<Job>);
@@ -40,13 +45,15 @@ struct Session {
     shared: Arc<Shared>,
     /// Absent in a process that decides no exchanges.
     learner: Option<Learner>,
+    /// When to try to empty the write-ahead log, which holds pages as they were before an erasure.
+    truncate_at: Option<Instant>,
 }
 
 impl Writer {
     pub(crate) fn start(connection: Connection, shared: Arc<Shared>, purpose: Use) -> Self {
         let (sender, receiver) = mpsc::channel(MAX_QUEUED);
         let learner = (purpose == Use::Exchanges).then(Learner::default);
-        tokio::spawn(gather(receiver, Session { connection, shared, learner }));
+        tokio::spawn(gather(receiver, Session { connection, shared, learner, truncate_at: None }));
         Self(sender)
     }
 
@@ -114,9 +121,24 @@ impl Session {
         if tx.facts != caches.facts {
             shared.caches.store(Arc::new(caches.after(tx.facts)));
         }
-        if tx.facts.erased != before.erased {
-            // The log still holds the pages as they were before the erasure.
-            connection.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        // Another process's erasure counts too, as that process may have ended before it could do this.
+        if tx.facts.erased != caches.facts.erased {
+            self.truncate_at = Some(Instant::now());
+        }
+        self.truncate()
+    }
+
+    fn truncate(&mut self) -> Result<(), Error> {
+        if self.truncate_at.is_some_and(|time| time <= Instant::now()) {
+            let is_busy =
+                self.connection.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(row.get(0)?))?
+                    != Some(false);
+            self.truncate_at = is_busy.then(|| Instant::now() + TRUNCATE_RETRY);
+            if is_busy {
+                tracing::warn!(
+                    "a reader of the database keeps erased pages in its write-ahead log; trying again later"
+                );
+            }
         }
         Ok(())
     }

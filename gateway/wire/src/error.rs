@@ -9,7 +9,7 @@ pub enum Error {
     #[error("its charset is not one that can be read, or its bytes are not in that charset; send UTF-8")]
     Charset,
     #[error(
-        "it holds {media_type}, which is not UTF-8 text; declare its charset or coding or, to let it leave unread, add its type to the recipient's `uninspected`"
+        "it holds {media_type}, which is not UTF-8 text and is not among the recipient's `uninspected`; if it is text, declare its charset or coding"
     )]
     Opaque { media_type: compact_str::CompactString },
     #[error("{0}")]

@@ -24,7 +24,7 @@ pub enum Reach {
 
 impl Canonical {
     /// The longest value that is looked for, in bytes of its letters and digits.
-    pub const MAX_BYTES: usize = 256;
+    pub const MAX_BYTES: usize = 4096;
 
     pub fn of(value: &str) -> Self {
         Self::of_plain(&plain(value))

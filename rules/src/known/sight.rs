@@ -13,9 +13,10 @@ use crate::text::{Run, runs};
 
 /// Words are copied in pieces of this many bytes, and the next word overwrites the excess.
 const PIECE: usize = 16;
-/// The most bytes between two words of one value, and the most of those that are not spaces.
+/// The most bytes between two words of one value.
 const MAX_GAP: usize = 32;
-const MAX_GAP_PUNCTUATION: usize = 3;
+/// The most words in one value.
+const MAX_WORDS: usize = 96;
 
 pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
     let levels: Vec<&Filter> = filters.iter().flat_map(|filter| filter.levels()).collect();
@@ -24,8 +25,7 @@ pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
         return sighted;
     }
     let mut packed = Packed::default();
-    // A value has at most one word per byte.
-    runs(text, 0, Canonical::MAX_BYTES, |run| {
+    runs(text, 0, MAX_WORDS, |run| {
         packed.fill(text, run);
         levels.iter().for_each(|level| Window { text, run, packed: &packed }.search(level, &mut sighted));
     });
@@ -90,7 +90,10 @@ impl Window<'_> {
         let mut prefix = FIRST_PREFIX;
         for last in first..ends.len() {
             let key = &bytes[from..offsets[last + 1] as usize];
-            if key.len() > Canonical::MAX_BYTES || (last > first && !self.joins(last)) {
+            if key.len() > Canonical::MAX_BYTES
+                || last - first == MAX_WORDS
+                || (last > first && !self.joins(last))
+            {
                 return;
             }
             while let Some(start) = key.get(..prefix) {
@@ -108,8 +111,6 @@ impl Window<'_> {
     /// Whether `word` can belong to the same value as the word before it.
     fn joins(&self, word: usize) -> bool {
         let gap = &self.text[self.run.ends[word - 1] as usize..self.run.starts[word] as usize];
-        gap.len() <= MAX_GAP
-            && gap.iter().all(|&byte| byte != 0)
-            && gap.iter().filter(|byte| !byte.is_ascii_whitespace()).count() <= MAX_GAP_PUNCTUATION
+        gap.len() <= MAX_GAP && gap.iter().all(|&byte| byte != 0)
     }
 }

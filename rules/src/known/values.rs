@@ -88,6 +88,7 @@ impl Known {
         let counts = match &self.source {
             Source::Keep => form.is_number() || spelt_alike(text, value),
             _ if self.kind.spelling() == Spelling::Exact && !spelt_alike(text, value) => false,
+            _ if has_wide_gap(text) && !spelt_alike(text, value) => false,
             Source::Part(_) => fills_field() && (!form.is_number() || form.as_bytes().len() >= 4),
             Source::Term => true,
             _ if form.reach() == Reach::Everywhere => true,
@@ -139,6 +140,11 @@ impl Known {
         let after = if text[range.end..].starts_with(closing) { closing.len() } else { 0 };
         range.start - before.unwrap_or(0)..range.end + after
     }
+}
+
+/// Words this far apart are one value only if it is spelt that way.
+fn has_wide_gap(text: &str) -> bool {
+    plain(text).split(char::is_alphanumeric).any(|gap| gap.chars().filter(|c| !c.is_whitespace()).count() > 3)
 }
 
 fn is_edge(character: char) -> bool {

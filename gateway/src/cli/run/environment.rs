@@ -45,7 +45,7 @@ const CA_VARIABLES: [&str; 14] = [
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 ];
 /// An exception from the proxy would be a way around it.
-const REMOVED: [&str; 4] = ["NO_PROXY", "no_proxy", "npm_config_noproxy", "MASKGATE_MASTER_KEY"];
+const REMOVED: [&str; 3] = ["no_proxy", "npm_config_noproxy", "maskgate_master_key"];
 
 pub struct Environment {
     /// A variable without a value is removed.
@@ -66,7 +66,11 @@ impl Environment {
         let mut changes: Vec<_> = env::vars_os()
             .filter_map(|(name, value)| Some((name, without_secret(acts, pass, &key, &value)?)))
             .collect();
-        changes.extend(REMOVED.map(|name| (name.into(), None)));
+        changes.extend(
+            env::vars_os()
+                .map(|(name, _)| (name, None))
+                .filter(|(name, _)| REMOVED.iter().any(|removed| name.eq_ignore_ascii_case(removed))),
+        );
         changes
             .extend(PROXY_VARIABLES.map(|name| set(name, &format!("http://{}:{key}@{proxy}", pass.agent))));
         changes.extend(CA_VARIABLES.map(|name| set(name, &roots)));
@@ -94,6 +98,12 @@ fn without_secret(acts: &Acts, pass: &Pass, key: &str, value: &OsStr) -> Option<
     match acts.policy.keys.holder(value) {
         Some(KeyHolder::Agent(agent)) if agent.name == pass.agent => Some(Some(key.into())),
         Some(_) => Some(None),
+        None if value
+            .split(|byte| b" :@=,;\"'".contains(byte))
+            .any(|word| acts.policy.keys.holder(word).is_some()) =>
+        {
+            Some(None)
+        }
         None => credentials
             .any(|credential| headers::bare_key(credential.as_bytes()) == value)
             .then(|| Some(key.into())),

@@ -15,7 +15,7 @@ use clap::Args;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use maskgate_schemas::{AgentName, Personal};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use tokio::signal::unix::{SignalKind, signal};
 use uuid::Uuid;
 
@@ -60,8 +60,8 @@ impl Run {
         let (program, arguments) = command.split_first().context("name a command")?;
         environment::warn_of_old_node(program);
 
-        let mut command = tokio::process::Command::new(program);
-        environment.apply(command.args(arguments).as_std_mut());
+        let mut command = process::Command::new(program);
+        environment.apply(command.args(arguments));
         let status = match supervise(command).await {
             Ok(status) => status,
             Err(error) => {
@@ -125,28 +125,30 @@ fn gateway(places: &Places) -> anyhow::Result<Address> {
 }
 
 /// Runs `command` to its end, and passes signals on to it.
-async fn supervise(mut command: tokio::process::Command) -> io::Result<ExitStatus> {
+async fn supervise(mut command: process::Command) -> io::Result<ExitStatus> {
     let listen = |sort: Signal| {
         let mut received = signal(SignalKind::from_raw(sort.as_raw()))?;
         Ok(stream::poll_fn(move |context| received.poll_recv(context)).map(move |()| sort))
     };
-    let mut signals = stream::select_all(PASSED_ON.into_iter().map(listen).collect::<io::Result<Vec<_>>>()?);
+    let mut signals = stream::select_all(
+        PASSED_ON.into_iter().chain([Signal::CHILD]).map(listen).collect::<io::Result<Vec<_>>>()?,
+    );
     // A server that the command leaves running in the background then stays a descendant of this process.
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let mut child = command.spawn()?;
-    loop {
-        let received = tokio::select! {
-            status = child.wait() => return status,
-            Some(received) = signals.next() => received,
-        };
+    let child = Pid::from_child(&command.spawn()?);
+    while let Some(received) = signals.next().await {
         // A terminal sends its keys to the command too, and a second Ctrl-C often means "quit".
         let came_to_both = io::stdin().is_terminal() && matches!(received, Signal::INT | Signal::QUIT);
-        if let Some(process) =
-            child.id().and_then(|id| Pid::from_raw(id.cast_signed())).filter(|_| !came_to_both)
-        {
-            // It may have just ended.
-            _ = kill_process(process, received);
+        if received != Signal::CHILD && !came_to_both {
+            kill_process(child, received)?;
+        }
+        // Such orphans are this process's to collect, too.
+        while let Some((ended, status)) = wait(WaitOptions::NOHANG)? {
+            if ended == child {
+                return Ok(ExitStatus::from_raw(status.as_raw()));
+            }
         }
     }
+    Err(io::Error::other("signals stopped arriving"))
 }

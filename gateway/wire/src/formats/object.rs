@@ -42,6 +42,7 @@ impl<'a> Object<'a> {
             Some(Mark::SealedIn(needed)) => {
                 (self.labels().r#type.as_deref() == Some(needed)).then_some(Mark::Sealed)
             }
+            Some(Mark::Binary(_)) if self.labels().r#type.as_deref() == Some("text") => None,
             Some(Mark::Binary(assumed)) => binary(assumed),
             None if FILE_FIELDS.contains(&name)
                 && value.trim_ascii_start().starts_with('"')

@@ -28,7 +28,9 @@ pub(super) fn media_type(bytes: &[u8], content_type: &str, decodes: bool) -> Opt
         return is_file.then(sniffed)?.filter(|sniffed| ASCII_FILES.contains(sniffed)).map(Into::into);
     }
     let label = label::essence(content_type);
+    // It goes into the record, so it must not be able to hold a number of somebody's.
     let is_name = label.len() <= MAX_MEDIA_TYPE_BYTES
+        && label.bytes().filter(u8::is_ascii_digit).count() <= 4
         && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/.+-".contains(&byte));
     let is_trusted = RAW_AUDIO.contains(&label.as_str())
         || (is_name && label.starts_with("application/") && !infer::is_mime_supported(&label));
@@ -48,6 +50,12 @@ pub(super) fn media_type(bytes: &[u8], content_type: &str, decodes: bool) -> Opt
 pub(super) fn opens_file(start: &[u8]) -> bool {
     start.starts_with(b"ID3")
         || infer::get(start).is_some_and(|file| UNMISTAKABLE.contains(&file.extension()))
+}
+
+/// Whether `bytes` have padding or a stretch of text, as files do and as hashes and ciphertext do not.
+pub(super) fn has_structure(bytes: &[u8]) -> bool {
+    bytes.split(|&byte| byte != 0).any(|zeros| zeros.len() >= 16)
+        || bytes.split(|byte| !matches!(byte, b' '..=b'~')).any(|text| text.len() >= 32)
 }
 
 /// Whether `bytes` are text in some charset that extends ASCII.

@@ -109,6 +109,9 @@ impl Protocol {
             | "countTokens"
             | "embedContent"
             | "batchEmbedContents" => Self::Gemini,
+            "rawPredict" | "streamRawPredict" | "invoke" if mentions("\"anthropic_version\"") => {
+                Self::Anthropic
+            }
             "send" | "stream" if last.starts_with("message:") => Self::A2aRest,
             _ if is_below("/messages")
                 && (has_header("anthropic-version") || (is_model_api() && mentions("\"messages\""))) =>

@@ -144,10 +144,10 @@ pub(super) fn of(protocol: Protocol) -> [Table; 3] {
         Protocol::Chat => [EVERY, CHAT, &[]],
         Protocol::Responses => [EVERY, RESPONSES, &[]],
         Protocol::Embeddings { knows_vocabulary: true } => {
-            [EVERY, EMBEDDINGS, &[("$.{input,prompt}", TokenIds(true))]]
+            [EVERY, EMBEDDINGS, &[("$.{input,prompt}{,[*]}", TokenIds(true))]]
         }
         Protocol::Embeddings { knows_vocabulary: false } => {
-            [EVERY, EMBEDDINGS, &[("$.{input,prompt}", TokenIds(false))]]
+            [EVERY, EMBEDDINGS, &[("$.{input,prompt}{,[*]}", TokenIds(false))]]
         }
         Protocol::Anthropic => [EVERY, ANTHROPIC, &[]],
         Protocol::Gemini => [EVERY, GEMINI, &[]],

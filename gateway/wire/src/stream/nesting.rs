@@ -15,7 +15,7 @@ use crate::{
 /// How deep a document in base64 may nest.
 const MAX_CARRIED_DEPTH: usize = 128;
 /// What JSON has between its strings, beside brackets.
-const BETWEEN_STRINGS: &[u8] = b" \t\r\n,:0123456789+-.eEtrufalsn";
+const BETWEEN_STRINGS: &[u8] = b" \t\r\n,:0123456789+-.eEtrufalsnNIiy";
 
 #[derive(Clone, Default)]
 pub(crate) struct Nesting {

@@ -1,0 +1,75 @@
+//! A final refusal: it is counted, shown to watchers, and answered in its protocol's shape.
+
+use http::{HeaderName, HeaderValue, Response, StatusCode, header};
+use maskgate_schemas::{Problem, Record};
+use maskgate_store::Attested;
+use maskgate_wire::Protocol;
+
+use super::Refusal;
+use crate::{
+    body::{self, Body},
+    gateway::Gateway,
+    headers, reply,
+};
+
+pub struct Refused {
+    refusal: Refusal,
+    /// The cause and the fix.
+    message: String,
+    attested: Option<Attested>,
+}
+
+impl Refused {
+    /// `record` holds what is known of the exchange, whether or not it was stored.
+    pub fn new(gateway: &Gateway, refusal: Refusal, record: &Record, attested: Option<Attested>) -> Self {
+        let command = refusal
+            .command(record)
+            .map(|command| format!(". To allow it, an operator can run `maskgate {command}`"));
+        let message = format!("{refusal}{}", command.unwrap_or_default());
+        tracing::debug!(code = %refusal.code(), "refused");
+        gateway.metrics.count_refusal(refusal.code());
+        gateway.watchers.refused(record, refusal.code(), &message, attested);
+        Self { refusal, message, attested }
+    }
+
+    /// One that no record was written for.
+    pub fn unrecorded(gateway: &Gateway, refusal: Refusal) -> Self {
+        Self::new(gateway, refusal, &Record::default(), None)
+    }
+
+    /// The status, label and text of the document that answers `request`.
+    pub fn document(&self, protocol: Protocol, request: &[u8]) -> (StatusCode, &'static str, String) {
+        let (code, status) = self.refusal.class();
+        let (code, message) = (code.as_str(), format!("maskgate: {}", self.message));
+        match protocol
+            .refusal(request, maskgate_wire::Refusal { status: status.as_u16(), code, message: &message })
+        {
+            Some((own, document)) => {
+                (StatusCode::from_u16(own).unwrap_or(status), "application/json", document.to_string())
+            }
+            None => {
+                let problem = serde_json::to_string(&Problem::new(status.as_u16(), code, message));
+                (status, "application/problem+json", problem.unwrap_or_default())
+            }
+        }
+    }
+
+    pub fn reply(&self, protocol: Protocol, request: &[u8]) -> Response<Body> {
+        let (status, content_type, document) = self.document(protocol, request);
+        let mut reply = Response::new(body::full(document));
+        *reply.status_mut() = status;
+        let mut set = |name, value| reply.headers_mut().insert(name, HeaderValue::from_static(value));
+        set(header::CONTENT_TYPE, content_type);
+        set(headers::REFUSAL, self.refusal.code().as_str());
+        // Model SDKs retry a 5xx unless this tells them not to.
+        set(HeaderName::from_static("x-should-retry"), "false");
+        match status {
+            StatusCode::UNAUTHORIZED => set(header::WWW_AUTHENTICATE, "Bearer realm=\"maskgate\""),
+            StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+                set(header::PROXY_AUTHENTICATE, "Basic realm=\"maskgate\"")
+            }
+            _ => None,
+        };
+        reply::stamp(reply, self.attested)
+    }
+}

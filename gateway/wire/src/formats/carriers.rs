@@ -1,0 +1,191 @@
+//! Text and files that travel inside other text, as base64 or as a data URL.
+
+use std::{cmp::Reverse, ops::Range};
+
+use super::{
+    base64::{self, MIN_RUN},
+    opaque,
+};
+use crate::{Edit, Error, Mark, Place, Walk, edit::changed};
+
+/// Base64 of no known type that is shorter than this, in a longer text, is a placeholder and no file.
+const MIN_QUOTED_FILE: usize = 128;
+/// A value that is all base64 is looked into from this length on, even if it starts like nothing known.
+const MIN_UNNAMED_FILE: usize = 512;
+const MAX_DATA_URL_LABEL: usize = 160;
+/// How many separators in a run are tried as the end of a prefix, as in `/files/` or `token_`.
+const MAX_PREFIXES: usize = 16;
+/// This charset gives every byte back as it was.
+const ANY_BYTES: &str = "text/plain; charset=windows-1252";
+
+/// A run of base64 that is worth decoding.
+struct Carrier<'a> {
+    range: Range<usize>,
+    /// From a data URL or a protocol, if it says what this is.
+    content_type: Option<&'a str>,
+    /// Whether it is all of its value. If not, a source file or a document only quotes it.
+    is_whole: bool,
+}
+
+/// Visits text, and the content of each carrier in it.
+pub(crate) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
+    let (mut inner, mut edits, mut unvisited) = (Vec::new(), Vec::new(), 0);
+    let mut visit = |walk: &mut Walk<'_>, range: Range<usize>| {
+        edits.extend(
+            walk.visitor.text(&text[range.clone()], place).into_iter().map(|edit| edit.shifted(range.start)),
+        );
+    };
+    for carrier in carriers(text, place.mark) {
+        let (range, raw) = (carrier.range.clone(), &text[carrier.range.clone()]);
+        let Some(bytes) = base64::decode(raw.as_bytes()) else { continue };
+        let is_file = carrier.is_file(&bytes);
+        let rewritten = carrier.visit(walk, &bytes, is_file, &place.inside()?.encoded())?;
+        inner.extend(
+            rewritten.map(|rewritten| Edit::new(range.clone(), base64::encode_like(raw, &rewritten))),
+        );
+        // A file's base64 may look like a key by chance, and must not be read as text. But base64 of text
+        // may be a password itself, so it is.
+        if is_file {
+            visit(walk, std::mem::replace(&mut unvisited, range.end)..range.start);
+        }
+    }
+    visit(walk, unvisited..text.len());
+    if inner.is_empty() { Ok(edits) } else { merge(edits, inner) }
+}
+
+/// Visits a value that is known to be base64 of text, and returns it if it changed.
+pub(crate) fn walk_text(walk: &mut Walk<'_>, raw: &str, place: &Place<'_>) -> Result<Option<String>, Error> {
+    let text = base64::decode(raw.as_bytes()).and_then(|bytes| String::from_utf8(bytes).ok());
+    let text = text.ok_or(Error::Unsupported("it says that it is base64 of UTF-8 text, and is not"))?;
+    Ok(changed(&text, &walk.value(&text, place)?).map(|text| base64::encode_like("=", text.as_bytes())))
+}
+
+pub(super) fn are_in(text: &str) -> bool {
+    carriers(text, None).next().is_some()
+}
+
+fn carriers(text: &str, mark: Option<Mark>) -> impl Iterator<Item = Carrier<'_>> {
+    let assumed = if let Some(Mark::Binary(media_type)) = mark { Some(media_type) } else { None };
+    let all = text.trim().len();
+    base64::runs(text.as_bytes()).filter_map(move |run| {
+        let is_file = || {
+            base64::decode(text[run.clone()].as_bytes())
+                .is_some_and(|bytes| !opaque::is_textual(&bytes) && opaque::has_structure(&bytes))
+        };
+        let unnamed =
+            || (mark.is_none() && run.len() >= MIN_UNNAMED_FILE && is_file()).then_some(opaque::UNKNOWN);
+        let is_all = run.len() == all && run.len() >= 2 * MIN_RUN;
+        Carrier::at(text, run.clone(), if is_all { assumed.or_else(unnamed) } else { None }).or_else(|| {
+            let separators = text[run.clone()]
+                .match_indices(['/', '_', '-'])
+                .take(MAX_PREFIXES)
+                .map(|(at, _)| run.start + at + 1);
+            separators.take_while(|start| run.end - start >= MIN_RUN).find_map(|start| {
+                // In a URL's path, the next slash ends it.
+                let in_path = text[start..run.end]
+                    .find('/')
+                    .filter(|&length| length >= MIN_RUN && text[..start].ends_with('/'));
+                Carrier::at(text, start..in_path.map_or(run.end, |length| start + length), None)
+            })
+        })
+    })
+}
+
+impl<'a> Carrier<'a> {
+    fn at(text: &'a str, range: Range<usize>, assumed: Option<&'a str>) -> Option<Self> {
+        let (before, raw, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+        let label = before.strip_suffix(";base64,").and_then(|before| {
+            before[before.floor_char_boundary(before.len().saturating_sub(MAX_DATA_URL_LABEL))..]
+                .rsplit_once("data:")
+                .map(|(_, label)| label)
+        });
+        let start = || raw.bytes().take(4 * MIN_RUN);
+        // Hex and most identifiers are in one case, and base64 is not.
+        let is_mixed =
+            start().any(|byte| byte.is_ascii_uppercase()) && start().any(|byte| byte.is_ascii_lowercase());
+        // A JWT is masked whole or not at all.
+        let is_jwt = raw.starts_with("eyJ")
+            && (after.starts_with(".eyJ") || (before.ends_with('.') && after.starts_with('.')));
+        let is_cut = ["..", "…", "[trunc"].iter().any(|sign| after.trim_start_matches(' ').starts_with(sign))
+            && raw.len() < 2 * MIN_QUOTED_FILE;
+        let content_type = label.or(assumed).filter(|_| !is_cut);
+        let shows_content = || {
+            let head = base64::head(raw.as_bytes());
+            reads_as_text(&head) || (!is_cut && raw.len() >= 2 * MIN_RUN && opaque::opens_file(&head))
+        };
+        let is_whole = after.trim_start().is_empty()
+            && before.len() == label.map_or(0, |label| label.len() + "data:;base64,".len());
+        (!is_jwt && (content_type.is_some() || (is_mixed && shows_content()))).then_some(Self {
+            range,
+            content_type,
+            is_whole,
+        })
+    }
+
+    fn is_file(&self, bytes: &[u8]) -> bool {
+        let is_offered =
+            self.content_type.is_some() && (self.is_whole || self.range.len() >= MIN_QUOTED_FILE);
+        bytes.starts_with(b"%PDF-")
+            || (!opaque::is_textual(bytes) && !is_utf16(bytes) && (is_offered || opaque::opens_file(bytes)))
+    }
+
+    /// Returns the content if it changed.
+    fn visit(
+        &self,
+        walk: &mut Walk<'_>,
+        bytes: &[u8],
+        is_file: bool,
+        place: &Place<'_>,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let mut content = |bytes, content_type| {
+            Ok(walk.content(bytes, content_type, place)?.map(|rewritten| rewritten.bytes))
+        };
+        if is_utf16(bytes) {
+            return content(&bytes[..bytes.len() / 2 * 2], "text/plain; charset=utf-16le");
+        }
+        // What is only quoted may be cut or broken, so it is held to no format.
+        if let Some(content_type) =
+            self.content_type.filter(|_| self.is_whole).or(self.content_type.or(Some("")).filter(|_| is_file))
+        {
+            return content(bytes, content_type);
+        }
+        let (mut rewritten, mut is_changed) = (Vec::with_capacity(bytes.len()), false);
+        for piece in bytes.split_inclusive(|&byte| !opaque::is_textual(&[byte])) {
+            let (text, control) = piece.split_at(piece.len() - usize::from(!opaque::is_textual(piece)));
+            let new = if text.len() < 4 {
+                None
+            } else {
+                content(text, if str::from_utf8(text).is_ok() { "text/plain" } else { ANY_BYTES })?
+            };
+            is_changed |= new.is_some();
+            rewritten.extend(new.as_deref().unwrap_or(text).iter().chain(control));
+        }
+        Ok(is_changed.then_some(rewritten))
+    }
+}
+
+/// Whether `head` is text beyond chance: nearly all of it is characters that print.
+fn reads_as_text(head: &[u8]) -> bool {
+    let invalid: usize = head.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
+    let is_cut = str::from_utf8(head).is_err_and(|error| error.error_len().is_none());
+    let controls = head.iter().filter(|&&byte| !opaque::is_textual(&[byte])).count();
+    !head.is_empty() && (controls + if is_cut { 0 } else { invalid } <= head.len() / 10 || is_utf16(head))
+}
+
+/// Whether `bytes` start as ASCII does in UTF-16, which is how PowerShell encodes a command.
+fn is_utf16(bytes: &[u8]) -> bool {
+    let pairs = bytes.strip_prefix(b"\xff\xfe").unwrap_or(bytes).as_chunks::<2>().0;
+    pairs.len() >= 4
+        && pairs.iter().take(4).all(|&[low, high]| high == 0 && (low == b' ' || low.is_ascii_graphic()))
+}
+
+/// Joins the edits of a text with those of whole carriers in it. Where one lies inside another, the larger wins.
+fn merge(mut edits: Vec<Edit>, inner: Vec<Edit>) -> Result<Vec<Edit>, Error> {
+    edits.extend(inner);
+    edits.sort_by_key(|edit| (edit.range.start, Reverse(edit.range.end)));
+    edits.dedup_by(|later, first| later.range.end <= first.range.end);
+    let is_apart = edits.windows(2).all(|pair| pair[0].range.end <= pair[1].range.start);
+    is_apart
+        .then_some(edits)
+        .ok_or(Error::Unsupported("a value runs into base64 that holds another; put a space between them"))
+}

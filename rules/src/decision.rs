@@ -5,12 +5,12 @@ use std::ops::Range;
 use compact_str::CompactString;
 use foldhash::HashMap;
 use maskgate_schemas::{Action, Personal, Pseudonym, Tally};
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Spelling};
 
 use crate::{
     Finding, Findings, Permit, Persona, Texts, TokenId,
     consent::Authority,
-    inspection::FIELD_RULE,
+    inspection::{FIELD_RULE, MASKED_RULE, REGISTERED_RULE, TERM_RULE},
     mask::{percent, redaction},
 };
 
@@ -62,6 +62,15 @@ impl Findings {
             Some(blocked) => Err(Blocked { kind: blocked.kind, tallies }),
             None => Ok(Decision { texts: self.texts, replacements, tallies }),
         }
+    }
+
+    /// Drops, from `offset` on, the names and addresses that are found only because they were masked before.
+    /// A tagger's mistake must not spread to places where a finding refuses the exchange.
+    pub fn without_spread_words(mut self, offset: usize) -> Self {
+        let has_spread =
+            |finding: &Finding| finding.rule == MASKED_RULE && finding.kind.spelling() == Spelling::Words;
+        self.findings.retain(|finding| finding.range.start < offset || !has_spread(finding));
+        self
     }
 
     /// The findings that lie inside no other.
@@ -164,7 +173,7 @@ fn tally(rulings: &[Ruling<'_>], replacements: &[Replacement]) -> Vec<Tally> {
 impl Replacement {
     /// Whether the value was found because it is known, and not by its shape.
     pub fn is_known_value(&self) -> bool {
-        matches!(self.rule.as_str(), "term" | "registered" | "masked-before")
+        matches!(self.rule.as_str(), TERM_RULE | REGISTERED_RULE | MASKED_RULE)
     }
 
     /// What stands in the span's place. `token` is used only if the action is to make one.

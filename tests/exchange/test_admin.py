@@ -50,14 +50,16 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
         else:
             name, document = gateway.send("/partner").headers["Maskgate-Attestation"], None
         query = {"subject": "c1"} if path == "/v1/grants" and method != "post" else {}
-        reply = gateway.admin(method, path.format(id=name), key, json=document, params=query)
+        reply = gateway.admin(method, path.format(id=name), key, json=document, params=query, stream=True)
 
         if path in OPEN or caller in allowed:
             assert reply.ok, (caller, reply.text)
         else:
             assert reply.status_code == (403 if caller in ROLES else 401), caller
         described = responses[str(reply.status_code) if reply.ok else "default"]
-        if "json" in (label := reply.headers["Content-Type"]):
+        if (label := reply.headers["Content-Type"]) == "application/x-ndjson":
+            reply.close()
+        elif "json" in label:
             schema = {"allOf": [described["content"][label]["schema"]], "components": OPENAPI["components"]}
             jsonschema.Draft202012Validator(schema).validate(reply.json())
 

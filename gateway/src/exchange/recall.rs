@@ -83,7 +83,10 @@ pub async fn recall(
 ) -> Result<Recalled, Refusal> {
     let sightings = admitted.sight(facts, inspected.inspection);
     let known = facts.snapshot.known(&admitted.scope, sightings.forms(), now).await?;
-    Ok(Recalled { findings: sightings.resolve(&known), outline: inspected.outline })
+    Ok(Recalled {
+        findings: sightings.resolve(&known).without_spread_words(inspected.outline.unmaskable_from),
+        outline: inspected.outline,
+    })
 }
 
 impl Admitted {

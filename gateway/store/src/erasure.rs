@@ -76,7 +76,8 @@ fn delete_values(tx: &Transaction<'_>, subject: Digest, profile: &Profile) -> Re
     }
     let forms = profile.all_values().flat_map(|(kind, value)| Canonical::forms(kind, value.reveal()));
     let forms: Vec<_> = forms.filter(|form| form.reach() == Reach::Everywhere).collect();
-    let holders = tx.all(&known::entries_where("composite"), [], |row| {
+    let not_anothers = "composite AND NOT EXISTS (SELECT 1 FROM registered WHERE registered.digest = entries.digest AND registered.subject <> ?)";
+    let holders = tx.all(&known::entries_where(not_anothers), [subject], |row| {
         let whole = Canonical::of(known::masked(row, keys)?.value.reveal());
         let ids: (i64, i64) = (row.get(0)?, row.get(7)?);
         Ok(forms.iter().any(|form| whole.contains(form)).then_some(ids))

@@ -95,6 +95,8 @@ def framed() -> Iterator[Row]:
     names |= set(faker_words("address", "cities|countries|states"))
     common = sorted(filter(str.istitle, frequencies), key=frequencies.get, reverse=True)[:60000]
     nouns = [word for word in common if GERMAN_NOUN.fullmatch(word) and word not in names]
+    lexers = import_module("pygments.lexers").get_all_lexers(plugins=False)
+    software = sorted(title for title, *_ in lexers if title.istitle() and title not in names)
 
     def fill(slot: str, locale: str) -> Piece:
         match slot:
@@ -102,6 +104,8 @@ def framed() -> Iterator[Row]:
                 return fakers[locale].city(), "location"
             case "O":
                 return fakers[locale].company(), "org"
+            case "T":
+                return chance.choice(software), "other"
             case "N":
                 return nouns[int(len(nouns) * chance.random() ** 3)], ""
             case _:
@@ -112,7 +116,7 @@ def framed() -> Iterator[Row]:
             locale = line.strip("[]")
         elif not line.startswith("#"):
             parts = re.split(r"\{([A-Z])\}", line.replace("\\n", "\n"))
-            for _ in range(80):
+            for _ in range(60):
                 pieces = [fill(part, locale) if index % 2 else (part, "") for index, part in enumerate(parts)]
                 yield row(pieces, chance.choices(CASES, [30, 2, 1])[0])
 
@@ -140,7 +144,7 @@ def translations() -> Iterator[Row]:
     for language in ["de", "fr", "es"]:
         for path in sorted(packaged("Django", "django").rglob(f"locale/{language}/LC_MESSAGES/*.po")):
             messages = re.findall(r'(?m)^msgstr\S* "(.*)"$', path.read_text().replace('"\n"', ""))
-            yield from ({"text": text, "spans": [], "partial": True} for text in messages[1:])
+            yield from ({"text": text, "spans": [], "partial": True} for text in messages[1:] * 2)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ impl Automaton {
 
     #[inline]
     pub(super) fn may_start(&self, text: &[u8], at: usize) -> bool {
-        let Some(&[a, b, c]) = text.get(at..at + 3) else { return false };
+        let Some(&[a, b, c]) = text[at..].first_chunk() else { return false };
         let [first, second, third] = &*self.weights;
         let index = (first[usize::from(a)] + second[usize::from(b)] + third[usize::from(c)]) as usize;
         self.openings[index / 64] >> (index % 64) & 1 == 1
@@ -112,19 +112,20 @@ impl Search<'_> {
         let (dfa, cache) = (&*self.automaton.dfa, &mut *self.cache);
         self.matches.clear();
         let mut state = dfa.start_state(cache, &anchored()).expect("the DFA has no quit bytes");
-        for (at, &byte) in self.text.iter().enumerate().skip(start) {
+        for (at, &byte) in (start..).zip(&self.text[start..]) {
             state = dfa.next_state(cache, state, byte).expect("the DFA never gives up");
+            if state.is_dead() {
+                break;
+            }
             // A match shows one byte after its end.
             if state.is_match() && is_boundary(self.text, at) {
-                let rules =
-                    (0..dfa.match_len(cache, state)).map(|index| dfa.match_pattern(cache, state, index));
-                self.matches.extend(rules.map(|rule| Match { rule: self.automaton.rules[rule], end: at }));
+                for index in 0..dfa.match_len(cache, state) {
+                    let rule = self.automaton.rules[dfa.match_pattern(cache, state, index)];
+                    self.matches.push(Match { rule, end: at });
+                }
             }
             let on_trail = at % TRAIL_STEP == 0 && at - start > TRAIL_STEP;
-            if state.is_dead()
-                || byte == 0
-                || (on_trail && !self.trails.insert((at, state, cache.clear_count())))
-            {
+            if byte == 0 || (on_trail && !self.trails.insert((at, state, cache.clear_count()))) {
                 break;
             }
         }

@@ -4,6 +4,7 @@ mod addresses;
 mod assignments;
 mod automaton;
 mod checks;
+mod context;
 mod examples;
 mod labels;
 pub(crate) mod names;

@@ -14,7 +14,8 @@ const MAX_SEPARATORS: usize = 2;
 
 /// A trie of the phrases' letters and digits, last first, because a label says most at its end.
 pub(super) struct Phrases<T> {
-    edges: HashMap<(u32, u8), u32>,
+    /// Keyed by a node above a byte.
+    edges: HashMap<u32, u32>,
     values: Vec<SmallVec<[T; 1]>>,
 }
 
@@ -24,7 +25,7 @@ impl<'a, T> FromIterator<(&'a str, T)> for Phrases<T> {
         for (phrase, value) in phrases {
             let node =
                 plain(phrase).bytes().rev().filter(|&byte| is_word_byte(byte)).fold(0, |node, byte| {
-                    *edges.entry((node, byte.to_ascii_lowercase())).or_insert_with(|| {
+                    *edges.entry(edge(node, byte)).or_insert_with(|| {
                         values.push(SmallVec::new());
                         values.len() as u32 - 1
                     })
@@ -41,10 +42,15 @@ impl<T> Phrases<T> {
         self.suffixes(text).filter(|&(start, _)| opens_part(text, start) || text.len() - start >= MIN_SUFFIX)
     }
 
-    /// Each phrase anywhere in `text`.
-    pub(super) fn within<'a>(&'a self, text: &[u8]) -> impl Iterator<Item = &'a T> {
-        let ends = (1..=text.len()).filter(|&end| is_word_byte(text[end - 1]) && opens_part(text, end));
-        ends.flat_map(|end| self.ending(&text[..end])).map(|(_, value)| value)
+    /// Visits each phrase anywhere in `text`.
+    pub(super) fn within(&self, text: &[u8], mut visit: impl FnMut(&T)) {
+        for end in 1..=text.len() {
+            let is_inside_word =
+                text[end - 1].is_ascii_lowercase() && text.get(end).is_some_and(u8::is_ascii_lowercase);
+            if !is_inside_word && is_word_byte(text[end - 1]) && opens_part(text, end) {
+                self.ending(&text[..end]).for_each(|(_, value)| visit(value));
+            }
+        }
     }
 
     /// As [`Self::ending`], but a phrase may start in the middle of a word.
@@ -55,11 +61,15 @@ impl<T> Phrases<T> {
                 |byte: &&u8| node != 0 && matches!(byte, b' ' | b'_' | b'-' | b'.' | b'\'' | b'[' | b']');
             at -= text[..at].iter().rev().take(MAX_SEPARATORS).take_while(is_separator).count();
             at = at.checked_sub(1)?;
-            node = *self.edges.get(&(node, text[at].to_ascii_lowercase()))?;
+            node = *self.edges.get(&edge(node, text[at]))?;
             Some((at, node))
         });
         steps.flat_map(|(start, node)| self.values[node as usize].iter().map(move |value| (start, value)))
     }
+}
+
+fn edge(node: u32, byte: u8) -> u32 {
+    node << 8 | u32::from(byte.to_ascii_lowercase())
 }
 
 /// Whether `at` lies between two words, or between two parts of a name such as `userIDNumber2`.

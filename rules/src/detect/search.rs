@@ -2,22 +2,17 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::{
-    Detector, Hit, Rule, addresses, assignments, automaton,
+    Check, Detector, Hit, Rule, addresses, assignments,
+    automaton::{self, Match},
+    context::Context,
     names::{self, Class, Tagger},
     tables,
 };
 use crate::{
     Texts,
-    text::{View, plain, runs, words},
+    text::{View, runs, words},
 };
-
-/// How far before a value a cue or a veto may stand.
-const CONTEXT_BYTES: usize = 48;
-
-type Cued = SmallVec<[usize; 8]>;
 
 pub(super) struct Search<'d, 't> {
     detector: &'d Detector,
@@ -25,8 +20,7 @@ pub(super) struct Search<'d, 't> {
     view: &'t View,
     bytes: &'t [u8],
     hits: Vec<Hit<'d>>,
-    /// The last place whose cues were read, and the rules that they call for.
-    cued: Option<(usize, Cued)>,
+    context: Context<'t>,
     /// The end of the last number that can be nothing else. No pattern is tried inside it.
     settled: usize,
 }
@@ -34,7 +28,15 @@ pub(super) struct Search<'d, 't> {
 impl<'d, 't> Search<'d, 't> {
     pub(super) fn new(detector: &'d Detector, texts: &'t Texts, view: &'t View) -> Self {
         let bytes = view.read(texts.as_str()).as_bytes();
-        Self { detector, texts, view, bytes, hits: Vec::new(), cued: None, settled: 0 }
+        Self {
+            detector,
+            texts,
+            view,
+            bytes,
+            hits: Vec::new(),
+            context: Context::new(texts, view),
+            settled: 0,
+        }
     }
 
     pub(super) fn run(mut self) -> Vec<Hit<'d>> {
@@ -47,6 +49,7 @@ impl<'d, 't> Search<'d, 't> {
     }
 
     /// Tries the patterns wherever one could start, and the labels before each operator.
+    #[inline(never)]
     fn read_shapes(&mut self) {
         let (automaton, bytes) = (&self.detector.automaton, self.bytes);
         let mut patterns = automaton.search(bytes);
@@ -63,20 +66,19 @@ impl<'d, 't> Search<'d, 't> {
     /// Looks for addresses at each number, and for names and terms at each other word that could be one.
     fn read_words(&mut self) {
         let (Detector { triggers, grammar, .. }, bytes) = (self.detector, self.bytes);
-        let (mut tagger, mut addresses_from) = (Tagger::new(bytes), 0);
+        let (mut tagger, mut addresses_from, mut picked) = (Tagger::new(bytes), 0, Vec::new());
         runs(bytes, names::CONTEXT_WORDS, addresses::LOOK_AHEAD, |run| {
-            for (index, word) in run.words() {
-                let (first, is_trigger) = (bytes[word.start], triggers.has(words::key(bytes, &word)));
-                if first >= b'a' && !is_trigger && !tagger.may_continue(word.start) {
-                    continue;
-                }
-                if !first.is_ascii_digit() {
+            run.pick(&mut picked, |word| {
+                (bytes[word.start] < b'a') | triggers.may_have(words::key(bytes, &word))
+            });
+            for (index, word) in picked.iter().filter_map(|&index| Some((index, run.word(index)?))) {
+                if !bytes[word.start].is_ascii_digit() {
                     tagger.read(run, index);
                 } else if word.start >= addresses_from && grammar.may_be_house_number(bytes, run, index) {
                     addresses_from =
                         grammar.parse(bytes, word.clone(), |rule, range| self.accept(rule, range));
                 }
-                if is_trigger {
+                if triggers.ends_term(words::key(bytes, &word)) {
                     self.match_terms(word.end);
                 }
             }
@@ -86,18 +88,22 @@ impl<'d, 't> Search<'d, 't> {
 
     #[inline(never)]
     fn match_patterns(&mut self, patterns: &mut automaton::Search<'_>, start: usize) {
+        let mut phone_end = 0;
         for matches in patterns.matches_at(start).chunk_by(|a, b| a.rule == b.rule) {
+            let (check, settled) = (self.detector.rules[matches[0].rule].check, self.settled);
             // A shorter match of a rule is tried only when its longer ones fail.
-            let rule = &self.detector.rules[matches[0].rule];
-            let settled = self.settled;
-            let is_value =
-                |found: &&automaton::Match| found.end > settled && self.accept(found.rule, start..found.end);
-            let Some(found) = matches.iter().find(is_value) else { continue };
-            let digit_follows = self.bytes[found.end..].iter().take(4).any(u8::is_ascii_digit);
-            if rule.check.is_conclusive() && !digit_follows {
-                self.settled = found.end;
+            let is_value = |found: &&Match| found.end > settled && self.accept(found.rule, start..found.end);
+            let Some(&Match { end, .. }) = matches.iter().find(is_value) else { continue };
+            match check {
+                // The match may have taken its last digits from the next number.
+                _ if self.bytes[end..].iter().take(4).any(u8::is_ascii_digit) => {}
+                Check::Card | Check::Iban | Check::Ipv4 => self.settled = end,
+                // A cue may yet say that this is an account, but nothing else starts inside it.
+                Check::Phone => phone_end = end,
+                _ => {}
             }
         }
+        self.settled = self.settled.max(phone_end);
     }
 
     fn match_terms(&mut self, end: usize) {
@@ -139,11 +145,11 @@ impl<'d, 't> Search<'d, 't> {
 
     fn accept(&mut self, index: usize, matched: Range<usize>) -> bool {
         let rule = &self.detector.rules[index];
-        if !rule.cues.is_empty() && !self.is_cued(index, &matched) {
+        if !rule.cues.is_empty() && !self.context.is_cued(self.detector, index, &matched) {
             return false;
         }
         let value = rule.value_in(self.bytes, matched).and_then(|value| rule.check.apply(self.bytes, value));
-        value.is_some_and(|value| !self.is_vetoed(rule, value.start) && self.report(rule, value))
+        value.is_some_and(|value| !self.context.is_vetoed(rule, value.start) && self.report(rule, value))
     }
 
     fn report(&mut self, rule: &'d Rule, range: Range<usize>) -> bool {
@@ -151,52 +157,5 @@ impl<'d, 't> Search<'d, 't> {
         let stands = !range.is_empty() && (!rule.guesses() || self.texts.is_free_text(range.start));
         self.hits.extend(stands.then_some(Hit { rule, range }));
         stands
-    }
-
-    fn is_cued(&mut self, rule: usize, value: &Range<usize>) -> bool {
-        if self.cued.as_ref().is_none_or(|(start, _)| *start != value.start) {
-            self.cued = Some((value.start, self.cues_before(value.start)));
-        }
-        let follows = || {
-            let word = words::after(self.bytes, value.end)
-                .filter(|word| matches!(self.bytes[value.end..word.start], [b' ' | b'-'] | [b' ', b'(']));
-            let word = word.map_or(&[][..], |word| &self.bytes[word]);
-            self.detector.rules[rule].cues_after.iter().any(|cue| cue.as_bytes().eq_ignore_ascii_case(word))
-        };
-        self.cued.as_ref().is_some_and(|(_, rules)| rules.contains(&rule)) || follows()
-    }
-
-    /// The rules whose cues stand before `start`, with no other number and no end of a sentence between.
-    fn cues_before(&self, start: usize) -> Cued {
-        let context = self.context(start);
-        let context = context.trim_ascii_end();
-        let is_stop = |at: usize| match context[at..] {
-            [b'0'..=b'9' | b'\n', ..] => true,
-            // A short word before a full stop is an abbreviation, as in "Tel. No. 5550100".
-            [b'.', b' ', b'A'..=b'Z', ..] => words::before(context, at).is_none_or(|word| word.len() > 4),
-            _ => false,
-        };
-        let from = (0..context.len()).rfind(|&at| is_stop(at)).map_or(0, |at| at + 1);
-        self.detector.cues.within(&context[from..]).copied().collect()
-    }
-
-    fn is_vetoed(&self, rule: &Rule, start: usize) -> bool {
-        rule.veto.as_ref().is_some_and(|veto| veto.is_match(&self.context(start)))
-    }
-
-    /// The words just before `start`. Near the start of a field, its name comes first.
-    fn context(&self, start: usize) -> SmallVec<[u8; 128]> {
-        let before = &self.bytes[start.saturating_sub(CONTEXT_BYTES)..start];
-        let before = &before[memchr::memrchr(0, before).map_or(0, |zero| zero + 1)..];
-        let mut context = SmallVec::new();
-        if before.len() < CONTEXT_BYTES
-            && let Some((_, label)) =
-                self.texts.field_at(self.view.locate(start..start, self.texts.as_str()).start)
-        {
-            context.extend_from_slice(plain(label).as_bytes());
-            context.extend_from_slice(b": ");
-        }
-        context.extend_from_slice(before);
-        context
     }
 }

@@ -38,6 +38,19 @@ impl Run<'_> {
         Some(*self.starts.get(index)? as usize..*self.ends.get(index)? as usize)
     }
 
+    /// Fills `picked` with the indexes of its own words that pass `test`. No branch depends on the outcome, which
+    /// the processor could not predict.
+    #[inline]
+    pub(crate) fn pick(&self, picked: &mut Vec<usize>, test: impl Fn(Range<usize>) -> bool) {
+        picked.resize(self.own.len(), 0);
+        let (slots, mut count) = (&mut picked[..], 0);
+        for (index, word) in self.words() {
+            slots[count] = index;
+            count += usize::from(test(word));
+        }
+        picked.truncate(count);
+    }
+
     /// Its own words, with their indexes.
     #[inline]
     pub(crate) fn words(&self) -> impl Iterator<Item = (usize, Range<usize>)> {

@@ -88,6 +88,7 @@ pub(crate) fn is_word_byte(byte: u8) -> bool {
 }
 
 /// Whether `at` is anywhere but inside a word.
+#[inline]
 pub(crate) fn is_boundary(text: &[u8], at: usize) -> bool {
     let is =
         |test: fn(u8) -> bool, back: usize| text.get(at.wrapping_sub(back)).is_some_and(|&byte| test(byte));

@@ -10,8 +10,8 @@ use maskgate_rules::tagger::{Class, Features, rehearse};
 use network::Network;
 use serde::Deserialize;
 
-const EPOCHS: usize = 4;
-const LEARNING_RATE: f32 = 0.012;
+const EPOCHS: usize = 10;
+const LEARNING_RATE: f32 = 0.005;
 /// How often a word is shown as if the one before it had been missed, as it will be in use.
 const MISTAKE_RATE: f32 = 0.1;
 

@@ -8,7 +8,7 @@ use maskgate_rules::tagger::{CLASSES, FEATURES, HIDDEN, ROWS, SCALE};
 use crate::Example;
 
 /// The share of features that each step hides, so that the network leans on no single one.
-const DROPOUT: f32 = 0.2;
+const DROPOUT: f32 = 0.3;
 
 pub struct Network {
     first: Vec<[f32; HIDDEN]>,

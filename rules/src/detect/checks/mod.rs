@@ -8,7 +8,7 @@ pub(super) mod secrets;
 use std::{net::Ipv6Addr, ops::Range};
 
 use national::Scheme;
-use numbers::{compact, digits, has_issuer, luhn, parse, stands_alone};
+use numbers::{compact, digits, luhn, parse, stands_alone};
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -55,10 +55,10 @@ impl Check {
             Self::Email => return people::email(text, range),
             Self::Phone => numbers::is_phone(value, 5) && is_alone(),
             Self::Dialable => numbers::is_phone(value, 4),
-            Self::Card => luhn(&digits(value)) && has_issuer(&digits(value)) && is_alone(),
+            Self::Card => numbers::is_card(&digits(value)) && is_alone(),
             Self::Luhn => luhn(&digits(value)) && is_alone(),
-            Self::Iban => parse::<iban::Iban>(&compact(value)).is_some(),
-            Self::Mod97 => parse::<iban::BaseIban>(&compact(value)).is_some(),
+            Self::Iban => numbers::mod_97(value) && parse::<iban::Iban>(&compact(value)).is_some(),
+            Self::Mod97 => numbers::mod_97(value),
             Self::Ipv4 => numbers::is_ipv4(text, &range),
             Self::Ipv6 => parse::<Ipv6Addr>(value).is_some() && !value.ends_with(b"::"),
             Self::Position => numbers::is_position(value) && numbers::is_only_pair(text, &range),
@@ -79,11 +79,6 @@ impl Check {
             Self::National(scheme) => scheme.validates(&compact(value)) && is_alone(),
         };
         passes.then_some(range)
-    }
-
-    /// Whether a number that passes can be nothing else.
-    pub(super) fn is_conclusive(self) -> bool {
-        matches!(self, Self::Card | Self::Iban | Self::Ipv4)
     }
 
     /// Whether it judges by word lists.

@@ -46,8 +46,23 @@ pub(super) fn stands_alone(text: &[u8], range: &Range<usize>) -> bool {
     !is_sum && !is_suffix && !continues(before.next(), &mut before) && !continues(after.next(), &mut after)
 }
 
+pub(super) fn is_card(digits: &[u8]) -> bool {
+    has_issuer(digits) && luhn(digits)
+}
+
+/// ISO 7064 MOD 97-10, with the first four characters moved to the end as in an IBAN.
+pub(super) fn mod_97(value: &[u8]) -> bool {
+    let values = value.iter().filter_map(|&byte| char::from(byte).to_digit(36));
+    // Dividing only when the number is about to overflow is several times quicker.
+    let step = |rest: u64, value: u32| {
+        (if rest >> 56 == 0 { rest } else { rest % 97 }) * if value < 10 { 10 } else { 100 }
+            + u64::from(value)
+    };
+    values.clone().take(4).fold(values.skip(4).fold(0, step), step) % 97 == 1
+}
+
 /// Whether a card network issues numbers of this length and start.
-pub(super) fn has_issuer(digits: &[u8]) -> bool {
+fn has_issuer(digits: &[u8]) -> bool {
     let start = digits.iter().take(4).fold(0, |number, &digit| number * 10 + u32::from(digit));
     matches!(
         (digits.len(), start),

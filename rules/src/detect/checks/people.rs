@@ -6,7 +6,7 @@ use maskgate_vocab::{Traits, WordKey};
 
 use super::secrets;
 use crate::{
-    detect::names::is_particle,
+    detect::names::{is_amid_code, is_particle},
     text::words::{self, is_boundary, is_word_byte},
 };
 
@@ -76,7 +76,10 @@ pub(super) fn email(text: &[u8], domain: Range<usize>) -> Option<Range<usize>> {
 pub(super) fn name(text: &[u8], range: Range<usize>) -> Option<Range<usize>> {
     let first = parts(text, range.clone()).next()?;
     let traits = words::key(text, &first).traits();
-    let is_sole = first == range && traits.is_listed_name() && (range.start == 0 || traits.frequency() < 7);
+    let is_sole = first == range
+        && traits.is_listed_name()
+        && !is_among(&text[first.clone()], &SERVICE_USERS)
+        && (range.start == 0 || traits.frequency() < 7);
     let is_popular = first.len() > 3 && (traits.given() >= 5 || traits.family() >= 2);
     if !is_sole && !is_popular && !is_particle(&text[first.clone()]) && !is_name_word(text, &first) {
         return None;
@@ -109,7 +112,7 @@ pub(super) fn is_uncommon_name(value: &[u8]) -> bool {
     let is_lone = !value.contains(&b' ') && value.is_ascii();
     let fits = |word: Range<usize>| {
         let key = words::key(value, &word);
-        let is_given = key.traits().given() >= 3 && !key.is_namesake();
+        let is_given = (key.traits().given() >= 3 || key.traits().family() >= 2) && !key.is_namesake();
         let is_family = word.start > 0 && key.traits().family() >= 2;
         is_particle(&value[word.clone()])
             || is_family
@@ -129,7 +132,7 @@ pub(super) fn is_street(value: &[u8]) -> bool {
 pub(super) fn is_user_name(value: &[u8]) -> bool {
     let key = WordKey::of(value);
     let is_word = key.is_namesake() || (key.traits().is_english() && !is_mostly_name(key.traits()));
-    !is_word && !is_among(value, &SERVICE_USERS) && !secrets::is_variable_name(value)
+    value.len() > 2 && !is_word && !is_among(value, &SERVICE_USERS) && !secrets::is_variable_name(value)
 }
 
 /// Whether `@word` addresses someone, and is no decorator, package scope or documentation tag.
@@ -149,7 +152,11 @@ pub(super) fn is_handle(text: &[u8], range: &Range<usize>) -> bool {
         before,
         [] | [.., 0 | b' ' | b'\n' | b'\t' | b'"' | b'^'] | [b'.'] | [.., b' ', b'(' | b'.']
     );
-    is_free && !is_code && !is_among(word, &AT_WORDS) && is_user_name(word)
+    is_free
+        && !is_code
+        && !is_among(word, &AT_WORDS)
+        && is_user_name(word)
+        && !is_amid_code(text, range.start)
 }
 
 /// Extends a match of `_1234` over the given and family names before it, as in `ana_ruiz_1234`.
@@ -164,7 +171,7 @@ pub(super) fn name_handle(text: &[u8], number: Range<usize>) -> Option<Range<usi
 fn is_name_word(text: &[u8], word: &Range<usize>) -> bool {
     let (bytes, traits) = (&text[word.clone()], words::key(text, word).traits());
     let is_camel_case = bytes.windows(2).skip(3).any(|pair| matches!(pair, [b'a'..=b'z', b'A'..=b'Z']));
-    let is_initial = bytes.len() == 1 && text.get(word.end) == Some(&b'.');
+    let is_initial = bytes.len() == 1 && matches!(text.get(word.end), Some(b'.' | b'\''));
     let is_plain = traits.is_common() || traits.frequency() > 5 || traits.language() > 0;
     !bytes.is_ascii() || is_initial || is_mostly_name(traits) || (!is_plain && !is_camel_case)
 }

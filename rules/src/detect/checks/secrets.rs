@@ -4,7 +4,7 @@ use maskgate_vocab::WordKey;
 
 const MIN_LENGTH: usize = 4;
 /// Values that name a type or stand for nothing.
-const STAND_INS: &str = "any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer n/a nil none null number object \
+const STAND_INS: &str = "any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer mut n/a nil none null number object \
     optional pass passwd password redacted required secret secretstr self str string text true u16 u32 u64 ulong undefined usize uuid unknown varchar";
 /// Words that make an identifier the name of a secret.
 const SECRET_WORDS: [&str; 6] = ["pass", "pwd", "secret", "key", "token", "cred"];
@@ -48,12 +48,16 @@ pub(in crate::detect) fn is_variable_name(word: &[u8]) -> bool {
         let traits = WordKey::of(part).traits();
         traits.is_common() && traits.person() < 6
     };
-    is_identifier(word) && parts.clone().count() > 1 && parts.clone().all(is_plain)
+    let is_constant = word.contains(&b'_') && !word.iter().any(u8::is_ascii_lowercase);
+    is_identifier(word) && (is_constant || (parts.clone().count() > 1 && parts.clone().all(is_plain)))
 }
 
 /// Whether an unquoted `value` is an expression, as in `password = args.password`.
 pub(in crate::detect) fn is_code(value: &[u8]) -> bool {
     let value = value.strip_prefix(b"&").or_else(|| value.strip_prefix(b"*")).unwrap_or(value);
+    if is_stand_in(value) || value.starts_with(b"__") {
+        return true;
+    }
     let name = value.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte)).count();
     match &value[name..] {
         [] => {

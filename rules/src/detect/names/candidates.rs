@@ -7,6 +7,10 @@ use maskgate_vocab::{Traits, WordKey};
 use crate::text::words::{self};
 
 const MAX_LENGTH: usize = 24;
+/// Text is code if it has so many of code's signs within so many bytes on either side.
+const MIN_CODE_SIGNS: u16 = 5;
+const CODE_REACH: usize = 256;
+const CODE_PAIRS: [&[u8; 2]; 6] = [b"/ ", b"# ", b";\n", b"::", b"->", b"0x"];
 /// Small words that stand inside names.
 const PARTICLES: [&[u8]; 24] = [
     b"al", b"bin", b"bint", b"da", b"das", b"de", b"del", b"della", b"den", b"der", b"di", b"do", b"dos",
@@ -87,14 +91,18 @@ impl Case {
 pub(in crate::detect) fn may_lack_capital(traits: Traits) -> bool {
     let is_given_name = traits.given() >= 5 && traits.person() >= 8 && traits.capitals() >= 4;
     is_given_name
-        || traits.lower_person() >= 3
+        || (traits.lower_person() >= 3 && (traits.given() >= 2 || traits.frequency() >= 2))
         || (traits.person() >= 10 && traits.capitals() >= 5 && traits.frequency() >= 2)
         || (traits.given() >= 4 && traits.frequency() <= 1 && traits.dictionaries() == 0)
 }
 
 pub(super) fn is_candidate(text: &[u8], word: &Word, follows_person: bool) -> bool {
     let Word { range, traits, .. } = word;
-    if range.len() > MAX_LENGTH || (!follows_person && is_plain(word)) || is_in_code(text, range) {
+    if range.len() > MAX_LENGTH
+        || (!follows_person && is_plain(word))
+        || is_in_code(text, range)
+        || is_month(text, range)
+    {
         return false;
     }
     match word.case {
@@ -124,6 +132,18 @@ fn is_plain(Word { traits, range, .. }: &Word) -> bool {
         || (traits.frequency() >= 4 && !may_be_person && !may_be_place)
 }
 
+/// Whether the word is one of the months that are also names, beside a number.
+fn is_month(text: &[u8], word: &Range<usize>) -> bool {
+    let is_dated =
+        matches!(text[word.end..], [b' ' | b'-', b'0'..=b'9', ..] | [b' ' | b'.', b' ', b'0'..=b'9', ..])
+            || matches!(text[..word.start], [.., b'0'..=b'9', b' ' | b'-' | b'/']);
+    is_dated
+        && matches!(
+            &text[word.clone()],
+            b"Jan" | b"Mar" | b"April" | b"May" | b"Jun" | b"June" | b"Jul" | b"August"
+        )
+}
+
 /// Whether the word is part of an identifier, a path, a call or a tag.
 fn is_in_code(text: &[u8], word: &Range<usize>) -> bool {
     let is_led = match text[..word.start] {
@@ -148,6 +168,21 @@ fn is_in_code(text: &[u8], word: &Range<usize>) -> bool {
             [b'.', b'a'..=b'z' | b'_', ..] | [b'/', b'0'..=b'9', ..] => true,
             _ => false,
         }
+}
+
+/// Whether the lines around `at` are source code or its comments. JSON is neither.
+pub(in crate::detect) fn is_amid_code(text: &[u8], at: usize) -> bool {
+    let (before, after) =
+        (&text[at.saturating_sub(CODE_REACH)..at], &text[at..text.len().min(at + CODE_REACH)]);
+    let start = at - before.len() + memchr::memrchr(0, before).map_or(0, |zero| zero + 1);
+    let near = &text[start..at + memchr::memchr(0, after).unwrap_or(after.len())];
+    // Without short-circuiting, this compiles to vector instructions.
+    let is_sign = |(&first, &second): (&u8, &u8)| {
+        let is_pair =
+            CODE_PAIRS.iter().fold(false, |found, pair| found | ((first == pair[0]) & (second == pair[1])));
+        u16::from(is_pair | ((second == b'(') & (first != b' ')) | (second == b'`') | (second == b'='))
+    };
+    near.iter().zip(near.get(1..).unwrap_or_default()).map(is_sign).sum::<u16>() >= MIN_CODE_SIGNS
 }
 
 /// Whether the word stands as words do in a sentence.

@@ -4,7 +4,7 @@ use super::{Class, candidates::Word};
 use crate::text::words::{bits, within};
 
 pub const FEATURES: usize = 44;
-pub const ROWS: usize = 1 << 15;
+pub const ROWS: usize = 1 << 14;
 /// The first rows belong to one feature each. Words and affixes share the rest by their hashes.
 const OWN_ROWS: usize = 1 << 12;
 /// A rarer word is known only by its traits, so that the network learns names and not its training text.
@@ -33,6 +33,12 @@ pub(super) struct Context<'a> {
     pub(super) gaps: [u32; 4],
 }
 
+impl Context<'_> {
+    pub(super) fn foreign_words(&self) -> usize {
+        self.words.iter().filter(|word| word.traits.language() > 0).count()
+    }
+}
+
 /// `previous` is the class of a word that this one would continue, and `listed` of one shortly before it.
 pub(super) fn of(text: &[u8], context: &Context<'_>, previous: Class, listed: Class) -> Features {
     let [far_left, left, word, right, far_right] = context.words;
@@ -41,8 +47,7 @@ pub(super) fn of(text: &[u8], context: &Context<'_>, previous: Class, listed: Cl
     for gap in context.gaps {
         rows.shared(gap.into());
     }
-    let foreign = [far_left, left, right, far_right].iter().filter(|word| word.traits.language() > 0).count();
-    rows.own(foreign.min(2) as u16 * 4 + word.traits.dictionaries(), 12);
+    rows.own(context.foreign_words().min(2) as u16 * 4 + word.traits.dictionaries(), 12);
     rows.own(symbols_around(text, word.range.start), 8);
     rows.spelling(text, word);
     rows.near_word(left);

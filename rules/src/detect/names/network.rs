@@ -3,6 +3,8 @@
 //! `tagger.bin` holds `ROWS` rows of `HIDDEN` little-endian `i16` in units of `1 / SCALE`, and then one row of
 //! `CLASSES` `f32` for each hidden unit.
 
+use wide::f32x4;
+
 use super::{Features, ROWS};
 
 pub const HIDDEN: usize = 16;
@@ -23,18 +25,17 @@ struct CacheAligned<T: ?Sized>(T);
 pub(super) fn odds(features: &Features) -> [f32; CLASSES] {
     let mut hidden = [0i16; HIDDEN];
     for &row in features {
-        for (sum, &weight) in hidden.iter_mut().zip(FIRST_LAYER[usize::from(row)].as_chunks().0) {
+        for (sum, &weight) in hidden.iter_mut().zip(FIRST_LAYER[usize::from(row) % ROWS].as_chunks().0) {
             *sum = sum.saturating_add(i16::from_le_bytes(weight));
         }
     }
-    let mut scores = [0.0; CLASSES];
-    for (sum, row) in hidden.into_iter().zip(SECOND_LAYER) {
-        for (score, &weight) in scores.iter_mut().zip(row.as_chunks().0) {
-            *score += f32::from(sum.max(0)) * f32::from_le_bytes(weight);
-        }
-    }
-    let highest = scores.into_iter().fold(f32::MIN, f32::max);
-    let odds = scores.map(|score| ((score - highest) / SCALE).exp());
+    let scores = hidden.into_iter().zip(SECOND_LAYER).fold(f32x4::ZERO, |scores, (sum, row)| {
+        let weights: [f32; CLASSES] =
+            std::array::from_fn(|class| f32::from_le_bytes(row.as_chunks().0[class]));
+        scores + f32x4::splat(f32::from(sum.max(0))) * f32x4::from(weights)
+    });
+    let highest = scores.to_array().into_iter().fold(f32::MIN, f32::max);
+    let odds = ((scores - f32x4::splat(highest)) / f32x4::splat(SCALE)).exp().to_array();
     let total: f32 = odds.iter().sum();
     odds.map(|odds| odds / total)
 }

@@ -1,32 +1,28 @@
 //! Street addresses. The words around a number are each reduced to a letter for their class, and the rules'
 //! layouts are patterns over those letters. `packs/addresses.toml` lists the classes.
 
+mod classes;
+
 use std::{collections::BTreeMap, ops::Range};
 
-use foldhash::{HashMap, HashSet};
-use maskgate_vocab::WordKey;
+use classes::{COMPOUND, Classes, number_class};
 use smallvec::SmallVec;
 
-use super::{PackError, pattern::Shape, phrases::Phrases};
-use crate::text::{Run, plain, words};
+use super::{PackError, pattern::Shape};
+use crate::text::{Run, words};
 
 /// How many words of an address may stand before its first number.
 const MAX_LEAD: usize = 6;
 /// How many words after a number are searched for a sign that it is a house number.
 pub(super) const LOOK_AHEAD: usize = 3;
+const BEFORE_YEARS: [&[u8]; 7] = [b"in", b"the", b"of", b"since", b"until", b"by", b"and"];
 const MAX_WORDS: usize = 48;
 const MAX_GAP: usize = 24;
 /// This many words in lower case end the reading.
 const MAX_PLAIN_RUN: usize = 3;
-/// The class of a word that ends in one of the words listed for it, as `Hauptstraße` does.
-const COMPOUND: char = 'E';
-/// The class whose words count only in capitals, and then before any other class.
-const REGION: char = 'R';
 
 pub(super) struct Grammar {
-    classes: HashMap<WordKey, u8>,
-    regions: HashSet<WordKey>,
-    endings: Phrases<()>,
+    classes: Classes,
     layouts: Vec<(usize, Shape)>,
     /// All layouts at once. It rules out most starts in one search.
     any_layout: Shape,
@@ -44,15 +40,10 @@ impl Grammar {
         words: &BTreeMap<char, Vec<String>>,
         layouts: impl Iterator<Item = (&'a str, usize)>,
     ) -> Result<Self, PackError> {
-        let listed =
-            || words.iter().flat_map(|(&class, words)| words.iter().map(move |word| (word.as_str(), class)));
-        let whole_words = listed().filter(|&(_, class)| class != COMPOUND && class != REGION);
         let (layouts, rules): (Vec<_>, Vec<_>) = layouts.unzip();
         let shape = |layout: &str| Shape::try_from(format!("(?x){layout}"));
         Ok(Self {
-            classes: whole_words.map(|(word, class)| (WordKey::of(&*plain(word)), class as u8)).collect(),
-            regions: words.get(&REGION).into_iter().flatten().map(WordKey::of).collect(),
-            endings: listed().filter(|&(_, class)| class == COMPOUND).map(|(word, _)| (word, ())).collect(),
+            classes: Classes::new(words),
             any_layout: shape(&layouts.join("|"))?,
             layouts: rules
                 .into_iter()
@@ -92,19 +83,25 @@ impl Grammar {
     pub(super) fn may_be_house_number(&self, text: &[u8], run: &Run<'_>, index: usize) -> bool {
         let Some(number) = run.word(index).filter(|number| stands_free(text, number)) else { return false };
         let is_street = |word: &Range<usize>| {
-            matches!(self.classes.get(&words::key(text, word)), Some(b'S' | b'B' | b'P' | b'T' | b'U'))
+            matches!(self.classes.listed(text, word), Some(b'S' | b'B' | b'P' | b'T' | b'U'))
         };
         let is_name = |word: &Range<usize>| {
             !matches!(text[word.start], b'a'..=b'z' | b'0'..=b'9')
-                && self.classes.get(&words::key(text, word)) != Some(&b'x')
+                && self.classes.listed(text, word) != Some(b'x')
         };
-        let is_compound = |word: &Range<usize>| word.len() > 7 && self.class(text, word) == COMPOUND as u8;
+        let is_compound =
+            |word: &Range<usize>| word.len() > 7 && self.classes.of(text, word) == COMPOUND as u8;
         let left =
             run.word(index.wrapping_sub(1)).filter(|left| commas_between(text, left, &number).is_some());
         let right = run.word(index + 1).filter(|right| commas_between(text, &number, right).is_some());
-        left.is_some_and(|left| is_name(&left) || is_street(&left) || is_compound(&left))
+        let is_year = |left: &Range<usize>| {
+            number_class(&text[number.clone()], false) == b'y'
+                && BEFORE_YEARS.iter().any(|word| word.eq_ignore_ascii_case(&text[left.clone()]))
+        };
+        let may_be_unmarked = !left.as_ref().is_some_and(is_year);
+        left.is_some_and(|left| (may_be_unmarked && is_name(&left)) || is_street(&left) || is_compound(&left))
             || right.is_some_and(|right| {
-                is_name(&right)
+                (may_be_unmarked && is_name(&right))
                     || (1..=LOOK_AHEAD)
                         .filter_map(|ahead| run.word(index + ahead))
                         .any(|word| is_street(&word))
@@ -116,15 +113,15 @@ impl Grammar {
         let earlier = |word: &Range<usize>| {
             let before = words::before(text, word.start)
                 .filter(|before| commas_between(text, before, word).is_some())?;
-            let is_plain = text[before.start].is_ascii_lowercase()
-                && !self.classes.contains_key(&words::key(text, &before));
+            let is_plain =
+                text[before.start].is_ascii_lowercase() && self.classes.listed(text, &before).is_none();
             plain_run += usize::from(is_plain);
             (plain_run < MAX_PLAIN_RUN).then_some(before)
         };
         let mut next = std::iter::successors(Some(number.clone()), earlier).take(MAX_LEAD + 1).last();
         let (mut sentence, mut plain_run) = (Sentence::default(), 0);
         while let Some(word) = next.take().map(|word| joined(text, word)) {
-            let class = self.class(text, &word);
+            let class = self.classes.of(text, &word);
             plain_run =
                 if matches!(class, b'l' | b'f') && word.start > number.start { plain_run + 1 } else { 0 };
             sentence.push(class, word.clone());
@@ -133,40 +130,14 @@ impl Grammar {
                 && plain_run < MAX_PLAIN_RUN
                 && sentence.classes.len() < MAX_WORDS
             {
-                (0..commas.min(1)).for_each(|_| sentence.push(b',', word.clone()));
+                if commas > 0 {
+                    sentence.push(b',', word);
+                    plain_run = 0;
+                }
                 next = Some(after);
             }
         }
         sentence
-    }
-
-    fn class(&self, text: &[u8], word: &Range<usize>) -> u8 {
-        let (bytes, key) = (&text[word.clone()], words::key(text, word));
-        if bytes.iter().any(u8::is_ascii_digit) {
-            return number_class(bytes, text[..word.start].ends_with(b"#"));
-        }
-        let is_capital = !bytes[0].is_ascii_lowercase();
-        let is_upper = !bytes.iter().any(u8::is_ascii_lowercase);
-        match self.classes.get(&key) {
-            _ if is_upper && self.regions.contains(&key) => return REGION as u8,
-            Some(b'f') if is_capital => {}
-            Some(b'W' | b'Q') if !is_capital => {}
-            Some(&class) => return class,
-            None => {}
-        }
-        let traits = key.traits();
-        match bytes.len() {
-            1 if is_capital => b'i',
-            2..=3 if is_upper => b'A',
-            _ if !traits.is_english() && self.endings.suffixes(bytes).any(|(start, ())| start > 2) => {
-                COMPOUND as u8
-            }
-            _ if traits.frequency() == 7 && traits.capitals() < 4 && !is_capital => b'f',
-            _ if !is_capital => b'l',
-            _ if traits.town() > u16::from(traits.is_english()) && traits.capitals() != 1 => b'G',
-            _ if traits.is_english() || traits.is_foreign() || traits.frequency() > 5 => b'K',
-            _ => b'C',
-        }
     }
 }
 
@@ -181,9 +152,20 @@ impl Sentence {
 fn stands_free(text: &[u8], number: &Range<usize>) -> bool {
     let is_led = matches!(
         text[..number.start],
-        [.., b'0'..=b'9', b'.' | b',' | b':' | b'-'] | [.., b'_' | b'/' | b'$' | b'%' | b'+' | b'=' | b'\\']
+        [.., b'0'..=b'9', b'.' | b',' | b':']
+            | [.., b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-']
+            | [.., b'_' | b'/' | b'$' | b'%' | b'+' | b'=' | b'\\']
     );
-    !is_led && number.len() <= 6 && !matches!(text[number.end..], [b'.' | b':' | b'_', b'0'..=b'9', ..])
+    // Three groups of digits in a row are a card, a phone or a table.
+    let is_grouped = matches!(
+        text[number.end..],
+        [b' ' | b'-', b'0'..=b'9', _, _, b'0'..=b'9', b' ' | b'-', b'0'..=b'9', ..]
+            | [b'-', b'0'..=b'9', _, _, b'-', ..]
+    );
+    !is_led
+        && !is_grouped
+        && number.len() <= 6
+        && !matches!(text[number.end..], [b'.' | b':' | b'_', b'0'..=b'9', ..])
 }
 
 /// `word` with what is hyphenated to it: `Karl-Marx-Allee`, `12-14`, `3/21`, `King's`.
@@ -199,24 +181,6 @@ fn joined(text: &[u8], mut word: Range<usize>) -> Range<usize> {
     word
 }
 
-fn number_class(word: &[u8], follows_hash: bool) -> u8 {
-    let digits = word.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let is_numeric = |rest: &[u8]| rest.iter().all(u8::is_ascii_digit);
-    match (digits, &word[digits..]) {
-        _ if follows_hash => b'h',
-        (1.., b"st" | b"nd" | b"rd" | b"th" | b"ST" | b"ND" | b"RD" | b"TH") => b'o',
-        (4, []) if matches!(word, [b'1', b'8' | b'9', ..] | [b'2', b'0', b'0'..=b'3', _]) => b'y',
-        (4..=6, [])
-        | (4, [b'A'..=b'Z', b'A'..=b'Z'])
-        | (0, [_, b'0'..=b'9', b'A'..=b'Z', b'0'..=b'9', b'A'..=b'Z', _]) => b'z',
-        (2..=5, [b'-', rest @ ..]) if matches!(rest.len(), 3 | 4) && is_numeric(rest) => b'z',
-        (1..=5, [] | [_] | b"bis" | b"ter") => b'n',
-        (1..=5, [b'-' | b'/', rest @ ..]) if rest.len() <= 5 => b'n',
-        _ if word.len() <= 8 && !word.iter().any(u8::is_ascii_lowercase) && !is_numeric(word) => b'k',
-        _ => b'x',
-    }
-}
-
 /// How many commas and line breaks part two words, unless they cannot belong to one address.
 fn commas_between(text: &[u8], first: &Range<usize>, second: &Range<usize>) -> Option<usize> {
     let gap = &text[first.end..second.start];
@@ -224,7 +188,8 @@ fn commas_between(text: &[u8], first: &Range<usize>, second: &Range<usize>) -> O
         return (gap.len() == 1).then_some(0);
     }
     let last_part = text[first.clone()].rsplit(|&byte| byte == b'-').next().unwrap_or_default();
-    let is_abbreviation = last_part.len() <= 4 || last_part.ends_with(b"str");
+    let is_abbreviation = (last_part.len() <= 4 && !last_part.last().is_some_and(u8::is_ascii_digit))
+        || last_part.ends_with(b"str");
     let gap = gap.strip_prefix(b".").filter(|_| is_abbreviation).unwrap_or(gap);
     let count = |byte: u8| gap.iter().filter(|&&other| other == byte).count();
     let is_plain = gap.iter().all(|byte| b" ,\r\n\t#-/'^>".contains(byte)) && count(b'\n') <= 1;

@@ -1,0 +1,81 @@
+//! The words around a match: the cues that call for a rule, and the vetoes that forbid it.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{Detector, Rule};
+use crate::{
+    Texts,
+    text::{View, plain, words},
+};
+
+/// How far before a value a cue or a veto may stand.
+const CONTEXT_BYTES: usize = 48;
+
+type Cued = SmallVec<[usize; 8]>;
+
+pub(super) struct Context<'t> {
+    texts: &'t Texts,
+    view: &'t View,
+    bytes: &'t [u8],
+    /// The last place whose cues were read, and the rules that they call for.
+    cued: Option<(usize, Cued)>,
+}
+
+impl<'t> Context<'t> {
+    pub(super) fn new(texts: &'t Texts, view: &'t View) -> Self {
+        Self { texts, view, bytes: view.read(texts.as_str()).as_bytes(), cued: None }
+    }
+
+    pub(super) fn is_cued(&mut self, detector: &Detector, rule: usize, value: &Range<usize>) -> bool {
+        if self.cued.as_ref().is_none_or(|(start, _)| *start != value.start) {
+            self.cued = Some((value.start, self.cues_before(detector, value.start)));
+        }
+        let cues_after = &detector.rules[rule].cues_after;
+        let follows = || {
+            let word = words::after(self.bytes, value.end)
+                .filter(|word| matches!(self.bytes[value.end..word.start], [b' ' | b'-'] | [b' ', b'(']));
+            let word = word.map_or(&[][..], |word| &self.bytes[word]);
+            cues_after.iter().any(|cue| cue.as_bytes().eq_ignore_ascii_case(word))
+        };
+        self.cued.as_ref().is_some_and(|(_, rules)| rules.contains(&rule))
+            || (!cues_after.is_empty() && follows())
+    }
+
+    /// The rules whose cues stand before `start`, with no other number and no end of a sentence between.
+    fn cues_before(&self, detector: &Detector, start: usize) -> Cued {
+        let context = self.before(start);
+        let context = context.trim_ascii_end();
+        let is_stop = |at: usize| match context[at..] {
+            [b'0'..=b'9' | b'\n', ..] => true,
+            // A short word before a full stop is an abbreviation, as in "Tel. No. 5550100".
+            [b'.', b' ', b'A'..=b'Z', ..] => words::before(context, at).is_none_or(|word| word.len() > 4),
+            _ => false,
+        };
+        let from = (0..context.len()).rfind(|&at| is_stop(at)).map_or(0, |at| at + 1);
+        let mut rules = Cued::new();
+        detector.cues.within(&context[from..], |&rule| rules.push(rule));
+        rules
+    }
+
+    pub(super) fn is_vetoed(&self, rule: &Rule, start: usize) -> bool {
+        rule.veto.as_ref().is_some_and(|veto| veto.is_match(&self.before(start)))
+    }
+
+    /// The words just before `start`. Near the start of a field, its name comes first.
+    fn before(&self, start: usize) -> SmallVec<[u8; 128]> {
+        let before = &self.bytes[start.saturating_sub(CONTEXT_BYTES)..start];
+        let before = &before[memchr::memrchr(0, before).map_or(0, |zero| zero + 1)..];
+        let mut context = SmallVec::new();
+        if before.len() < CONTEXT_BYTES
+            && let Some((_, label)) =
+                self.texts.field_at(self.view.locate(start..start, self.texts.as_str()).start)
+        {
+            context.extend_from_slice(plain(label).as_bytes());
+            context.extend_from_slice(b": ");
+        }
+        context.extend_from_slice(before);
+        context
+    }
+}

@@ -33,7 +33,10 @@ pub fn root_bundle<'a>(extra: impl Iterator<Item = &'a ExtraRoots>) -> String {
 
 pub fn client_settings(extra: &ExtraRoots) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let verifier = Verifier::new_with_extra_roots(extra.0.clone(), provider())?;
+    // A machine without roots can trust no recipient, but may still have some that speak plain HTTP.
+    let Ok(verifier) = Verifier::new_with_extra_roots(extra.0.clone(), provider()) else {
+        return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
+    };
     // rustls files every verifier but its own under `dangerous`.
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }

@@ -64,6 +64,8 @@ fn start_log() {
     let own = filter_fn(|event| event.target().starts_with("maskgate"));
     let output = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
+        // It would report a log that cannot be written by panicking.
+        .log_internal_errors(false)
         .with_ansi(io::IsTerminal::is_terminal(&io::stderr()));
     tracing_subscriber::registry().with(output.with_filter(own)).with(level).init();
 }

@@ -6,6 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use jiff::Timestamp;
 use maskgate_store::Use;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket},
     signal::unix::{SignalKind, signal},
@@ -44,6 +45,9 @@ impl Serve {
     pub async fn run(self, places: &Places) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // With a handler, a write past a file size limit fails and is refused, where it would end the process.
+        let _handled = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        allow_many_connections();
         let server = self.start(places).await?;
         let (state, proxy, admin) = (places.state()?, server.gateway.address, server.admin.local_addr()?);
         let lease =
@@ -86,6 +90,14 @@ impl Server {
             never = admin::serve(self.admin, self.gateway.clone()) => never,
             never = sweep(&self.gateway) => never,
         }
+    }
+}
+
+/// The usual soft limit of 1,024 descriptors is only some 500 streams.
+fn allow_many_connections() {
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::debug!(%error, "the limit of open files stays as it is");
     }
 }
 

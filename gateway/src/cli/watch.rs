@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use anyhow::ensure;
 use clap::Args;
 use http::{Request, header::AUTHORIZATION};
@@ -68,7 +68,7 @@ impl Watch {
     fn describe(&self, Watched { record, request, body, message, .. }: &Watched) -> String {
         let is_refused = record.verdict == Some(Verdict::Refused);
         let colour =
-            Style::from(if is_refused { AnsiColor::Red } else { AnsiColor::Green }.on_default()).bold();
+            if is_refused { AnsiColor::Red } else { AnsiColor::Green }.on_default().bold();
         let (agent, recipient) = (output::joined(&record.agent), output::joined(&record.recipient));
         let mut lines = vec![format!(
             "{} {agent} -> {recipient} {colour}{}{colour:#}",

@@ -125,6 +125,11 @@ fn add_own_headers(sent: &mut HeaderMap, caller: &Caller, message: &Message<'_>)
     {
         sent.append(name, value.clone());
     }
+    // HTTP/2 may split this header, and HTTP/1.1 must not (RFC 9113, section 8.2.3).
+    let crumbs: Vec<_> = sent.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if crumbs.len() > 1 {
+        sent.insert(header::COOKIE, crumbs.join(&b"; "[..]).try_into()?);
+    }
     if let Some(credential) = &caller.recipient.credential {
         sent.insert(
             &credential.header,

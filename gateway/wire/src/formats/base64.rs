@@ -70,7 +70,7 @@ pub(super) fn head(run: &[u8]) -> SmallVec<[u8; HEAD]> {
 pub(super) fn encode_like(original: &str, bytes: &[u8]) -> String {
     let alphabet = if original.contains(['-', '_']) { &alphabet::URL_SAFE } else { &alphabet::STANDARD };
     let is_padded =
-        original.ends_with('=') || original.ends_with("%3D") || symbols(original.as_bytes()).count() % 4 == 0;
+        original.ends_with('=') || original.ends_with("%3D") || symbols(original.as_bytes()).count().is_multiple_of(4);
     let encoded = GeneralPurpose::new(alphabet, LENIENT.with_encode_padding(is_padded)).encode(bytes);
     if original.contains('%') {
         return PERCENT_ESCAPES
@@ -164,7 +164,7 @@ fn run_end(text: &[u8], start: usize) -> usize {
                 && is_text()
                 && !str::from_utf8(&head(line)).is_ok_and(|text| opaque::is_textual(text.as_bytes()))
         };
-        if last == 0 || last > width || line.len() % 4 != 0 || is_word() {
+        if last == 0 || last > width || !line.len().is_multiple_of(4) || is_word() {
             break;
         }
         end = next + last;

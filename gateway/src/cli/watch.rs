@@ -67,8 +67,7 @@ impl Watch {
 
     fn describe(&self, Watched { record, request, body, message, .. }: &Watched) -> String {
         let is_refused = record.verdict == Some(Verdict::Refused);
-        let colour =
-            if is_refused { AnsiColor::Red } else { AnsiColor::Green }.on_default().bold();
+        let colour = if is_refused { AnsiColor::Red } else { AnsiColor::Green }.on_default().bold();
         let (agent, recipient) = (output::joined(&record.agent), output::joined(&record.recipient));
         let mut lines = vec![format!(
             "{} {agent} -> {recipient} {colour}{}{colour:#}",

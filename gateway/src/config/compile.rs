@@ -123,11 +123,9 @@ impl Names<'_> {
 }
 
 /// The agents, everyone by their key, and the keys themselves.
-fn callers(
-    file: &File,
-    recipients: &[Arc<Recipient>],
-    reader: &Reader<'_>,
-) -> Result<(Vec<Arc<Agent>>, KeyRing, Vec<Personal>), Mistake> {
+type Callers = (Vec<Arc<Agent>>, KeyRing, Vec<Personal>);
+
+fn callers(file: &File, recipients: &[Arc<Recipient>], reader: &Reader<'_>) -> Result<Callers, Mistake> {
     let (mut agents, mut ring, mut keys) = (Vec::new(), KeyRing::default(), Vec::new());
     let mut add = |key: Option<Personal>, holder: KeyHolder, place: Spanned<()>| {
         let is_own = key.as_ref().is_none_or(|key| ring.insert(key.reveal(), holder));

@@ -87,6 +87,7 @@ impl<'a> Message<'a> {
         self.undecodable.clone().map_or(Ok(()), Err)?;
         let marks = [&caller.recipient.fields.marks, self.protocol.marks()];
         let mut walk = Walk::new(visitor, &marks, policy.limits.depth);
+        walk.follows_citations = self.protocol.cites_in_requests();
         let in_the = |part| move |cause| Refusal::Wire { part, cause };
         let mut changes = Changes::default();
         if caller.errand == Errand::Request {

@@ -117,7 +117,7 @@ impl Restorer {
         };
         let marks = [&self.recipient.fields.marks, self.masks.protocol.marks()];
         let mut walk = Walk::new(&mut unmasker, &marks, self.policy.limits.depth);
-        walk.documents = self.masks.documents.clone();
+        (walk.follows_citations, walk.documents) = (true, self.masks.documents.clone());
         (run(&mut walk), unmasker)
     }
 }

@@ -46,6 +46,8 @@ pub struct Walk<'a> {
     pub(crate) visitor: &'a mut dyn Visitor,
     pub(crate) marks: &'a [&'a Marks],
     pub(crate) max_depth: usize,
+    /// Whether citations in a body move with the text that they point into.
+    pub follows_citations: bool,
     /// Kept only while walking a document that has citations.
     pub(crate) edited: Option<EditedTexts>,
     /// The documents that a request offers for citing. Its walk finds them, and its reply's needs them.
@@ -54,7 +56,14 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(visitor: &'a mut dyn Visitor, marks: &'a [&'a Marks], max_depth: usize) -> Self {
-        Self { visitor, marks, max_depth, edited: None, documents: Documents::default() }
+        Self {
+            visitor,
+            marks,
+            max_depth,
+            follows_citations: false,
+            edited: None,
+            documents: Documents::default(),
+        }
     }
 
     pub(crate) fn root(&self, part: Part) -> Place<'a> {

@@ -85,12 +85,21 @@ impl Filter {
             .filter(|level| level.count.load(Relaxed) > 0)
     }
 
-    pub(super) fn has_short(&self) -> bool {
-        self.has_short.load(Relaxed)
+    /// The indexes of those `openings` that some value may start with.
+    pub(super) fn opened_by<'a>(&'a self, openings: &'a [u32]) -> impl Iterator<Item = usize> {
+        let has_short = self.has_short.load(Relaxed);
+        let opens = move |&opening: &u32| {
+            self.has_opening(opening) || (has_short && self.has_opening(opening & 0xffff))
+        };
+        let mut from = 0;
+        iter::from_fn(move || {
+            from += openings[from..].iter().position(opens)? + 1;
+            Some(from - 1)
+        })
     }
 
     #[inline]
-    pub(super) fn has_opening(&self, opening: u32) -> bool {
+    fn has_opening(&self, opening: u32) -> bool {
         self.openings.has(self.opening(opening))
     }
 

@@ -38,7 +38,7 @@ pub(super) fn runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut at = 0;
     iter::from_fn(move || {
         loop {
-            let inside = at + next_full_eight(&text[at..])?;
+            let inside = at + next_long_row(&text[at..])?;
             let start = at + run_start(&text[at..inside]);
             at = run_end(text, start);
             if at - start >= MIN_RUN {
@@ -69,8 +69,9 @@ pub(super) fn head(run: &[u8]) -> SmallVec<[u8; HEAD]> {
 /// `bytes` in the alphabet, padding, escaping and lines of `original`.
 pub(super) fn encode_like(original: &str, bytes: &[u8]) -> String {
     let alphabet = if original.contains(['-', '_']) { &alphabet::URL_SAFE } else { &alphabet::STANDARD };
-    let is_padded =
-        original.ends_with('=') || original.ends_with("%3D") || symbols(original.as_bytes()).count().is_multiple_of(4);
+    let is_padded = original.ends_with('=')
+        || original.ends_with("%3D")
+        || symbols(original.as_bytes()).count().is_multiple_of(4);
     let encoded = GeneralPurpose::new(alphabet, LENIENT.with_encode_padding(is_padded)).encode(bytes);
     if original.contains('%') {
         return PERCENT_ESCAPES
@@ -109,23 +110,29 @@ fn escape(text: &[u8]) -> Option<u8> {
         .map(|&(_, symbol)| symbol)
 }
 
-/// Where the first eight bytes start, at a multiple of eight, that are all symbols. Any long enough run has
-/// such eight, and few words do.
-fn next_full_eight(text: &[u8]) -> Option<usize> {
-    let within =
-        |bytes: u8x16, low: u8, high: u8| (bytes - u8x16::splat(low)).simd_le(u8x16::splat(high - low));
-    let (blocks, rest) = text.as_chunks::<16>();
-    let in_blocks = blocks.iter().enumerate().find_map(|(index, &block)| {
+/// A place in the first row of symbols that may be long enough to be a run. Percent escapes break such a row,
+/// so twelve symbols are enough.
+fn next_long_row(text: &[u8]) -> Option<usize> {
+    let within = |bytes: u8x16, low: u8, high: u8| {
+        (bytes - u8x16::splat(low)).saturating_sub(u8x16::splat(high - low)).simd_eq(u8x16::splat(0))
+    };
+    let symbols = |block: [u8; 16]| {
         let bytes = u8x16::from(block);
-        let letters = within(bytes | u8x16::splat(0x20), b'a', b'z');
-        let others = [b'+', b'-', b'_']
-            .iter()
-            .fold(within(bytes, b'/', b'9'), |all, &one| all | bytes.simd_eq(u8x16::splat(one)));
-        let [low, high, ..] = (letters | others).to_bitmask().to_le_bytes();
-        (low == 0xff || high == 0xff).then_some(16 * index + if low == 0xff { 0 } else { 8 })
-    });
-    let is_full = |eight: &[u8]| eight.iter().all(|&byte| IS_SYMBOL[usize::from(byte)]);
-    in_blocks.or_else(|| rest.get(..8).is_some_and(is_full).then_some(text.len() - rest.len()))
+        // Between `+` and `9`, only the comma and the full stop are no symbols.
+        let low = within(bytes, b'+', b'9') & !(bytes | u8x16::splat(2)).simd_eq(u8x16::splat(b'.'));
+        (low | within(bytes | u8x16::splat(0x20), b'a', b'z') | bytes.simd_eq(u8x16::splat(b'_')))
+            .to_bitmask()
+    };
+    let (blocks, rest) = text.as_chunks::<16>();
+    let last = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
+    let mut before = 0;
+    blocks.iter().copied().chain([last]).enumerate().find_map(|(index, block)| {
+        let both = symbols(block) << 16 | before;
+        before = both >> 16;
+        let fours = [1, 2].iter().fold(both, |row, shift| row & row >> shift);
+        let twelves = fours & fours >> 4 & fours >> 8;
+        (twelves != 0).then(|| 16 * index + twelves.trailing_zeros() as usize + 2 - 16)
+    })
 }
 
 /// Where the run starts that `before` ends in.

@@ -76,7 +76,10 @@ impl Walk<'_> {
             return self.opaque(&media_type, place).map(|()| None);
         }
         let decoded = decoded?;
-        let is_cited = place.layers == 0 && format == Format::Json && offsets::may_cite(&decoded.text);
+        let is_cited = self.follows_citations
+            && place.layers == 0
+            && format == Format::Json
+            && offsets::may_cite(&decoded.text);
         self.edited = self.edited.take().or_else(|| is_cited.then(Default::default));
         let mut text = changed(&decoded.text, &self.document(&decoded.text, format, place)?);
         if let Some(edited) = self.edited.take_if(|_| is_cited) {

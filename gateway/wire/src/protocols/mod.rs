@@ -145,6 +145,10 @@ impl Protocol {
         &MARKS[&self]
     }
 
+    pub fn cites_in_requests(self) -> bool {
+        matches!(self, Self::Anthropic | Self::Responses)
+    }
+
     /// Whether a reply may need a walk though it has no mask: to note what it signs, or to move its citations.
     pub fn has_state(self) -> bool {
         !matches!(self, Self::Plain | Self::Chat | Self::Embeddings { .. } | Self::A2aRest)

@@ -61,7 +61,7 @@ fn after<'e>(model: &[u8], mut event: &'e [u8]) -> Option<&'e [u8]> {
         // Anthropic pads an event with spaces before its last brace.
         let is_padding = model[at..].trim_ascii() == b"}";
         let varies =
-            |byte: &&u8| if is_noise { byte.is_ascii_alphanumeric() } else { is_padding && **byte == b' ' };
+            |byte: &&u8| (is_noise && byte.is_ascii_alphanumeric()) || (is_padding && **byte == b' ');
         let (in_model, in_event) =
             (model[at..].iter().take_while(varies).count(), event.iter().take_while(varies).count());
         if in_model + in_event == 0 {

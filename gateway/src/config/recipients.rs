@@ -202,44 +202,9 @@ fn consent(
 
 fn fields(written: &file::Recipient, names: &Names<'_>) -> Result<Fields, Mistake> {
     let (mut fields, mut selectors) = (Fields::default(), Vec::new());
-    for pattern in &written.uninspected {
-        let is_part = |part: &str| {
-            part == "*"
-                || (!part.is_empty()
-                    && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(&byte)))
-        };
-        match pattern.get_ref().split_once('/') {
-            Some(("text", _)) => {
-                return Err(Mistake::at(
-                    pattern,
-                    "text is always inspected; to pass some unread, use a `clear` field rule",
-                ));
-            }
-            Some((top, sub)) if is_part(top) && is_part(sub) && (top != "*" || sub == "*") => {}
-            _ => {
-                return Err(Mistake::at(
-                    pattern,
-                    "write a media type such as \"application/pdf\", or a pattern such as \"image/*\"",
-                ));
-            }
-        }
-        fields.media_types.push(pattern.get_ref().to_ascii_lowercase());
-    }
+    fields.media_types = written.uninspected.iter().map(media_type).collect::<Result<_, _>>()?;
     for (text, value) in &written.fields {
-        let selector: Selector = text
-            .get_ref()
-            .parse()
-            .map_err(|error| Mistake::at(text, format!("this field cannot be matched: {error}")))?;
-        if let Some(header) = selector.header() {
-            let header = HeaderName::try_from(header)
-                .map_err(|_| Mistake::at(text, "no header can have this name; check its spelling"))?;
-            if !headers::is_inspected(&header) {
-                return Err(Mistake::at(
-                    text,
-                    format!("`{header}` is never inspected, so this rule can never fire; remove it"),
-                ));
-            }
-        }
+        let selector = selector(text)?;
         if selectors.contains(&selector) {
             return Err(Mistake::at(text, "another rule names the same field; remove one of the two"));
         }
@@ -252,10 +217,41 @@ fn fields(written: &file::Recipient, names: &Names<'_>) -> Result<Fields, Mistak
     Ok(fields)
 }
 
+fn selector(text: &Spanned<String>) -> Result<Selector, Mistake> {
+    let selector: Selector = text
+        .get_ref()
+        .parse()
+        .map_err(|error| Mistake::at(text, format!("this field cannot be matched: {error}")))?;
+    match selector.header().map(|name| header_name(name, text)).transpose()? {
+        Some(header) if !headers::is_inspected(&header) => Err(Mistake::at(
+            text,
+            format!("`{header}` is never inspected, so this rule can never fire; remove it"),
+        )),
+        _ => Ok(selector),
+    }
+}
+
+fn media_type(pattern: &Spanned<String>) -> Result<String, Mistake> {
+    let is_name = |part: &str| {
+        !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(&byte))
+    };
+    let fix = match pattern.get_ref().split_once('/') {
+        Some(("text", _)) => "text is always inspected; to pass some unread, use a `clear` field rule",
+        Some((top, sub)) if (is_name(top) && (is_name(sub) || sub == "*")) || (top, sub) == ("*", "*") => {
+            return Ok(pattern.get_ref().to_ascii_lowercase());
+        }
+        _ => "write a media type such as \"application/pdf\", or a pattern such as \"image/*\"",
+    };
+    Err(Mistake::at(pattern, fix))
+}
+
+fn header_name(name: &str, place: &Spanned<String>) -> Result<HeaderName, Mistake> {
+    name.try_into().map_err(|_| Mistake::at(place, "no header can have this name; check its spelling"))
+}
+
 fn credential(written: &file::Credential, names: &Names<'_>) -> Result<Credential, Mistake> {
     let place = &written.header;
-    let header = HeaderName::try_from(place.get_ref())
-        .map_err(|_| Mistake::at(place, "no header can have this name; check its spelling"))?;
+    let header = header_name(place.get_ref(), place)?;
     let value = names.reader.read(place, "value", (&written.value_env, &written.value_file))?.map(|value| {
         let mut value = HeaderValue::try_from(value.reveal())
             .map_err(|_| Mistake::at(place, "the credential must be one line of text"))?;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::Request;
 use maskgate_schemas::{Record, Verdict};
-use maskgate_store::{Attempt, Attested};
+use maskgate_store::{Attempt, Attested, Scope};
 use sha2::{Digest, Sha256};
 
 use super::{Caller, Errand, Masks, Refusal, mask::Evidence, outgoing::Outgoing};
@@ -30,33 +30,13 @@ pub async fn attest(
     draft: &Record,
     attempt: Attempt,
 ) -> Result<Cleared, Refusal> {
-    let (request, masks, Evidence { pending, uninspected, uncovered_owner, preview }) = outgoing.into_parts();
-    let may_hold_subjects_value = masks.scope.subject().is_some() && !uninspected.is_empty();
-    let is_masked =
-        caller.recipient.handling == Handling::Mask && uncovered_owner.is_none() && !may_hold_subjects_value;
-    let verdict =
-        if caller.recipient.handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
-    let mut record = Record {
-        uninspected,
-        verdict: Some(verdict).filter(|_| caller.errand != Errand::Restore),
-        ..draft.clone()
-    };
-    match caller.errand {
-        Errand::Restore | Errand::Tunnel => {}
-        _ if is_masked => record.sent_sha256 = Some(hex::encode(Sha256::digest(request.body()))),
-        // A plain digest would let a reader of the record test guesses at what left in clear.
-        _ => {
-            let owner = uncovered_owner
-                .as_ref()
-                .or_else(|| draft.findings.iter().find_map(|tally| tally.owner.as_ref()));
-            record.sent_hmac =
-                Some(hex::encode(facts.snapshot.salted_digest(&masks.scope, owner, request.body()).await?));
-        }
-    }
+    let (request, masks, evidence) = outgoing.into_parts();
+    let record = complete(facts, &caller, &masks.scope, &evidence, request.body(), draft).await?;
+    let Evidence { pending, uncovered_owner, preview, .. } = evidence;
     let watched = gateway.watchers.are_there().then(|| record.clone());
     // A crash from here on leaves a record of a request that may not have left, and never the reverse.
     let attested = facts.snapshot.attest(record, Some(&masks.scope), pending, attempt).await?;
-    tracing::debug!(attestation = %attested.id(), agent = %caller.agent.name, recipient = %caller.recipient.name(), "cleared");
+    tracing::debug!(attestation = %attested.id(), recipient = %caller.recipient.name(), "cleared");
     gateway.metrics.forwarded.inc();
     if let Some(record) = watched {
         let masked =
@@ -64,4 +44,34 @@ pub async fn attest(
         gateway.watchers.cleared(record, attested, masked.filter(|_| uncovered_owner.is_none()));
     }
     Ok(Cleared { caller, request, masks, attested, _attested_here: () })
+}
+
+/// Adds the verdict, and what can be said of the body, to `draft`.
+async fn complete(
+    facts: &Facts<'_>,
+    caller: &Caller,
+    scope: &Scope,
+    evidence: &Evidence,
+    body: &[u8],
+    draft: &Record,
+) -> Result<Record, Refusal> {
+    let (handling, uncovered) = (caller.recipient.handling, evidence.uncovered_owner.as_ref());
+    let verdict = if handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
+    let mut record =
+        Record { uninspected: evidence.uninspected.clone(), verdict: Some(verdict), ..draft.clone() };
+    let may_hold_subjects_value =
+        uncovered.is_some() || (scope.subject().is_some() && !record.uninspected.is_empty());
+    match caller.errand {
+        Errand::Restore => record.verdict = None,
+        Errand::Tunnel => {}
+        _ if handling == Handling::Mask && !may_hold_subjects_value => {
+            record.sent_sha256 = Some(hex::encode(Sha256::digest(body)))
+        }
+        // A plain digest would let a reader of the record test guesses at what left in clear.
+        _ => {
+            let owner = uncovered.or_else(|| draft.findings.iter().find_map(|tally| tally.owner.as_ref()));
+            record.sent_hmac = Some(hex::encode(facts.snapshot.salted_digest(scope, owner, body).await?));
+        }
+    }
+    Ok(record)
 }

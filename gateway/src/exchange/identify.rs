@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, header::PROXY_AUTHORIZATION};
+use maskgate_rules::Consent;
 use maskgate_schemas::{Event, Personal, Purpose, Record};
 use maskgate_store::ScopeName;
 use uuid::Uuid;
@@ -32,11 +33,19 @@ pub struct Caller {
 }
 
 /// An agent, and what it showed.
-pub struct Identity<'p> {
+struct Identity<'p> {
     agent: &'p Arc<Agent>,
-    pub pass: Option<Pass>,
+    pass: Option<Pass>,
     /// Whether its key stood in the place of an SDK's API key.
     is_api_key: bool,
+}
+
+struct Route {
+    errand: Errand,
+    recipient: Arc<Recipient>,
+    target: Target,
+    /// If not, the recipient is a server that the agent's own command runs.
+    is_declared: bool,
 }
 
 pub fn identify(
@@ -48,55 +57,41 @@ pub fn identify(
     let (door, origin) = door::enter(&inbound.head, inbound.tunnel.as_deref(), gateway.address);
     let shown = inbound.tunnel.as_ref().map_or(&inbound.head.headers, |tunnel| &tunnel.headers);
     let identity = Identity::of(gateway, policy, shown).ok_or_else(|| Refusal::UnknownAgent(door.clone()))?;
-    let purpose = identity.context(inbound, &headers::PURPOSE, |pass| &pass.purpose);
-    let named_purpose =
-        purpose.as_ref().ok().and_then(Option::as_ref).map(|purpose| purpose.reveal().as_bytes());
-    let route = origin.and_then(|origin| identity.route(policy, inbound, &door, origin, named_purpose));
-    // Without a credential of its own to put there, the gateway has no claim to an SDK's API key.
-    let lacks_credential = |(errand, recipient, _): &(_, Arc<Recipient>, _)| {
-        *errand == inbound.errand && recipient.credential.is_none()
-    };
-    if identity.is_api_key && route.as_ref().is_ok_and(lacks_credential) {
+    let route = origin.and_then(|origin| identity.route(policy, inbound, &door, origin));
+    if identity.is_api_key
+        && route
+            .as_ref()
+            .is_ok_and(|route| route.errand == inbound.errand && route.recipient.credential.is_none())
+    {
+        // Without a credential of its own to put there, the gateway has no claim to an SDK's API key.
         return Err(Refusal::UnknownAgent(door));
     }
-    (record.agent, record.run) =
-        (Some(identity.agent.name.clone()), identity.pass.as_ref().map(|pass| pass.run));
+    let (agent, run) = (identity.agent.clone(), identity.pass.as_ref().map(|pass| pass.run));
+    (record.agent, record.run) = (Some(agent.name.clone()), run);
 
-    let (errand, recipient, target) = route?;
-    record.recipient = Some(recipient.name().clone());
-    record.event = if errand == Errand::Restore { Event::Restore } else { Event::Exchange };
-    let is_own_server = policy.recipient(recipient.name().as_str()).is_none();
-    if !is_own_server {
-        policy.confine(&recipient, &target, identity.agent)?;
-    }
-    purpose.as_ref().map_err(Clone::clone)?;
-    record.purpose = recipient.consent.purpose(named_purpose.filter(|_| !is_own_server)).cloned();
+    let route = route?;
+    record.recipient = Some(route.recipient.name().clone());
+    record.event = if route.errand == Errand::Restore { Event::Restore } else { Event::Exchange };
+    record.purpose = identity.purpose(policy, inbound, &route)?;
 
-    let scope = ScopeName {
-        agent: identity.agent.name.clone(),
-        recipient: recipient.name().clone(),
-        subject: identity.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
-        conversation: identity.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
-    };
-    let (policy, agent, purpose) = (policy.clone(), identity.agent.clone(), record.purpose.clone());
+    let Route { errand, recipient, target, .. } = route;
+    let (scope, purpose) = (identity.scope(inbound, &recipient)?, record.purpose.clone());
     let caller = Caller {
         door,
         errand,
-        policy,
+        policy: policy.clone(),
         agent,
         recipient,
         target,
         purpose,
         scope,
-        run: record.run,
+        run,
         _identified: (),
     };
     if caller.purpose.is_none() {
-        let consent = &caller.recipient.consent;
-        caller.enforce(
-            Refusal::Purpose { recipient: consent.recipient.clone(), declared: consent.purposes.clone() },
-            record,
-        )?;
+        let Consent { recipient, purposes, .. } = &caller.recipient.consent;
+        caller
+            .enforce(Refusal::Purpose { recipient: recipient.clone(), declared: purposes.clone() }, record)?;
     }
     Ok(caller)
 }
@@ -168,28 +163,63 @@ impl<'p> Identity<'p> {
         inbound: &Inbound,
         door: &Door,
         origin: Origin,
-        purpose: Option<&[u8]>,
-    ) -> Result<(Errand, Arc<Recipient>, Target), Unroutable> {
-        let head = &inbound.head;
+    ) -> Result<Route, Unroutable> {
+        let (head, errand) = (&inbound.head, inbound.errand);
+        let declared = |errand, recipient: &Arc<Recipient>, target| Route {
+            errand,
+            recipient: recipient.clone(),
+            target,
+            is_declared: true,
+        };
         if let Door::Forward = door {
             let target = Target::new(origin, &head.uri);
-            let own_server = self.pass.as_ref().and_then(|pass| pass.own_server(policy, &target.origin));
-            let recipient = own_server.map_or_else(
-                || policy.route_by_url(&target, self.agent, purpose).cloned(),
-                |own| Ok(Arc::new(own)),
+            if let Some(own) = self.pass.as_ref().and_then(|pass| pass.own_server(policy, &target.origin)) {
+                return Ok(Route { errand, recipient: Arc::new(own), target, is_declared: false });
+            }
+            let purpose = self.named_purpose(inbound).unwrap_or_default();
+            let recipient = policy.route_by_url(
+                &target,
+                self.agent,
+                purpose.as_ref().map(|purpose| purpose.reveal().as_bytes()),
             )?;
-            return Ok((inbound.errand, recipient, target));
+            return Ok(declared(errand, recipient, target));
         }
         let Some((errand, name)) = door::own_route(head).transpose()? else {
             return policy
                 .route_by_name(&head.uri)
-                .map(|(recipient, target)| (inbound.errand, recipient.clone(), target));
+                .map(|(recipient, target)| declared(errand, recipient, target));
         };
         let recipient = policy.recipient(name).ok_or(Unroutable::UnknownName)?;
-        Ok((
+        Ok(declared(
             errand,
-            recipient.clone(),
+            recipient,
             Target { origin, path: format!("{}/", recipient.destination.prefix()), query: None },
         ))
+    }
+
+    /// The declared purpose that the agent may follow `route` for, if it names one.
+    fn purpose(&self, policy: &Policy, inbound: &Inbound, route: &Route) -> Result<Option<Purpose>, Refusal> {
+        if route.is_declared {
+            policy.confine(&route.recipient, &route.target, self.agent)?;
+        }
+        let named = self.named_purpose(inbound)?.filter(|_| route.is_declared);
+        Ok(route
+            .recipient
+            .consent
+            .purpose(named.as_ref().map(|purpose| purpose.reveal().as_bytes()))
+            .cloned())
+    }
+
+    fn named_purpose(&self, inbound: &Inbound) -> Result<Option<Personal>, Refusal> {
+        self.context(inbound, &headers::PURPOSE, |pass| &pass.purpose)
+    }
+
+    fn scope(&self, inbound: &Inbound, recipient: &Recipient) -> Result<ScopeName, Refusal> {
+        Ok(ScopeName {
+            agent: self.agent.name.clone(),
+            recipient: recipient.name().clone(),
+            subject: self.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
+            conversation: self.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
+        })
     }
 }

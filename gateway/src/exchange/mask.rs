@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{Method, Request};
 use jiff::Timestamp;
-use maskgate_rules::Texts;
+use maskgate_rules::{Decision, Texts};
 use maskgate_schemas::{Action, Pseudonym};
 use maskgate_store::{Issue, Pending, Scope, ToMask};
 use maskgate_wire::{Documents, Protocol, Rewritten};
@@ -57,13 +57,7 @@ pub async fn mask(
     Decided { decision, outline }: Decided,
     now: Timestamp,
 ) -> Result<Masked, Refusal> {
-    let values = decision.replacements().iter().map(|replacement| ToMask {
-        kind: replacement.kind,
-        value: decision.value(replacement),
-        is_reversible: replacement.action == Action::Token,
-        is_composite: replacement.is_composite,
-    });
-    let (tokens, pending) = facts.snapshot.tokens(&admitted.scope, values, now).await?;
+    let (tokens, pending) = facts.snapshot.tokens(&admitted.scope, to_mask(&decision), now).await?;
     let mut masker = Masker::new(&caller.recipient.fields, &decision, &tokens)
         .sparing(&outline.sealed.issued, message.protocol);
     let mut changes = if tokens.is_empty() {
@@ -75,36 +69,25 @@ pub async fn mask(
 
     let Masker { numbers, has_masked_base64, in_turns, .. } = masker;
     let (dropped, issue) = outline.sealed.settle(in_turns, decision.tallies());
-    if dropped.contains(&true) {
-        let body = changes.body.as_ref().map_or(&message.body[..], |body| &body.bytes);
-        let cause = maskgate_wire::Error::Unsupported(
-            "a signed block that may no longer leave cannot be taken out of it",
-        );
-        let bytes =
-            message.protocol.without_blocks(body, &dropped).ok_or(Refusal::Wire { part: "body", cause })?;
-        changes.body = Some(Rewritten { bytes, content_type: None });
-    }
-    if changes.body.is_none()
-        && message.is_coded
-        && wrapper_holds_findings(facts, admitted, &message.received)
-    {
-        changes.body = Some(Rewritten { bytes: message.body.to_vec(), content_type: None });
-    }
+    changes.body = without_blocks(message, changes.body, &dropped)?
+        .or_else(|| without_wrapper(facts, admitted, message));
+
+    let documents = std::mem::take(&mut changes.documents);
+    let masks = Masks { numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
+    let uncovered_owner = decision.uncovered_owner().cloned();
     Ok(Masked {
-        masks: Masks {
-            numbers,
-            has_masked_base64,
-            issue,
-            documents: std::mem::take(&mut changes.documents),
-            ..Masks::none(admitted, message)
-        },
-        evidence: Evidence {
-            pending,
-            uninspected: outline.uninspected,
-            uncovered_owner: decision.uncovered_owner().cloned(),
-            preview: None,
-        },
         changes,
+        masks,
+        evidence: Evidence { pending, uninspected: outline.uninspected, uncovered_owner, preview: None },
+    })
+}
+
+fn to_mask(decision: &Decision) -> impl ExactSizeIterator<Item = ToMask<'_>> {
+    decision.replacements().iter().map(|replacement| ToMask {
+        kind: replacement.kind,
+        value: decision.value(replacement),
+        is_reversible: replacement.action == Action::Token,
+        is_composite: replacement.is_composite,
     })
 }
 
@@ -119,15 +102,31 @@ fn check_harmless(caller: &Caller, message: &Message<'_>, changes: &Changes) -> 
     if message.is_signed_over(caller, changes) { Err(Refusal::Signed) } else { Ok(()) }
 }
 
-/// gzip can carry a file name, and zstd and brotli any metadata, outside what they decode to.
-fn wrapper_holds_findings(facts: &Facts<'_>, admitted: &Admitted, coded: &[u8]) -> bool {
-    let mut texts = Texts::default();
-    coded
-        .utf8_chunks()
-        .map(|chunk| chunk.valid())
-        .filter(|text| text.len() >= 6)
-        .for_each(|text| texts.push_name(text));
-    !admitted.sight(facts, facts.policy.rules.inspect(texts)).forms().is_empty()
+fn without_blocks(
+    message: &Message<'_>,
+    masked: Option<Rewritten>,
+    dropped: &[bool],
+) -> Result<Option<Rewritten>, Refusal> {
+    if !dropped.contains(&true) {
+        return Ok(masked);
+    }
+    let body = masked.as_ref().map_or(&message.body[..], |body| &body.bytes);
+    let cause = maskgate_wire::Error::Unsupported(
+        "a signed block that may no longer leave cannot be taken out of it",
+    );
+    Ok(Some(
+        message.protocol.without_blocks(body, dropped).ok_or(Refusal::Wire { part: "body", cause })?.into(),
+    ))
+}
+
+/// The decoded body, if its coding holds a finding. gzip can carry a file name, and zstd and brotli any
+/// metadata, outside what they decode to.
+fn without_wrapper(facts: &Facts<'_>, admitted: &Admitted, message: &Message<'_>) -> Option<Rewritten> {
+    let mut texts = message.is_coded.then(Texts::default)?;
+    let readable = message.received.utf8_chunks().map(|chunk| chunk.valid());
+    readable.filter(|text| text.len() >= 6).for_each(|text| texts.push_name(text));
+    let has_findings = !admitted.sight(facts, facts.policy.rules.inspect(texts)).forms().is_empty();
+    has_findings.then(|| message.body.to_vec().into())
 }
 
 impl Masked {

@@ -1,7 +1,6 @@
 //! An A2A agent card names the URLs that a client calls next. Behind the reverse proxy, they lead through it.
 
 use http::Response;
-use maskgate_wire::Rewritten;
 use serde_json::Value;
 
 use super::{Restorer, content, links::Links};
@@ -27,8 +26,7 @@ pub async fn lead_back(
         bytes = document.to_string().into_bytes();
     }
     let restored = restorer.run(|walk| walk.reply(&bytes, "application/json")).await?;
-    let body =
-        content::relabelled(&mut head.headers, restored.unwrap_or(Rewritten { bytes, content_type: None }));
+    let body = content::relabelled(&mut head.headers, restored.unwrap_or(bytes.into()));
     Ok(Response::from_parts(head, body))
 }
 

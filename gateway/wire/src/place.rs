@@ -12,10 +12,11 @@ const SCHEMA_KEYWORDS: [&str; 5] = ["type", "required", "format", "$ref", "prope
 const SCHEMA_DATA: [&str; 5] = ["default", "const", "enum", "example", "examples"];
 
 /// What a piece of text is to the format that holds it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
     /// The name of a field, such as a JSON key.
     Name,
+    #[default]
     Value,
     /// A JSON number. An edit turns it into a string.
     Number,
@@ -23,7 +24,7 @@ pub enum Role {
     Loose,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Place<'a> {
     pub role: Role,
     /// The name of the nearest field around the text, or nothing.
@@ -45,22 +46,12 @@ pub struct Place<'a> {
 
 impl<'a> Place<'a> {
     pub(crate) fn root(cursor: Cursor<'a>) -> Self {
-        Self {
-            role: Role::Value,
-            label: "",
-            top: "",
-            is_encoded: false,
-            mark: cursor.mark(),
-            cursor,
-            indexes: Indexes::default(),
-            depth: 0,
-            layers: 0,
-        }
+        Self { mark: cursor.mark(), cursor, ..Self::default() }
     }
 
     /// For text whose position is not known.
     pub(crate) fn loose() -> Self {
-        Self { role: Role::Loose, ..Self::root(Cursor::default()) }
+        Self { role: Role::Loose, ..Self::default() }
     }
 
     /// The value of this place's field `name`.

@@ -45,7 +45,7 @@ impl<'a> Decoded<'a> {
     /// `text` in the charset that this came in.
     pub(super) fn encode(&self, text: String, content_type: &str) -> Rewritten {
         if self.encoding == UTF_8 {
-            return Rewritten { bytes: text.into_bytes(), content_type: None };
+            return text.into_bytes().into();
         }
         match encode(self.encoding, &text) {
             // What does not fit becomes a character reference, which only markup understands.
@@ -53,7 +53,7 @@ impl<'a> Decoded<'a> {
                 bytes: text.into_bytes(),
                 content_type: Some(format!("{}; charset=utf-8", label::essence(content_type))),
             },
-            (bytes, _) => Rewritten { bytes, content_type: None },
+            (bytes, _) => bytes.into(),
         }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) fn opens_container(text: &str) -> bool {
 
 pub(crate) fn is_valid(text: &str, max_depth: usize) -> Result<bool, Error> {
     let mut reader = Reader { text, at: 0, max_depth, walk: None, edits: Vec::new() };
-    match reader.document(&Place::root(Default::default())) {
+    match reader.document(&Place::default()) {
         Ok(()) => Ok(true),
         // Text that only starts with many brackets is no JSON, and so is past no limit.
         Err(error) if error.is_limit() && serde_json::from_str::<IgnoredAny>(trim_start(text)).is_ok() => {

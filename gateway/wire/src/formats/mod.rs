@@ -31,6 +31,12 @@ pub struct Rewritten {
     pub content_type: Option<String>,
 }
 
+impl From<Vec<u8>> for Rewritten {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, content_type: None }
+    }
+}
+
 impl Walk<'_> {
     /// Walks a body as what it is, which is not always what its label says.
     pub fn body(&mut self, body: &[u8], content_type: &str) -> Result<Option<Rewritten>, Error> {
@@ -44,11 +50,11 @@ impl Walk<'_> {
             .and_then(|json| artifacts::walk_joined(json, self.visitor))
             .map(String::into_bytes);
         let current = joined.as_deref().unwrap_or(body);
-        let plain = |bytes| Rewritten { bytes, content_type: None };
-        let walked = self
-            .body(current, content_type)
-            .unwrap_or_else(|_| Some(stream::loose(self, current)).filter(|loose| loose != body).map(plain));
-        walked.or(joined.map(plain))
+
+        let walked = self.body(current, content_type).unwrap_or_else(|_| {
+            Some(stream::loose(self, current)).filter(|loose| loose != body).map(Into::into)
+        });
+        walked.or(joined.map(Into::into))
     }
 
     /// Whether `body` carries text in a way that a search of its bytes would not see.
@@ -68,8 +74,7 @@ impl Walk<'_> {
         let format = Format::of(content_type);
         if let Some(boundary) = multipart::boundary(bytes, content_type) {
             let parts = if place.layers == 0 { self.root(Part::Form) } else { place.clone() };
-            return Ok(multipart::walk(self, bytes, boundary, &parts)?
-                .map(|bytes| Rewritten { bytes, content_type: None }));
+            return Ok(multipart::walk(self, bytes, boundary, &parts)?.map(Into::into));
         }
         let decoded = Decoded::new(bytes, content_type);
         if let Some(media_type) = opaque::media_type(bytes, content_type, decoded.is_ok()) {

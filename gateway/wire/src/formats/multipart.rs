@@ -73,57 +73,10 @@ fn delimiters(body: &[u8], boundary: &str) -> impl Iterator<Item = (Range<usize>
 }
 
 fn part(walk: &mut Walk<'_>, bytes: &[u8], form: &Place<'_>) -> Result<Option<Vec<u8>>, Error> {
-    let mut line_ends = [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|at| at + 1));
-    let blank = |at: usize| {
-        [&b"\r\n"[..], b"\n"].iter().find(|end| bytes[at..].starts_with(end)).map(|end| at + end.len())
-    };
-    let (head, content) = bytes.split_at(line_ends.find_map(blank).unwrap_or(bytes.len()));
-    let head =
-        str::from_utf8(head).map_err(|_| Error::Unsupported("the head of one of its parts is not UTF-8"))?;
-    let disposition = field(head, "content-disposition").unwrap_or_default();
-    let by_name = label::parameter(disposition, "filename")
-        .map(|name| content_type_of(Path::new(name)))
-        .filter(|label| !label.is_empty());
-    // Clients label a file that they do not know as plain text or as bytes, and Windows labels CSV as Excel.
-    let declared = field(head, "content-type").unwrap_or_default();
-    let is_vague =
-        matches!(Format::of(declared), Format::Text | Format::Binary) && !declared.contains("charset");
-    let content_type = by_name.filter(|_| is_vague).unwrap_or(declared);
-
-    let (mut edits, mut start) = (Vec::new(), 0);
-    // In `filename*=UTF-8''name`, what stands before the name would read as the start of an email address.
-    for piece in head.split_inclusive("''") {
-        edits.extend(
-            walk.escaped(piece, &PartHead, &form.inside()?)?.into_iter().map(|edit| edit.shifted(start)),
-        );
-        start += piece.len();
-    }
-    let new_head = changed(head, &edits);
-    let place = form.field(label::parameter(disposition, "name").unwrap_or_default()).inside()?;
-    let new_content = match field(head, "content-transfer-encoding").map(str::to_ascii_lowercase).as_deref() {
-        _ if field(head, "content-encoding").is_some() => {
-            return Err(Error::Unsupported("one of its parts has a content coding"));
-        }
-        None | Some("7bit" | "8bit" | "binary") => {
-            walk.content(content, content_type, &place)?.map(|new| new.bytes)
-        }
-        Some("base64") => {
-            let decoded = base64::decode(content)
-                .ok_or(Error::Unsupported("one of its parts says that it is base64, and is not"))?;
-            let rewritten = walk.content(&decoded, content_type, &place)?;
-            rewritten.map(|new| {
-                base64::encode_like(String::from_utf8_lossy(content).trim_end(), &new.bytes).into_bytes()
-            })
-        }
-        Some("quoted-printable") => {
-            let decoded = quoted_printable::decode(content, quoted_printable::ParseMode::Robust);
-            let decoded = decoded.map_err(|_| {
-                Error::Unsupported("one of its parts says that it is quoted-printable, and is not")
-            })?;
-            walk.content(&decoded, content_type, &place)?.map(|new| quoted_printable::encode(new.bytes))
-        }
-        Some(_) => return Err(Error::Unsupported("one of its parts has an unknown transfer encoding")),
-    };
+    let (head, content) = split(bytes)?;
+    let name = label::parameter(field(head, "content-disposition").unwrap_or_default(), "name");
+    let new_head = walk_head(walk, head, &form.inside()?)?;
+    let new_content = walk_content(walk, head, content, &form.field(name.unwrap_or_default()).inside()?)?;
     if new_head.is_none() && new_content.is_none() {
         return Ok(None);
     }
@@ -134,6 +87,67 @@ fn part(walk: &mut Walk<'_>, bytes: &[u8], form: &Place<'_>) -> Result<Option<Ve
     let head: String =
         new_head.as_deref().unwrap_or(head).split_inclusive('\n').filter(|line| !is_stale(line)).collect();
     Ok(Some([head.as_bytes(), new_content.as_deref().unwrap_or(content)].concat()))
+}
+
+/// A part's head, with the empty line that ends it, and its content.
+fn split(part: &[u8]) -> Result<(&str, &[u8]), Error> {
+    let mut line_starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', part).map(|at| at + 1));
+    let after_blank = |at: usize| part[at..].strip_prefix(b"\r\n").or_else(|| part[at..].strip_prefix(b"\n"));
+    let content = line_starts.find_map(after_blank).unwrap_or_default();
+    let head = str::from_utf8(&part[..part.len() - content.len()]);
+    Ok((head.map_err(|_| Error::Unsupported("the head of one of its parts is not UTF-8"))?, content))
+}
+
+fn walk_head(walk: &mut Walk<'_>, head: &str, place: &Place<'_>) -> Result<Option<String>, Error> {
+    let (mut edits, mut start) = (Vec::new(), 0);
+    // In `filename*=UTF-8''name`, what stands before the name would read as the start of an email address.
+    for piece in head.split_inclusive("''") {
+        edits.extend(walk.escaped(piece, &PartHead, place)?.into_iter().map(|edit| edit.shifted(start)));
+        start += piece.len();
+    }
+    Ok(changed(head, &edits))
+}
+
+fn walk_content(
+    walk: &mut Walk<'_>,
+    head: &str,
+    content: &[u8],
+    place: &Place<'_>,
+) -> Result<Option<Vec<u8>>, Error> {
+    let mut visit = |bytes: &[u8]| Ok(walk.content(bytes, content_type(head), place)?.map(|new| new.bytes));
+    let wrongly_encoded =
+        || Error::Unsupported("one of its parts is not in the transfer encoding that it names");
+    match field(head, "content-transfer-encoding").map(str::to_ascii_lowercase).as_deref() {
+        _ if field(head, "content-encoding").is_some() => {
+            Err(Error::Unsupported("one of its parts has a content coding"))
+        }
+        None | Some("7bit" | "8bit" | "binary") => visit(content),
+        Some("base64") => {
+            let new = visit(&base64::decode(content).ok_or_else(wrongly_encoded)?)?;
+            Ok(new.map(|new| {
+                base64::encode_like(String::from_utf8_lossy(content).trim_end(), &new).into_bytes()
+            }))
+        }
+        Some("quoted-printable") => {
+            let decoded = quoted_printable::decode(content, quoted_printable::ParseMode::Robust);
+            Ok(visit(&decoded.map_err(|_| wrongly_encoded())?)?.map(quoted_printable::encode))
+        }
+        Some(_) => Err(Error::Unsupported("one of its parts has an unknown transfer encoding")),
+    }
+}
+
+/// Clients label a file that they do not know as plain text or as bytes, and Windows labels CSV as Excel.
+/// Its name then says more.
+fn content_type(head: &str) -> &str {
+    let declared = field(head, "content-type").unwrap_or_default();
+    let is_vague =
+        matches!(Format::of(declared), Format::Text | Format::Binary) && !declared.contains("charset");
+    let file_name =
+        field(head, "content-disposition").and_then(|disposition| label::parameter(disposition, "filename"));
+    file_name
+        .map(|name| content_type_of(Path::new(name)))
+        .filter(|label| is_vague && !label.is_empty())
+        .unwrap_or(declared)
 }
 
 fn field<'h>(head: &'h str, name: &str) -> Option<&'h str> {

@@ -12,7 +12,7 @@ use super::node::{Fields, Node};
 use crate::{Edit, edit::changed, splice};
 
 /// An endless stream must not keep every edit. No model cites a text with more than this.
-const MAX_SHIFTS: usize = 16 << 10;
+const MAX_SHIFTS: usize = 4096;
 
 /// Where the offsets in one text go, given its edits.
 #[derive(Clone, Default)]

@@ -1,5 +1,6 @@
 //! Walks a reply while it streams, so that a mask is seen whole however it was split.
 
+mod channel;
 mod channels;
 mod deltas;
 mod event;
@@ -148,8 +149,7 @@ impl State {
         let edited = |rewritten: Option<Vec<u8>>| Output {
             is_edited: rewritten.is_some(),
             rewritten,
-            holds: false,
-            acquits: false,
+            ..Output::default()
         };
         match unit {
             Unit::Event(frame) => self.channels.event(walk, frame, bytes),

@@ -4,98 +4,147 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{
+    channel::Channel,
     deltas::{self, Key, Part},
     event::Event,
 };
 use crate::{Edit, Mark, Place, Role, Visitor, Walk, place::Indexes, protocols::offsets::EditedTexts};
 
-pub(super) type Keys = SmallVec<[(Key, CompactString); 2]>;
+/// An event with more deltas and keys than this is no delta of a stream.
+const MAX_FIELDS: usize = 512;
 
-/// Takes the stream's fields out of an event's walk, and hands all other text to the visitor.
-struct Survey<'a> {
-    visitor: &'a mut dyn Visitor,
-    fields: SmallVec<[Field; 6]>,
-    /// On a second walk, what each of the fields becomes.
-    replacements: &'a [Option<String>],
-    is_edited: bool,
-}
-
-pub(super) struct Surveyed {
+pub(super) struct Survey {
     /// The event, if anything in it changed.
     pub(super) rewritten: Option<String>,
     /// The strings that changed, if the event has citations.
     pub(super) cited: Option<EditedTexts>,
-    pub(super) fields: SmallVec<[Field; 6]>,
     pub(super) is_edited: bool,
+    fields: Vec<Field>,
 }
 
 pub(super) struct Field {
     pub(super) number: usize,
-    indexes: Indexes,
     pub(super) text: CompactString,
+    /// The keys that stand around it.
+    pub(super) keys: Keys,
+    indexes: Indexes,
+}
+
+/// What tells the channels of one field apart. A key that is 0 is left out, as some protocols do.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(super) struct Keys(SmallVec<[(Key, CompactString); 1]>);
+
+/// Takes the stream's fields out of an event's walk, and hands all other text to the visitor.
+struct Surveyor<'a> {
+    visitor: &'a mut dyn Visitor,
+    fields: Vec<Field>,
+    replacements: &'a [(usize, String)],
+    is_edited: bool,
+}
+
+impl Survey {
+    /// Walks `event`. Each of `replacements` is a delta's position among the fields, and its new text.
+    pub(super) fn of(
+        walk: &mut Walk<'_>,
+        event: &Event<'_>,
+        replacements: &[(usize, String)],
+    ) -> Option<Self> {
+        let mut surveyor =
+            Surveyor { visitor: walk.visitor, fields: Vec::new(), replacements, is_edited: false };
+        let (rewritten, cited) = event.walk(walk.marks, walk.max_depth, &mut surveyor).ok()?;
+        let Surveyor { mut fields, is_edited, .. } =
+            Some(surveyor).filter(|surveyor| surveyor.fields.len() <= MAX_FIELDS)?;
+        for index in 0..fields.len() {
+            fields[index].keys = Keys::around(&fields[index], &fields);
+        }
+        Some(Self { rewritten, cited, is_edited, fields })
+    }
+
+    /// Each delta, with its position among the fields.
+    pub(super) fn deltas(&self) -> impl Iterator<Item = (usize, &Field)> {
+        self.fields.iter().enumerate().filter(|(_, field)| field.is_delta())
+    }
+
+    /// The delta, if the event has one and nothing else of note.
+    pub(super) fn only_delta(&self) -> Option<&Field> {
+        let is_plain = self.cited.is_none()
+            && self.deltas().count() == 1
+            && self.fields.iter().all(|field| field.ends().is_none());
+        self.deltas().next().filter(|_| is_plain).map(|(_, delta)| delta)
+    }
+
+    pub(super) fn is_opaque(&self) -> bool {
+        self.fields.iter().any(|field| matches!(field.part(), Part::End(_)) && deltas::is_opaque(&field.text))
+    }
+
+    /// Whether the event says that `channel` ends. A guess also ends when the stream goes on without it.
+    pub(super) fn ends(&self, channel: &Channel) -> bool {
+        let is_passed_by = channel.is_guess()
+            && self.deltas().next().is_some()
+            && self.deltas().all(|(_, delta)| !channel.carries(delta));
+        let ends_it = |field: &Field| {
+            field
+                .ends()
+                .is_some_and(|scope| scope.iter().all(|&key| field.keys.get(key) == channel.keys.get(key)))
+        };
+        is_passed_by || self.fields.iter().any(ends_it)
+    }
 }
 
 impl Field {
-    pub(super) fn is_delta(&self) -> bool {
-        matches!(deltas::part(self.number), Part::Delta | Part::Guess)
+    fn part(&self) -> &'static Part {
+        deltas::part(self.number)
     }
 
-    pub(super) fn ends(&self) -> Option<&'static [Key]> {
-        if let Part::End(ends) = deltas::part(self.number) { ends(&self.text) } else { None }
+    fn is_delta(&self) -> bool {
+        matches!(self.part(), Part::Delta | Part::Guess)
+    }
+
+    fn ends(&self) -> Option<&'static [Key]> {
+        if let Part::End(ends) = self.part() { ends(&self.text) } else { None }
     }
 }
 
-/// The keys that apply to `field`. One that is 0 is left out, as some protocols do.
-pub(super) fn keys_of(field: &Field, fields: &[Field]) -> Keys {
-    let around = fields.iter().filter(|other| field.indexes.is_within(&other.indexes) && other.text != "0");
-    let mut keys: Keys = around
-        .filter_map(|other| {
-            if let Part::Key(key) = deltas::part(other.number) {
-                Some((*key, other.text.clone()))
-            } else {
-                None
-            }
-        })
-        .collect();
-    keys.sort();
-    keys
-}
-
-pub(super) fn value(keys: &Keys, key: Key) -> Option<&CompactString> {
-    keys.iter().find(|(known, _)| *known == key).map(|(_, value)| value)
-}
-
-pub(super) fn survey(
-    walk: &mut Walk<'_>,
-    event: &Event<'_>,
-    replacements: &[Option<String>],
-) -> Option<Surveyed> {
-    let mut survey =
-        Survey { visitor: walk.visitor, fields: SmallVec::new(), replacements, is_edited: false };
-    let (rewritten, cited) = event.walk(walk.marks, walk.max_depth, &mut survey).ok()?;
-    Some(Surveyed { rewritten, cited, fields: survey.fields, is_edited: survey.is_edited })
-}
-
-impl Visitor for Survey<'_> {
-    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
-        let number = match place.mark {
-            Some(Mark::Stream(number)) if place.role != Role::Name => number,
-            _ => {
-                let edits = self.visitor.text(text, place);
-                self.is_edited |= !edits.is_empty();
-                return edits;
-            }
+impl Keys {
+    fn around(field: &Field, fields: &[Field]) -> Self {
+        let key = |other: &Field| {
+            if let Part::Key(key) = other.part() { Some((*key, other.text.clone())) } else { None }
         };
-        let field = Field { number, indexes: place.indexes, text: text.into() };
+        let around =
+            fields.iter().filter(|other| field.indexes.is_within(&other.indexes) && other.text != "0");
+        let mut keys: SmallVec<_> = around.filter_map(key).collect();
+        keys.sort();
+        Self(keys)
+    }
+
+    pub(super) fn get(&self, key: Key) -> Option<&str> {
+        self.0.iter().find(|(known, _)| *known == key).map(|(_, value)| value.as_str())
+    }
+}
+
+impl Surveyor<'_> {
+    fn hand_on(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        let edits = self.visitor.text(text, place);
+        self.is_edited |= !edits.is_empty();
+        edits
+    }
+}
+
+impl Visitor for Surveyor<'_> {
+    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        let Some(Mark::Stream(number)) = place.mark else { return self.hand_on(text, place) };
+        let field = Field { number, text: text.into(), keys: Keys::default(), indexes: place.indexes };
         if field.is_delta() && place.role == Role::Number {
             return Vec::new();
         }
-        // The end of a stream may be an error's message. Keys and types are structural, and stay as they are.
-        let own_edits = if place.label == "message" { self.visitor.text(text, place) } else { Vec::new() };
-        self.is_edited |= !own_edits.is_empty();
-        let replacement = self.replacements.get(self.fields.len()).and_then(Option::as_deref);
+        let replacement = self.replacements.iter().find(|(position, _)| *position == self.fields.len());
         self.fields.push(field);
-        replacement.map_or(own_edits, |with| vec![Edit::new(0..text.len(), with)])
+        match replacement {
+            Some((_, with)) => vec![Edit::new(0..text.len(), with)],
+            // The end of a stream may be an error's message. Keys and types are structural, and stay.
+            None if place.label == "message" => self.hand_on(text, place),
+            None => Vec::new(),
+        }
     }
 
     fn keeps_sealed(&mut self, text: &str, place: &Place<'_>) -> bool {

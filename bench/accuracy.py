@@ -15,7 +15,7 @@ from accuracy_sets import Row
 ROOT = Path(__file__).parents[1]
 # What each labelled set was to the shipped rules and weights.
 USES = {
-    "ewt_b": "held out", "wnut_dev": "held out", "ewt_a": "tuned", "presidio": "tuned", "tau_retail": "tuned",
+    "ewt_b": "held out", "wnut_dev": "tuned", "ewt_a": "tuned", "presidio": "tuned", "tau_retail": "tuned",
     "usaddress": "tuned", "phones": "tuned", "neg_json": "tuned", "neg_logs": "tuned", "btc": "trained",
     "wikigold": "trained", "wnut_train": "trained",
 }  # fmt: skip

@@ -24,7 +24,8 @@ impl Labels {
         Self(labels.map(label).collect())
     }
 
-    /// The rules with a label that `name` ends in. A number or bracket after it, as in `phone[2]`, is ignored.
+    /// The rules with a label that `name` ends in. A number or bracket after it, as in `phone[2]`, is
+    /// ignored.
     pub(super) fn ending(&self, name: &[u8]) -> SmallVec<[usize; 4]> {
         let trailing = name
             .iter()

@@ -23,6 +23,8 @@ pub(super) struct Search<'d, 't> {
     context: Context<'t>,
     /// The end of the last number that can be nothing else. No pattern is tried inside it.
     settled: usize,
+    /// The end of the last labelled secret. An operator inside it is part of it.
+    secret_end: usize,
 }
 
 impl<'d, 't> Search<'d, 't> {
@@ -36,6 +38,7 @@ impl<'d, 't> Search<'d, 't> {
             hits: Vec::new(),
             context: Context::new(texts, view),
             settled: 0,
+            secret_end: 0,
         }
     }
 
@@ -116,10 +119,13 @@ impl<'d, 't> Search<'d, 't> {
 
     fn read_assignment(&mut self, operator: usize) {
         let Detector { labels, rules, .. } = self.detector;
-        let Some(name) = assignments::name_before(self.bytes, operator) else { return };
-        for rule in labels.ending(name) {
-            let value = assignments::value_after(self.bytes, operator, &rules[rule]);
-            value.into_iter().for_each(|value| _ = self.report(&rules[rule], value));
+        let name = assignments::name_before(self.bytes, operator).filter(|_| operator >= self.secret_end);
+        let Some(name) = name else { return };
+        for rule in labels.ending(name).into_iter().map(|rule| &rules[rule]) {
+            let Some(value) = assignments::value_after(self.bytes, operator, rule) else { continue };
+            if self.report(rule, value.clone()) && rule.check == Check::Password {
+                self.secret_end = value.end;
+            }
         }
     }
 

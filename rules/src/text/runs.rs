@@ -13,7 +13,8 @@ pub(crate) struct Run<'a> {
     pub(crate) own: Range<usize>,
 }
 
-/// Visits runs that own each word of `text` once, with `behind` and `ahead` words of context where it has them.
+/// Visits runs that own each word of `text` once, with `behind` and `ahead` words of context where it has
+/// them.
 #[inline]
 pub(crate) fn runs(text: &[u8], behind: usize, ahead: usize, mut visit: impl FnMut(&Run<'_>)) {
     let array = || Vec::with_capacity((text.len() / 4).min(RUN_WORDS) + 64);
@@ -38,8 +39,8 @@ impl Run<'_> {
         Some(*self.starts.get(index)? as usize..*self.ends.get(index)? as usize)
     }
 
-    /// Fills `picked` with the indexes of its own words that pass `test`. No branch depends on the outcome, which
-    /// the processor could not predict.
+    /// Fills `picked` with the indexes of its own words that pass `test`. No branch depends on the outcome,
+    /// which the processor could not predict.
     #[inline]
     pub(crate) fn pick(&self, picked: &mut Vec<usize>, test: impl Fn(Range<usize>) -> bool) {
         picked.resize(self.own.len(), 0);

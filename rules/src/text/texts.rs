@@ -79,7 +79,8 @@ impl Texts {
         (field.value.start as usize <= at).then(|| self.open(field))
     }
 
-    /// Whether the byte `at` is in a value that a person may have written: no name, and no client's signature.
+    /// Whether the byte `at` is in a value that a person may have written: no name, and no client's
+    /// signature.
     pub(crate) fn is_free_text(&self, at: usize) -> bool {
         let is_signature = |label: &str| SIGNATURES.iter().any(|name| label.eq_ignore_ascii_case(name));
         self.field_at(at).is_some_and(|(_, label)| !is_signature(label))

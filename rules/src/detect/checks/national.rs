@@ -28,6 +28,7 @@ pub enum Scheme {
     Pl,
     Pt,
     Se,
+    Sg,
     Tr,
     Us,
 }
@@ -85,6 +86,16 @@ impl Scheme {
             (Self::Pl, 11, 11) => weigh(digits, [1, 3, 7, 9, 1, 3, 7, 9, 1, 3, 1]).is_multiple_of(10),
             (Self::Pt, 9, 9) => is_at(b"00987654321", weigh(digits, (2..10).rev())),
             (Self::Se, 10 | 12, 10..) => luhn(&digits[digits.len() - 10..]),
+            (Self::Sg, 9, 7) => {
+                let (letters, offset) = match id[0] {
+                    b'S' => (b"JZIHGFEDCBA", 0),
+                    b'T' => (b"JZIHGFEDCBA", 4),
+                    b'F' => (b"XWUTRQPNMLK", 0),
+                    b'G' => (b"XWUTRQPNMLK", 4),
+                    _ => (b"XWUTRQPNJLK", 3),
+                };
+                is_at(letters, offset + weigh(digits, [2, 7, 6, 5, 4, 3, 2]))
+            }
             (Self::Tr, 11, 11) => {
                 weigh(&digits[..9], [7, 9].into_iter().cycle()) % 10 == u64::from(digits[9])
                     && weigh(digits, [1; 10]) % 10 == u64::from(digits[10])

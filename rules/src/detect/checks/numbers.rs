@@ -94,7 +94,8 @@ pub(super) fn is_ipv4(text: &[u8], range: &Range<usize>) -> bool {
 /// Whether both numbers of a pair are in range, and not so small that they are more likely weights.
 pub(super) fn is_position(value: &[u8]) -> bool {
     let numbers = value.split(|byte| !byte.is_ascii_digit() && *byte != b'.').filter_map(parse::<f64>);
-    matches!(numbers.collect::<SmallVec<[f64; 2]>>()[..], [north, east] if north <= 90.0 && east <= 180.0 && north + east > 5.0)
+    let [north, east] = numbers.collect::<SmallVec<[f64; 2]>>()[..] else { return false };
+    north <= 90.0 && east <= 180.0 && north + east > 5.0
 }
 
 pub(super) fn digits(value: &[u8]) -> SmallVec<[u8; 32]> {

@@ -4,8 +4,10 @@ use maskgate_vocab::WordKey;
 
 const MIN_LENGTH: usize = 4;
 /// Values that name a type or stand for nothing.
-const STAND_INS: &str = "any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer mut n/a nil none null number object \
-    optional pass passwd password redacted required secret secretstr self str string text true u16 u32 u64 ulong undefined usize uuid unknown varchar";
+const STAND_INS: &str = "\
+    any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer mut n/a nil none null \
+    number object optional pass passwd password redacted required secret secretstr self str string text \
+    true u16 u32 u64 ulong undefined usize uuid unknown varchar";
 /// Words that make an identifier the name of a secret.
 const SECRET_WORDS: [&str; 6] = ["pass", "pwd", "secret", "key", "token", "cred"];
 

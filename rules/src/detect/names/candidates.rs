@@ -209,8 +209,8 @@ pub(in crate::detect) fn is_particle(word: &[u8]) -> bool {
     PARTICLES.contains(&word)
 }
 
-/// Widens a name over the initials and particles before it, as in "J. K. Rowling", "O'Neil" and "al-Sadr", and over
-/// a second half such as that of "Ban Ki-moon".
+/// Widens a name over the initials and particles before it, as in "J. K. Rowling", "O'Neil" and "al-Sadr",
+/// and over a second half such as that of "Ban Ki-moon".
 pub(super) fn whole_name(text: &[u8], name: Range<usize>) -> Range<usize> {
     let prefix = |next: &Range<usize>| {
         words::before(text, next.start).filter(|word| {

@@ -141,8 +141,8 @@ fn symbols_around(text: &[u8], at: usize) -> u16 {
     own.count_ones().min(7) as u16
 }
 
-/// The two marks of `gap` that say most and whether it has a space, and whether it joins two words of one piece.
-/// `is_leading` says that the gap is before the word to judge.
+/// The two marks of `gap` that say most and whether it has a space, and whether it joins two words of one
+/// piece. `is_leading` says that the gap is before the word to judge.
 #[inline]
 pub(super) fn marks(gap: &[u8], is_leading: bool) -> (u32, bool) {
     if gap == b" " {

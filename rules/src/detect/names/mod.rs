@@ -46,7 +46,8 @@ pub(super) struct Tagger<'t> {
     verdicts: Vec<Verdict>,
 }
 
-/// Shows `learn` each word that the tagger would judge in `text`, as a range of it. `learn` gives the verdict.
+/// Shows `learn` each word that the tagger would judge in `text`, as a range of it. `learn` gives the
+/// verdict.
 pub fn rehearse(text: &str, mut learn: impl FnMut(Range<usize>, &Features) -> Class) {
     let texts = Texts::of(text);
     let view = View::folded(texts.as_str());
@@ -67,7 +68,7 @@ impl<'t> Tagger<'t> {
         Self { text, reader: Reader::new(text), verdicts: Vec::new() }
     }
 
-    /// Judges the word at `index`, and the words that go on with it if it is a name in lower case.
+    /// Judges the word at `index`, and the words that go on with it if it is a person's name.
     #[inline]
     pub(super) fn read(&mut self, run: &Run<'_>, index: usize) {
         for index in index..run.own.end {
@@ -77,7 +78,7 @@ impl<'t> Tagger<'t> {
                 return;
             };
             let verdict = verdict.settled_by(network::odds(&features));
-            let goes_on = verdict.class == Class::Person && !self.text[start].is_ascii_uppercase();
+            let goes_on = verdict.class == Class::Person;
             self.verdicts.push(verdict);
             if !goes_on {
                 return;
@@ -99,8 +100,10 @@ impl<'t> Tagger<'t> {
         let joined = near.filter(|last| joins(self.text, &last.range, &range));
         let listed = near.filter(|last| range.start - last.range.end <= " and ".len());
         let [previous, listed] = [joined, listed].map(|last| last.map_or(Class::None, |last| last.class));
-        // A writer who gives one part of a name a capital gives the next part one too.
+        // A writer who gives one part of a name a capital gives the next part one too, unless it is a rare
+        // word.
         let drops_capital = word.case == Case::Lower
+            && (word.traits.dictionaries() != 0 || word.traits.person() < 8)
             && joined.is_some_and(|last| self.text[last.range.start].is_ascii_uppercase());
         if !is_candidate(self.text, word, previous == Class::Person && !drops_capital) {
             return None;

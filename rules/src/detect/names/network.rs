@@ -1,7 +1,7 @@
 //! A network with one hidden layer, read in place from the weights that `rules/train` writes.
 //!
-//! `tagger.bin` holds `ROWS` rows of `HIDDEN` little-endian `i16` in units of `1 / SCALE`, and then one row of
-//! `CLASSES` `f32` for each hidden unit.
+//! `tagger.bin` holds `ROWS` rows of `HIDDEN` little-endian `i16` in units of `1 / SCALE`, and then one row
+//! of `CLASSES` `f32` for each hidden unit.
 
 use wide::f32x4;
 

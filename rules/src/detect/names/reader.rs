@@ -46,7 +46,8 @@ impl<'t> Reader<'t> {
         Context { words: slots.map(|slot| &self.words[slot]), gaps }
     }
 
-    /// The slot of the word before or after that at `index`, if they are neighbours. `gap` gets the marks there.
+    /// The slot of the word before or after that at `index`, if they are neighbours. `gap` gets the marks
+    /// there.
     #[inline]
     fn neighbour(&mut self, run: &Run<'_>, index: usize, is_left: bool, gap: &mut u32) -> Option<usize> {
         let other = if is_left { index.wrapping_sub(1) } else { index + 1 };

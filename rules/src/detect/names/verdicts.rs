@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use foldhash::HashSet;
-use maskgate_vocab::WordKey;
+use maskgate_vocab::{Traits, WordKey};
 
 use super::{
     CLASSES, Class,
     candidates::{Word, is_amid_code, whole_name},
 };
+use crate::text::words;
 
 /// A missed name is a leak and a false one only a nuisance, so less than even odds are enough.
 const PERSON_ODDS: f32 = 0.28;
@@ -72,7 +73,7 @@ pub(super) fn names(text: &[u8], mut verdicts: Vec<Verdict>) -> Vec<(Class, Rang
     let names = verdicts.chunk_by(in_one_name).filter_map(|name| {
         let (first, last) = name.first().zip(name.last())?;
         let is_name = matches!(first.class, Class::Person | Class::Place)
-            && !is_empty_name(name)
+            && !is_empty_name(text, name)
             && (is_unmistakable(text, name) || !is_amid_code(text, first.range.start));
         is_name.then(|| (first.class, whole_name(text, first.range.start..last.range.end)))
     });
@@ -92,12 +93,25 @@ fn complete(verdicts: &mut [Verdict]) {
     }
 }
 
-/// Whether the words are one letter, or name software, as "Claude Code" does and "Claude Monet" does not.
-fn is_empty_name(name: &[Verdict]) -> bool {
+/// Whether the words are one letter or part of a heading, or name software, as "Claude Code" does and "Claude
+/// Monet" does not.
+fn is_empty_name(text: &[u8], name: &[Verdict]) -> bool {
     let Some((first, rest)) = name.split_first() else { return true };
     let is_product_word = |word: &Verdict| word.key.is_namesake() || word.key.traits().is_english();
-    (first.range.len() == 1 && rest.is_empty())
+    (rest.is_empty() && (first.range.len() == 1 || is_in_heading(text, first)))
         || (first.key.is_namesake() && rest.iter().all(is_product_word))
+}
+
+/// Among words in capitals, as in "QUESTION MARK", a capital says nothing, so only a well-known name counts.
+fn is_in_heading(text: &[u8], word: &Verdict) -> bool {
+    let is_upper =
+        |word: &Range<usize>| word.len() > 1 && text[word.clone()].iter().all(u8::is_ascii_uppercase);
+    let is_known = |traits: Traits| {
+        traits.capitals() >= 6 && (traits.given() >= 5 || traits.family() == 3 || traits.town() > 1)
+    };
+    is_upper(&word.range)
+        && words::before(text, word.range.start).is_some_and(|before| is_upper(&before))
+        && !is_known(word.key.traits())
 }
 
 /// Code is full of words that could be names, so there a name must open with a well-known given name, or be

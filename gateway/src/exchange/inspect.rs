@@ -1,6 +1,7 @@
 //! Gathers all of a request's text and lets the detectors read it.
 
 use maskgate_rules::{Inspection, Texts};
+use maskgate_wire::Carriers;
 
 use super::{Caller, Errand, Refusal, message::Message, sealed::Sealed};
 use crate::{pieces::Gatherer, policy::Policy};
@@ -28,6 +29,7 @@ pub struct Outline {
     pub unmaskable_from: usize,
     pub uninspected: Vec<String>,
     pub sealed: Sealed,
+    pub carriers: Carriers,
 }
 
 pub fn inspect<'p>(
@@ -37,7 +39,7 @@ pub fn inspect<'p>(
     sealed: Sealed,
 ) -> Result<Inspected<'p>, Refusal> {
     let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len()).sparing(&sealed.issued);
-    message.walk(policy, caller, &mut gatherer)?;
+    let carriers = message.walk(policy, caller, &mut gatherer, Carriers::Unseen)?.carriers;
     let Gatherer { mut texts, uninspected, .. } = gatherer;
 
     let unmaskable_from = texts.end();
@@ -55,6 +57,6 @@ pub fn inspect<'p>(
     }
     Ok(Inspected {
         inspection: policy.rules.inspect(texts),
-        outline: Outline { unmaskable_from, uninspected, sealed },
+        outline: Outline { unmaskable_from, uninspected, sealed, carriers },
     })
 }

@@ -63,7 +63,7 @@ pub async fn mask(
     let mut changes = if tokens.is_empty() {
         Changes::default()
     } else {
-        message.walk(&facts.policy, caller, &mut masker)?
+        message.walk(&facts.policy, caller, &mut masker, outline.carriers)?
     };
     check_harmless(caller, message, &changes)?;
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method, header::CONTENT_TYPE, request::Parts};
-use maskgate_wire::{Documents, Protocol, Rewritten, Visitor, Walk};
+use maskgate_wire::{Carriers, Documents, Protocol, Rewritten, Visitor, Walk};
 
 use super::{Caller, Errand, Refusal, inbound::Content};
 use crate::{headers, policy::Policy};
@@ -31,6 +31,7 @@ pub struct Changes {
     pub headers: Vec<(usize, String)>,
     pub body: Option<Rewritten>,
     pub documents: Documents,
+    pub carriers: Carriers,
 }
 
 impl<'a> Message<'a> {
@@ -83,11 +84,12 @@ impl<'a> Message<'a> {
         policy: &Policy,
         caller: &Caller,
         visitor: &mut dyn Visitor,
+        carriers: Carriers,
     ) -> Result<Changes, Refusal> {
         self.undecodable.clone().map_or(Ok(()), Err)?;
         let marks = [&caller.recipient.fields.marks, self.protocol.marks()];
         let mut walk = Walk::new(visitor, &marks, policy.limits.depth);
-        walk.follows_citations = self.protocol.cites_in_requests();
+        (walk.follows_citations, walk.carriers) = (self.protocol.cites_in_requests(), carriers);
         let in_the = |part| move |cause| Refusal::Wire { part, cause };
         let mut changes = Changes::default();
         if caller.errand == Errand::Request {
@@ -112,7 +114,7 @@ impl<'a> Message<'a> {
         if !self.body.is_empty() {
             changes.body = walk.body(&self.body, self.content_type).map_err(in_the("body"))?;
         }
-        Ok(Changes { documents: walk.documents, ..changes })
+        Ok(Changes { documents: walk.documents, carriers: walk.carriers.settled(), ..changes })
     }
 
     /// Whether `changes` would break a signature on the request.

@@ -23,4 +23,4 @@ pub use marks::{Mark, Marks, Selector, SelectorError};
 pub use place::{Place, Role};
 pub use protocols::{Documents, Protocol, Refusal, SealedBlock};
 pub use stream::{Progress, Stream};
-pub use walk::{Visitor, Walk};
+pub use walk::{Carriers, Visitor, Walk};

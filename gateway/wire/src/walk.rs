@@ -41,6 +41,23 @@ pub trait Visitor {
     }
 }
 
+/// What is known of base64 inside the text. Looking for it reads every byte.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Carriers {
+    #[default]
+    Unseen,
+    Seen,
+    Absent,
+}
+
+impl Carriers {
+    /// What a finished walk tells a second one over the same text.
+    #[must_use]
+    pub fn settled(self) -> Self {
+        if self == Self::Seen { self } else { Self::Absent }
+    }
+}
+
 /// Each public method returns the part with the visitor's edits in it, or `None` if it made none.
 pub struct Walk<'a> {
     pub(crate) visitor: &'a mut dyn Visitor,
@@ -52,6 +69,7 @@ pub struct Walk<'a> {
     pub(crate) edited: Option<EditedTexts>,
     /// The documents that a request offers for citing. Its walk finds them, and its reply's needs them.
     pub documents: Documents,
+    pub carriers: Carriers,
 }
 
 impl<'a> Walk<'a> {
@@ -63,6 +81,7 @@ impl<'a> Walk<'a> {
             follows_citations: false,
             edited: None,
             documents: Documents::default(),
+            carriers: Carriers::default(),
         }
     }
 

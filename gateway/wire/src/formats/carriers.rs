@@ -6,7 +6,7 @@ use super::{
     base64::{self, MIN_RUN},
     opaque,
 };
-use crate::{Edit, Error, Mark, Place, Walk, edit::changed};
+use crate::{Carriers, Edit, Error, Mark, Place, Walk, edit::changed};
 
 /// Base64 of no known type that is shorter than this, in a longer text, is a placeholder and no file.
 const MIN_QUOTED_FILE: usize = 128;
@@ -29,6 +29,9 @@ struct Carrier<'a> {
 
 /// Visits text, and the content of each carrier in it.
 pub(crate) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
+    if walk.carriers == Carriers::Absent {
+        return Ok(walk.visitor.text(text, place));
+    }
     let (mut inner, mut edits, mut unvisited) = (Vec::new(), Vec::new(), 0);
     let mut visit = |walk: &mut Walk<'_>, range: Range<usize>| {
         edits.extend(
@@ -36,6 +39,7 @@ pub(crate) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result
         );
     };
     for carrier in carriers(text, place.mark) {
+        walk.carriers = Carriers::Seen;
         let (range, raw) = (carrier.range.clone(), &text[carrier.range.clone()]);
         let Some(bytes) = base64::decode(raw.as_bytes()) else { continue };
         let is_file = carrier.is_file(&bytes);

@@ -54,7 +54,8 @@ impl Check {
             Self::Alone => is_alone(),
             Self::Email => return people::email(text, range),
             Self::Phone => numbers::is_phone(value, 5) && is_alone(),
-            Self::Dialable => numbers::is_phone(value, 4),
+            // A data frame with an empty cell saves its whole numbers with a point.
+            Self::Dialable => numbers::is_phone(value.strip_suffix(b".0").unwrap_or(value), 4),
             Self::Card => numbers::is_card(&digits(value)) && is_alone(),
             Self::Luhn => luhn(&digits(value)) && is_alone(),
             Self::Iban => numbers::mod_97(value) && parse::<iban::Iban>(&compact(value)).is_some(),

@@ -1,6 +1,9 @@
 """The admin API, held to its own OpenAPI file."""
 
 import json
+import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import jsonschema
@@ -62,6 +65,19 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
         elif "json" in label:
             schema = {"allOf": [described["content"][label]["schema"]], "components": OPENAPI["components"]}
             jsonschema.Draft202012Validator(schema).validate(reply.json())
+
+
+@pytest.mark.parametrize(("path", "status"), [("/v1/subjects/c1", 401), ("/nowhere", 404), ("/healthz", 405)])
+def test_a_connection_outlives_a_late_body_that_no_route_reads(gateway, path, status):
+    with closing(HTTPConnection(gateway.admin_url.removeprefix("http://"), timeout=60)) as connection:
+        connection.request("PUT", path, headers={"Content-Length": "2"})
+        time.sleep(0.2)
+        connection.send(b"{}")
+        with connection.getresponse() as reply:
+            assert reply.status == status
+            reply.read()
+        connection.request("GET", "/healthz")
+        assert connection.getresponse().read() == b"ok\n"
 
 
 def test_the_proxy_port_has_no_admin_routes(gateway):

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
+    body::{Body, Bytes, to_bytes},
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{header::AUTHORIZATION, request::Parts},
 };
@@ -13,6 +14,7 @@ use crate::{
     acts::Acts,
     gateway::Gateway,
     headers,
+    listen::HEAD_TIMEOUT,
     policy::{KeyHolder, Role},
     quote, watch,
 };
@@ -125,10 +127,20 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Document<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let body = axum::body::to_bytes(request.into_body(), MAX_DOCUMENT_BYTES)
-            .await
-            .map_err(|_| ApiError::TooLarge)?;
+        let body = read(request.into_body()).await?;
         let document = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
         document.map(Self).map_err(|error| ApiError::Malformed(quote::without_values(error)))
     }
+}
+
+/// Waits for the body before any answer. After an earlier one the connection would close unannounced, under
+/// the client's next request.
+pub async fn whole(request: Request) -> Result<Request, ApiError> {
+    let (head, body) = request.into_parts();
+    Ok(Request::from_parts(head, read(body).await?.into()))
+}
+
+async fn read(body: Body) -> Result<Bytes, ApiError> {
+    let read = tokio::time::timeout(HEAD_TIMEOUT, to_bytes(body, MAX_DOCUMENT_BYTES)).await;
+    read.ok().and_then(Result::ok).ok_or(ApiError::TooLarge)
 }

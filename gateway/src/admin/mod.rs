@@ -45,6 +45,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .route("/openapi.json", get(async || Json(maskgate_schemas::openapi())))
         .fallback(async || ApiError::Act(ActError::NotFound("route")))
         .method_not_allowed_fallback(async || ApiError::Method)
+        .layer(axum::middleware::map_request(extract::whole))
         .with_state(gateway);
     listen::serve(listener, move |request| {
         let answer = router.clone().oneshot(request);

@@ -6,12 +6,11 @@
 
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
+
 static SLOTS: &[[u8; 8]] = include_bytes!("../lexicon.bin").as_chunks().0;
-static NAMESAKES: LazyLock<Vec<WordKey>> = LazyLock::new(|| {
-    let mut keys: Vec<_> = include_str!("../namesakes.txt").lines().map(WordKey::of).collect();
-    keys.sort_unstable();
-    keys
-});
+static NAMESAKES: LazyLock<HashSet<WordKey>> =
+    LazyLock::new(|| include_str!("../namesakes.txt").lines().map(WordKey::of).collect());
 
 const TRAIT_BITS: u32 = 40;
 const KEY_BYTES: usize = 16;
@@ -51,6 +50,12 @@ impl WordKey {
         }
     }
 
+    /// The key of a word in lower case, with zeros after it.
+    #[inline]
+    pub fn of_padded(bytes: [u8; KEY_BYTES]) -> Self {
+        Self(u128::from_le_bytes(bytes))
+    }
+
     #[inline]
     pub fn digest(self) -> u64 {
         let (low, high) =
@@ -74,7 +79,7 @@ impl WordKey {
 
     /// Whether the word by itself more often names software than a person, as Claude and Jenkins do.
     pub fn is_namesake(self) -> bool {
-        NAMESAKES.binary_search(&self).is_ok()
+        NAMESAKES.contains(&self)
     }
 }
 

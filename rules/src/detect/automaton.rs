@@ -1,7 +1,6 @@
 //! All patterns as one automaton, run from each place where a value could start.
 
 use std::{
-    cmp::Reverse,
     panic::{RefUnwindSafe, UnwindSafe},
     sync::Arc,
 };
@@ -20,39 +19,40 @@ use regex_automata::{
     },
 };
 
-use super::{PackError, pattern::syntax};
+use super::{PackError, openings::Openings, pattern::syntax};
 use crate::text::words::is_boundary;
 
 /// A run longer than this leaves a trail at each multiple of it.
 const TRAIL_STEP: usize = 128;
 
-type MakeCache = Box<dyn Fn() -> Cache + Send + Sync + UnwindSafe + RefUnwindSafe>;
+type MakeScratch = Box<dyn Fn() -> Scratch + Send + Sync + UnwindSafe + RefUnwindSafe>;
+
+/// A place, the state there, and how often the states had been renumbered.
+type Footprint = (usize, LazyStateID, usize);
 
 pub(super) struct Automaton {
     dfa: Arc<DFA>,
     /// The rule of each pattern.
     rules: Vec<usize>,
-    caches: Pool<Cache, MakeCache>,
-    /// The one prefilter: a bit for each three bytes that some pattern can start with. It is derived from
-    /// the patterns, so a rule cannot disagree with it.
-    openings: Vec<u64>,
-    /// What a byte adds to an index into `openings`, for each of the three positions.
-    weights: Box<[[u32; 256]; 3]>,
+    scratches: Pool<Scratch, MakeScratch>,
+    pub(super) openings: Openings,
 }
 
-pub(super) struct Match {
-    pub(super) rule: usize,
-    pub(super) end: usize,
+struct Scratch {
+    cache: Cache,
+    /// The patterns that matched at the last start.
+    matched: Vec<usize>,
+    /// For each pattern, where those matches end.
+    ends: Vec<Vec<usize>>,
 }
 
 pub(super) struct Search<'a> {
     automaton: &'a Automaton,
-    cache: PoolGuard<'a, Cache, MakeCache>,
+    scratch: PoolGuard<'a, Scratch, MakeScratch>,
     text: &'a [u8],
-    matches: Vec<Match>,
     /// Where long runs have been, and in what state. A run that meets a trail would only repeat it, so it
     /// stops there. That keeps the time linear on text such as `eyJ-eyJ-eyJ-...`.
-    trails: HashSet<(usize, LazyStateID, usize)>,
+    trails: HashSet<Footprint>,
 }
 
 impl Automaton {
@@ -64,94 +64,87 @@ impl Automaton {
             .thompson(thompson::Config::new().utf8(false))
             .build_many(&patterns)
             .map_err(PackError::pattern)?;
-        let classes = dfa.byte_classes();
-        let count = classes.alphabet_len() as u32;
-        let weights = Box::new(
-            [count * count, count, 1]
-                .map(|weight| std::array::from_fn(|byte| u32::from(classes.get(byte as u8)) * weight)),
-        );
-        let mut openings = vec![0; count.pow(3).div_ceil(64) as usize];
-        for index in live_openings(&dfa, &weights).map_err(PackError::pattern)? {
-            openings[index / 64] |= 1 << (index % 64);
-        }
+        let openings = Openings::new(&dfa).map_err(PackError::pattern)?;
         let dfa = Arc::new(dfa);
         let for_pool = dfa.clone();
         Ok(Self {
             dfa,
             rules,
-            caches: Pool::new(Box::new(move || for_pool.create_cache())),
+            scratches: Pool::new(Box::new(move || Scratch {
+                cache: for_pool.create_cache(),
+                matched: Vec::new(),
+                ends: vec![Vec::new(); for_pool.pattern_len()],
+            })),
             openings,
-            weights,
         })
-    }
-
-    #[inline]
-    pub(super) fn may_start(&self, text: &[u8], at: usize) -> bool {
-        let Some(&[a, b, c]) = text[at..].first_chunk() else { return false };
-        let [first, second, third] = &*self.weights;
-        let index = (first[usize::from(a)] + second[usize::from(b)] + third[usize::from(c)]) as usize;
-        self.openings[index / 64] >> (index % 64) & 1 == 1
     }
 
     /// `text` ends in a zero byte, which no match crosses.
     pub(super) fn search<'a>(&'a self, text: &'a [u8]) -> Search<'a> {
-        Search {
-            automaton: self,
-            cache: self.caches.get(),
-            text,
-            matches: Vec::new(),
-            trails: HashSet::default(),
-        }
+        Search { automaton: self, scratch: self.scratches.get(), text, trails: HashSet::default() }
     }
 }
 
 impl Search<'_> {
-    /// The matches that start at `start` and end at a word boundary, by rule and longest first.
+    /// In order, each rule that matches from `start` to a word boundary, with the ends of its matches.
+    pub(super) fn matches_at(&mut self, start: usize) -> impl Iterator<Item = (usize, &[usize])> {
+        let Scratch { matched, ends, .. } = &mut *self.scratch;
+        matched.drain(..).for_each(|pattern| ends[pattern].clear());
+        self.run(start);
+        let Scratch { matched, ends, .. } = &mut *self.scratch;
+        matched.sort_unstable();
+        matched.iter().map(|&pattern| (self.automaton.rules[pattern], &ends[pattern][..]))
+    }
+
     #[expect(clippy::expect_used, reason = "a lazy DFA fails only if it is configured to give up or to quit")]
-    pub(super) fn matches_at(&mut self, start: usize) -> &[Match] {
-        let (dfa, cache) = (&*self.automaton.dfa, &mut *self.cache);
-        self.matches.clear();
-        let mut state = dfa.start_state(cache, &anchored()).expect("the DFA has no quit bytes");
-        for (at, &byte) in (start..).zip(&self.text[start..]) {
-            state = dfa.next_state(cache, state, byte).expect("the DFA never gives up");
-            if state.is_dead() {
-                break;
-            }
-            // A match shows one byte after its end.
-            if state.is_match() && is_boundary(self.text, at) {
-                for index in 0..dfa.match_len(cache, state) {
-                    let rule = self.automaton.rules[dfa.match_pattern(cache, state, index)];
-                    self.matches.push(Match { rule, end: at });
+    #[inline(never)]
+    fn run(&mut self, start: usize) {
+        let (dfa, scratch, text) = (&*self.automaton.dfa, &mut *self.scratch, self.text);
+        let mut state = dfa.start_state(&mut scratch.cache, &anchored()).expect("the DFA has no quit bytes");
+        let mut trail = (start + TRAIL_STEP + 1).next_multiple_of(TRAIL_STEP);
+        for (at, &byte) in (start..).zip(&text[start..]) {
+            state = dfa.next_state(&mut scratch.cache, state, byte).expect("the DFA never gives up");
+            if state.is_tagged() {
+                if state.is_dead() {
+                    return;
+                }
+                // A match shows one byte after its end.
+                if state.is_match() && is_boundary(text, at) {
+                    scratch.note_matches(dfa, state, at);
                 }
             }
-            let on_trail = at % TRAIL_STEP == 0 && at - start > TRAIL_STEP;
-            if byte == 0 || (on_trail && !self.trails.insert((at, state, cache.clear_count()))) {
-                break;
+            if byte == 0 {
+                return;
             }
-        }
-        self.matches.sort_unstable_by_key(|found| (found.rule, Reverse(found.end)));
-        &self.matches
-    }
-}
-
-fn live_openings(dfa: &DFA, weights: &[[u32; 256]; 3]) -> Result<Vec<usize>, Box<dyn std::error::Error>> {
-    let bytes: Vec<u8> = dfa.byte_classes().representatives(..).filter_map(|unit| unit.as_u8()).collect();
-    let mut cache = dfa.create_cache();
-    let mut live = vec![(0, dfa.start_state(&mut cache, &anchored())?)];
-    for weight in weights {
-        for (index, state) in std::mem::take(&mut live) {
-            for &byte in &bytes {
-                let next = dfa.next_state(&mut cache, state, byte)?;
-                live.extend((!next.is_dead()).then_some((index + weight[usize::from(byte)] as usize, next)));
+            if at == trail {
+                trail += TRAIL_STEP;
+                if meets(&mut self.trails, (at, state, scratch.cache.clear_count())) {
+                    return;
+                }
             }
         }
     }
-    match cache.clear_count() {
-        0 => Ok(live.into_iter().map(|(index, _)| index).collect()),
-        _ => Err("the patterns start in too many ways".into()),
+}
+
+impl Scratch {
+    #[inline(never)]
+    fn note_matches(&mut self, dfa: &DFA, state: LazyStateID, end: usize) {
+        for index in 0..dfa.match_len(&self.cache, state) {
+            let pattern = dfa.match_pattern(&self.cache, state, index).as_usize();
+            if self.ends[pattern].is_empty() {
+                self.matched.push(pattern);
+            }
+            self.ends[pattern].push(end);
+        }
     }
 }
 
-fn anchored() -> start::Config {
+#[cold]
+#[inline(never)]
+fn meets(trails: &mut HashSet<Footprint>, footprint: Footprint) -> bool {
+    !trails.insert(footprint)
+}
+
+pub(super) fn anchored() -> start::Config {
     start::Config::new().anchored(Anchored::Yes)
 }

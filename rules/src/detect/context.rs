@@ -7,7 +7,11 @@ use smallvec::SmallVec;
 use super::{Detector, Rule};
 use crate::{
     Texts,
-    text::{View, plain, words},
+    text::{
+        View, plain,
+        scan::{Offsets, bits, padded_blocks, within},
+        words::{self, is_word_byte},
+    },
 };
 
 /// How far before a value a cue or a veto may stand.
@@ -32,15 +36,18 @@ impl<'t> Context<'t> {
         if self.cued.as_ref().is_none_or(|(start, _)| *start != value.start) {
             self.cued = Some((value.start, self.cues_before(detector, value.start)));
         }
-        let cues_after = &detector.rules[rule].cues_after;
-        let follows = || {
-            let word = words::after(self.bytes, value.end)
-                .filter(|word| matches!(self.bytes[value.end..word.start], [b' ' | b'-'] | [b' ', b'(']));
-            let word = word.map_or(&[][..], |word| &self.bytes[word]);
-            cues_after.iter().any(|cue| cue.as_bytes().eq_ignore_ascii_case(word))
-        };
         self.cued.as_ref().is_some_and(|(_, rules)| rules.contains(&rule))
-            || (!cues_after.is_empty() && follows())
+            || self.is_followed_by(&detector.rules[rule].cues_after, value.end)
+    }
+
+    /// Whether one of `cues` is the word after `end`.
+    fn is_followed_by(&self, cues: &[String], end: usize) -> bool {
+        let ([b' ', b'(', rest @ ..] | [b' ' | b'-', rest @ ..]) = &self.bytes[end..] else { return false };
+        cues.iter().any(|cue| {
+            rest.split_at_checked(cue.len()).is_some_and(|(word, after)| {
+                word.eq_ignore_ascii_case(cue.as_bytes()) && !after.first().copied().is_some_and(is_word_byte)
+            })
+        })
     }
 
     /// The rules whose cues stand before `start`, with no other number and no end of a sentence between.
@@ -53,7 +60,9 @@ impl<'t> Context<'t> {
             [b'.', b' ', b'A'..=b'Z', ..] => words::before(context, at).is_none_or(|word| word.len() > 4),
             _ => false,
         };
-        let from = (0..context.len()).rfind(|&at| is_stop(at)).map_or(0, |at| at + 1);
+        let may_stop = |b| within(b, b'.', b'9') | within(b, b'\n', b'\n');
+        let last_stop = |(first, block)| Offsets::new(first, bits(&block, may_stop)).rfind(|&at| is_stop(at));
+        let from = padded_blocks(context).rev().find_map(last_stop).map_or(0, |at| at + 1);
         let mut rules = Cued::new();
         detector.cues.within(&context[from..], |&rule| rules.push(rule));
         rules

@@ -8,6 +8,7 @@ mod context;
 mod examples;
 mod labels;
 pub(crate) mod names;
+mod openings;
 mod pack;
 mod pattern;
 mod phrases;
@@ -65,15 +66,15 @@ impl Detector {
             numbered()
                 .flat_map(move |(index, rule)| list(rule).iter().map(move |text| (text.as_str(), index)))
         };
+        let automaton =
+            Automaton::new(listed(|rule| rule.pattern.as_slice()).map(|(text, rule)| (rule, text)))?;
         Ok(Self {
-            automaton: Automaton::new(
-                listed(|rule| rule.pattern.as_slice()).map(|(text, rule)| (rule, text)),
-            )?,
             labels: Labels::new(listed(|rule| &rule.labels)),
             cues: listed(|rule| &rule.cues).collect(),
             terms: listed(|rule| &rule.terms).collect(),
             grammar: Grammar::new(&street_words, listed(|rule| rule.layout.as_slice()))?,
-            triggers: Triggers::new(listed(|rule| &rule.terms).map(|(term, _)| term)),
+            triggers: Triggers::new(listed(|rule| &rule.terms).map(|(term, _)| term), &automaton.openings),
+            automaton,
             rules,
         })
     }

@@ -1,17 +1,20 @@
 //! Reads a view, and hands each word and each mark to the detectors that could start there.
 
-use std::ops::Range;
+use std::{cell::Cell, ops::Range};
 
 use super::{
-    Check, Detector, Hit, Rule, addresses, assignments,
-    automaton::{self, Match},
+    Check, Detector, Hit, Rule, addresses, assignments, automaton,
     context::Context,
     names::{self, Class, Tagger},
     tables,
 };
 use crate::{
     Texts,
-    text::{View, runs, words},
+    text::{
+        Run, View, runs_and_blocks,
+        scan::{BLOCK, Offsets},
+        words::{self, Block},
+    },
 };
 
 pub(super) struct Search<'d, 't> {
@@ -25,6 +28,16 @@ pub(super) struct Search<'d, 't> {
     settled: usize,
     /// The end of the last labelled secret. An operator inside it is part of it.
     secret_end: usize,
+    /// How far the search for addresses has read.
+    addresses_from: usize,
+}
+
+/// One bit for each byte of a block.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// Where a pattern could start.
+    openers: u64,
+    operators: u64,
 }
 
 impl<'d, 't> Search<'d, 't> {
@@ -39,64 +52,93 @@ impl<'d, 't> Search<'d, 't> {
             context: Context::new(texts, view),
             settled: 0,
             secret_end: 0,
+            addresses_from: 0,
         }
     }
 
     pub(super) fn run(mut self) -> Vec<Hit<'d>> {
         if !self.bytes.is_empty() {
-            self.read_shapes();
-            self.read_words();
+            let marks = self.read_words();
+            let by_words = self.hits.len();
+            self.read_shapes(&marks);
+            // Of two hits on one span the first counts, and a shape says more than words do.
+            self.hits.rotate_left(by_words);
             self.read_tables();
         }
         self.hits
     }
 
-    /// Tries the patterns wherever one could start, and the labels before each operator.
-    #[inline(never)]
-    fn read_shapes(&mut self) {
-        let (automaton, bytes) = (&self.detector.automaton, self.bytes);
-        let mut patterns = automaton.search(bytes);
-        for block in words::blocks(bytes) {
-            for start in block.offsets(block.starts | block.punctuation) {
-                if automaton.may_start(bytes, start) && start >= self.settled {
-                    self.match_patterns(&mut patterns, start);
-                }
-            }
-            block.offsets(block.operators).for_each(|operator| self.read_assignment(operator));
+    /// Reads the words that could be of interest, and returns each block's marks.
+    fn read_words(&mut self) -> Vec<Marks> {
+        let (Detector { automaton, triggers, .. }, bytes) = (self.detector, self.bytes);
+        let mut tagger = Tagger::new(bytes);
+        let mut marks = vec![Marks::default(); bytes.len() / BLOCK + 1];
+        let cells = Cell::from_mut(&mut marks[..]).as_slice_of_cells();
+        let every_word = if automaton.openings.simple_words.is_none() { u64::MAX } else { 0 };
+        let note = |block: &Block| {
+            cells[block.offset / BLOCK].set(Marks {
+                openers: block.punctuation | block.starts & every_word,
+                operators: block.operators,
+            })
+        };
+        runs_and_blocks(bytes, names::CONTEXT_WORDS, addresses::LOOK_AHEAD, note, |run| {
+            triggers.pick(bytes, run).for_each(|index| {
+                let Some(word) = run.word(index) else { return };
+                let opens = u64::from(automaton.openings.admit(bytes, word.start)) << (word.start % BLOCK);
+                cells[word.start / BLOCK].update(|marks| Marks { openers: marks.openers | opens, ..marks });
+                self.read_word(&mut tagger, run, index, word);
+            });
+        });
+        self.accept_names(tagger.finish());
+        marks
+    }
+
+    /// Looks for addresses at a number, and for names and terms at any other word.
+    #[inline]
+    fn read_word(&mut self, tagger: &mut Tagger<'_>, run: &Run<'_>, index: usize, word: Range<usize>) {
+        let (first, key) = (self.bytes[word.start], words::key(self.bytes, &word));
+        let is_listed = self.detector.triggers.may_have(key);
+        if first.is_ascii_digit() {
+            self.read_address(run, index, word.clone());
+        } else if first.is_ascii_uppercase() | is_listed {
+            tagger.read(run, index, key, &word);
+        }
+        if is_listed && self.detector.triggers.ends_term(key) {
+            self.match_terms(word.end);
         }
     }
 
-    /// Looks for addresses at each number, and for names and terms at each other word that could be one.
-    fn read_words(&mut self) {
-        let (Detector { triggers, grammar, .. }, bytes) = (self.detector, self.bytes);
-        let (mut tagger, mut addresses_from, mut picked) = (Tagger::new(bytes), 0, Vec::new());
-        runs(bytes, names::CONTEXT_WORDS, addresses::LOOK_AHEAD, |run| {
-            run.pick(&mut picked, |word| {
-                (bytes[word.start] < b'a') | triggers.may_have(words::key(bytes, &word))
-            });
-            for (index, word) in picked.iter().filter_map(|&index| Some((index, run.word(index)?))) {
-                if !bytes[word.start].is_ascii_digit() {
-                    tagger.read(run, index);
-                } else if word.start >= addresses_from && grammar.may_be_house_number(bytes, run, index) {
-                    addresses_from =
-                        grammar.parse(bytes, word.clone(), |rule, range| self.accept(rule, range));
-                }
-                if triggers.ends_term(words::key(bytes, &word)) {
-                    self.match_terms(word.end);
+    #[inline(never)]
+    fn read_address(&mut self, run: &Run<'_>, index: usize, number: Range<usize>) {
+        let (grammar, bytes) = (&self.detector.grammar, self.bytes);
+        if number.start >= self.addresses_from && grammar.may_be_house_number(bytes, run, index) {
+            self.addresses_from = grammar.parse(bytes, number, |rule, range| self.accept(rule, range));
+        }
+    }
+
+    /// Tries the patterns at each opener, and the labels before each operator.
+    #[inline(never)]
+    fn read_shapes(&mut self, marks: &[Marks]) {
+        let (automaton, bytes) = (&self.detector.automaton, self.bytes);
+        let mut patterns = automaton.search(bytes);
+        for (index, marks) in marks.iter().enumerate() {
+            for start in Offsets::new(index * BLOCK, marks.openers) {
+                if automaton.openings.admit(bytes, start) & (start >= self.settled) {
+                    self.match_patterns(&mut patterns, start);
                 }
             }
-        });
-        self.accept_names(tagger.finish());
+            Offsets::new(index * BLOCK, marks.operators).for_each(|operator| self.read_assignment(operator));
+        }
     }
 
     #[inline(never)]
     fn match_patterns(&mut self, patterns: &mut automaton::Search<'_>, start: usize) {
         let mut phone_end = 0;
-        for matches in patterns.matches_at(start).chunk_by(|a, b| a.rule == b.rule) {
-            let (check, settled) = (self.detector.rules[matches[0].rule].check, self.settled);
+        for (rule, ends) in patterns.matches_at(start) {
+            let (check, settled) = (self.detector.rules[rule].check, self.settled);
             // A shorter match of a rule is tried only when its longer ones fail.
-            let is_value = |found: &&Match| found.end > settled && self.accept(found.rule, start..found.end);
-            let Some(&Match { end, .. }) = matches.iter().find(is_value) else { continue };
+            let mut ends = ends.iter().copied().rev().take_while(|&end| end > settled);
+            let Some(end) = ends.find(|&end| self.accept(rule, start..end)) else { continue };
             match check {
                 // The match may have taken its last digits from the next number.
                 _ if self.bytes[end..].iter().take(4).any(u8::is_ascii_digit) => {}
@@ -109,6 +151,7 @@ impl<'d, 't> Search<'d, 't> {
         self.settled = self.settled.max(phone_end);
     }
 
+    #[inline(never)]
     fn match_terms(&mut self, end: usize) {
         let terms = self.detector.terms.ending(&self.bytes[..end]);
         if let Some((start, &rule)) = terms.filter(|&(start, _)| words::is_boundary(self.bytes, start)).last()

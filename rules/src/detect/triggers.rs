@@ -3,19 +3,23 @@
 use foldhash::HashSet;
 use maskgate_vocab::{Traits, WordKey};
 
-use super::names;
-use crate::text::{plain, words};
+use super::{names, openings::Openings};
+use crate::text::{
+    Run, plain,
+    words::{self, MAX_SIMPLE},
+};
 
-const CELLS: usize = 1 << 12;
+const CELLS: usize = 1 << 13;
 
 pub(super) struct Triggers {
-    /// A Bloom filter of the words that end a term, or that may be a name though they have no capital.
-    cells: Box<[u64; CELLS]>,
+    /// A Bloom filter of the words that open a pattern, end a term, or may be a name without a capital. A
+    /// word clears its bits, which makes the test one instruction.
+    cells: Box<[u32; CELLS]>,
     last_words: HashSet<WordKey>,
 }
 
 impl Triggers {
-    pub(super) fn new<'a>(terms: impl Iterator<Item = &'a str>) -> Self {
+    pub(super) fn new<'a>(terms: impl Iterator<Item = &'a str>, openings: &Openings) -> Self {
         let last_word = |term| {
             let term = plain(term);
             words::before(term.as_bytes(), term.len()).map(|word| WordKey::of(&term[word]))
@@ -23,18 +27,31 @@ impl Triggers {
         let last_words: HashSet<_> = terms.filter_map(last_word).collect();
         let names =
             Traits::all().filter(|&(_, traits)| names::may_lack_capital(traits)).map(|(digest, _)| digest);
-        let mut cells = Box::new([0; CELLS]);
+        let mut cells = Box::new([u32::MAX; CELLS]);
         names
-            .chain(last_words.iter().map(|word| word.digest()))
+            .chain(last_words.iter().chain(openings.simple_words.iter().flatten()).map(|word| word.digest()))
             .map(probe)
-            .for_each(|(cell, bits)| cells[cell] |= bits);
+            .for_each(|(cell, bits)| cells[cell] &= !bits);
         Self { cells, last_words }
+    }
+
+    /// The indexes of the own words of `run` that are not simple, or may be listed.
+    #[inline]
+    pub(super) fn pick(&self, text: &[u8], run: &Run<'_>) -> impl Iterator<Item = usize> {
+        run.pick(move |word| {
+            let Some(bytes) = text.get(word.start..word.start + MAX_SIMPLE).and_then(<[u8]>::first_chunk)
+            else {
+                return true;
+            };
+            let (key, is_simple) = words::simple_key(bytes, word.end - word.start);
+            !is_simple | self.may_have(key)
+        })
     }
 
     #[inline]
     pub(super) fn may_have(&self, word: WordKey) -> bool {
         let (cell, bits) = probe(word.digest());
-        self.cells[cell] & bits == bits
+        self.cells[cell] & bits == 0
     }
 
     #[inline]
@@ -43,8 +60,17 @@ impl Triggers {
     }
 }
 
-/// Reads only the 24 bits of a digest that the lexicon keeps.
+/// A cell and three bits of it. Reads only the 24 bits of a digest that the lexicon keeps.
 #[inline]
-fn probe(digest: u64) -> (usize, u64) {
-    ((digest >> 12) as usize % CELLS, 1 << (digest % 64) | 1 << (digest >> 6 & 63))
+fn probe(digest: u64) -> (usize, u32) {
+    static BITS: [u32; 256] = {
+        let (mut table, mut index) = ([0; 256], 0);
+        while index < table.len() {
+            let (first, step) = (index as u32 % 32, index as u32 / 32 + 1);
+            table[index] = (1_u32 | 1 << step | 1 << (2 * step + 9)).rotate_left(first);
+            index += 1;
+        }
+        table
+    };
+    ((digest >> 8) as usize % CELLS, BITS[digest as usize % BITS.len()])
 }

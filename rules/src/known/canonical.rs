@@ -1,6 +1,5 @@
 //! The form that all spellings of a value share.
 
-use compact_str::CompactString;
 use maskgate_vocab::{Kind, WordKey};
 use smallvec::{SmallVec, smallvec};
 
@@ -8,8 +7,8 @@ use super::phone;
 use crate::text::{plain, words::is_word_byte};
 
 /// A value's letters and digits, folded and in lower case. It is as personal as the value.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Canonical(CompactString);
+#[derive(PartialEq, Eq, Hash)]
+pub struct Canonical(SmallVec<[u8; 32]>);
 
 /// How far a known value is looked for. A common word or short number would turn up in unrelated text.
 /// The store keeps these numbers.
@@ -20,6 +19,13 @@ pub enum Reach {
     /// In the same request, and under the same named subject or conversation.
     Near = 1,
     Everywhere = 2,
+}
+
+/// A derived clone would go byte by byte.
+impl Clone for Canonical {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
 }
 
 impl Canonical {
@@ -34,7 +40,7 @@ impl Canonical {
     pub fn forms(kind: Kind, value: &str) -> Vec<Self> {
         let mut forms = vec![Self::of(value)];
         for form in if kind == "phone" { phone::forms(value) } else { Vec::new() } {
-            let form = Self(form.into());
+            let form = Self::of_plain(&form);
             if !forms.contains(&form) {
                 forms.push(form);
             }
@@ -45,26 +51,37 @@ impl Canonical {
     /// Every form that a mask of a registered value may be filed under, however unlikely.
     pub fn possible_forms(kind: Kind, value: &str) -> Vec<Self> {
         let abroad = if kind == "phone" { phone::with_every_country_code(value) } else { Vec::new() };
-        Self::forms(kind, value).into_iter().chain(abroad.into_iter().map(|form| Self(form.into()))).collect()
+        Self::forms(kind, value)
+            .into_iter()
+            .chain(abroad.into_iter().map(|form| Self::of_plain(&form)))
+            .collect()
     }
 
     pub(crate) fn of_plain(text: &str) -> Self {
+        /// Each byte in lower case, or zero if it is no part of a word.
+        static KEPT: [u8; 256] = {
+            let (mut table, mut byte) = ([0; 256], 0);
+            while byte < table.len() {
+                table[byte] = (byte as u8).to_ascii_lowercase() * is_word_byte(byte as u8) as u8;
+                byte += 1;
+            }
+            table
+        };
         let mut kept: SmallVec<[u8; 64]> = smallvec![0; text.len()];
         let (bytes, mut length) = (&mut kept[..], 0);
-        for byte in text.bytes() {
-            bytes[length] = byte.to_ascii_lowercase();
-            length += usize::from(is_word_byte(byte));
+        for byte in text.bytes().map(|byte| KEPT[usize::from(byte)]) {
+            bytes[length] = byte;
+            length += usize::from(byte != 0);
         }
-        // Only whole characters were dropped, so this is still text.
-        Self(str::from_utf8(&bytes[..length]).unwrap_or_default().into())
+        Self(SmallVec::from_slice(&bytes[..length]))
     }
 
     pub fn as_bytes(&self) -> &[u8] {
-        self.0.as_bytes()
+        &self.0
     }
 
     pub fn contains(&self, other: &Self) -> bool {
-        self.0.contains(other.0.as_str())
+        memchr::memmem::find(&self.0, &other.0).is_some()
     }
 
     pub fn reach(&self) -> Reach {
@@ -81,13 +98,11 @@ impl Canonical {
     }
 
     pub(super) fn is_number(&self) -> bool {
-        self.0.bytes().all(|byte| byte.is_ascii_digit())
+        self.0.iter().all(u8::is_ascii_digit)
     }
 
     fn is_common_word(&self) -> bool {
         let is_common = |key: WordKey| key.traits().is_common() || key.is_namesake();
-        self.0.len() <= 16
-            && !self.0.bytes().any(|byte| byte.is_ascii_digit())
-            && is_common(WordKey::of(&self.0))
+        self.0.len() <= 16 && !self.0.iter().any(u8::is_ascii_digit) && is_common(WordKey::of(&self.0))
     }
 }

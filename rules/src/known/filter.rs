@@ -10,8 +10,10 @@ use std::{
 };
 
 use foldhash::quality::RandomState;
+use smallvec::SmallVec;
 
 use super::Canonical;
+use crate::text::scan::pick;
 
 /// Filters hold bytes with this bit set, which puts letters in lower case without a test.
 pub(super) const CASE_BIT: u8 = 0x20;
@@ -26,7 +28,7 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 /// inserted, and what it reports is then looked up exactly.
 pub struct Filter {
     /// The first four bytes of each value, or the first two of a shorter one.
-    openings: Bits,
+    openings: Openings,
     prefixes: Bits,
     values: Bits,
     has_short: AtomicBool,
@@ -35,6 +37,9 @@ pub struct Filter {
     overflow: OnceLock<Box<Filter>>,
 }
 
+/// One bit for each opening. Their number is a power of two.
+struct Openings(Bits);
+
 struct Bits(Box<[AtomicU64]>);
 
 impl Filter {
@@ -42,7 +47,7 @@ impl Filter {
     pub fn with_capacity(capacity: usize) -> Self {
         let capacity = capacity.max(64);
         Self {
-            openings: Bits::new((capacity * 128).min(1 << 19)),
+            openings: Openings::new(capacity * 128),
             prefixes: Bits::new(capacity * 16),
             values: Bits::new(capacity * 32),
             has_short: AtomicBool::new(false),
@@ -61,9 +66,9 @@ impl Filter {
         }
         let key = key(value);
         match key[..] {
-            [a, b, c, d, ..] => self.openings.set(self.opening(u32::from_le_bytes([a, b, c, d]))),
+            [a, b, c, d, ..] => self.openings.set(u32::from_le_bytes([a, b, c, d])),
             [a, b, ..] => {
-                self.openings.set(self.opening(u32::from_le_bytes([a, b, 0, 0])));
+                self.openings.set(u32::from_le_bytes([a, b, 0, 0]));
                 self.has_short.store(true, Relaxed);
             }
             _ => return,
@@ -85,22 +90,14 @@ impl Filter {
             .filter(|level| level.count.load(Relaxed) > 0)
     }
 
-    /// The indexes of those `openings` that some value may start with.
-    pub(super) fn opened_by<'a>(&'a self, openings: &'a [u32]) -> impl Iterator<Item = usize> {
-        let has_short = self.has_short.load(Relaxed);
-        let opens = move |&opening: &u32| {
-            self.has_opening(opening) || (has_short && self.has_opening(opening & 0xffff))
-        };
-        let mut from = 0;
-        iter::from_fn(move || {
-            from += openings[from..].iter().position(opens)? + 1;
-            Some(from - 1)
-        })
-    }
-
-    #[inline]
-    fn has_opening(&self, opening: u32) -> bool {
-        self.openings.has(self.opening(opening))
+    /// Visits the indexes of those `openings` that some value may start with.
+    pub(super) fn opened_by(&self, openings: &[u32], visit: impl FnMut(usize)) {
+        let has = self.openings.test();
+        if self.has_short.load(Relaxed) {
+            pick(openings, move |&opening| has(opening) | has(opening & 0xffff)).for_each(visit);
+        } else {
+            pick(openings, move |&opening| has(opening)).for_each(visit);
+        }
     }
 
     pub(super) fn has_prefix(&self, key: &[u8]) -> bool {
@@ -113,25 +110,51 @@ impl Filter {
 
     /// Whether a search of a text would get as far as `key`.
     fn has_way_to(&self, key: &[u8]) -> bool {
-        key.first_chunk().is_some_and(|&opening| self.has_opening(u32::from_le_bytes(opening)))
+        key.first_chunk().is_some_and(|&opening| self.openings.test()(u32::from_le_bytes(opening)))
             && prefixes(key).all(|prefix| self.has_prefix(prefix))
-    }
-
-    #[inline]
-    fn opening(&self, opening: u32) -> (usize, u64) {
-        let spread = u64::from(opening).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (self.openings.word(spread), 1 << (spread >> 26 & 63))
     }
 
     fn value_probes(&self, key: &[u8]) -> [(usize, u64); 2] {
         let hash = hash(key);
-        [self.values.probe(hash), self.values.probe(hash.rotate_left(32).wrapping_mul(0x9e37_79b9_7f4a_7c15))]
+        let (word, bits) = self.values.probe(hash);
+        // Both words share a cache line.
+        [(word, bits), (word ^ 1, self.values.probe(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40).1)]
+    }
+}
+
+impl Openings {
+    const MAX_BITS: usize = 1 << 19;
+
+    fn new(bits: usize) -> Self {
+        Self(Bits::new(bits.next_power_of_two().min(Self::MAX_BITS)))
+    }
+
+    fn set(&self, opening: u32) {
+        let (word, bit) = Self::place(opening, self.0.0.len() - 1);
+        self.0.set((word, 1 << bit));
+    }
+
+    /// Says whether an opening was set. It holds all that it needs in registers.
+    #[inline]
+    fn test(&self) -> impl Fn(u32) -> bool + Copy {
+        let last = self.0.0.len() - 1;
+        let words = &self.0.0[..=last];
+        move |opening| {
+            let (word, bit) = Self::place(opening, last);
+            words[word].load(Relaxed) >> bit & 1 == 1
+        }
+    }
+
+    #[inline]
+    fn place(opening: u32, last_word: usize) -> (usize, u32) {
+        let spread = opening.wrapping_mul(0x9e37_79b1) >> (u32::BITS - Self::MAX_BITS.ilog2());
+        ((spread / 64) as usize & last_word, spread % 64)
     }
 }
 
 impl Bits {
     fn new(bits: usize) -> Self {
-        Self(iter::repeat_with(AtomicU64::default).take(bits.div_ceil(64)).collect())
+        Self(iter::repeat_with(AtomicU64::default).take(2 * bits.div_ceil(128)).collect())
     }
 
     #[inline]
@@ -154,8 +177,10 @@ impl Bits {
     }
 }
 
-fn key(value: &Canonical) -> smallvec::SmallVec<[u8; 64]> {
-    value.as_bytes().iter().map(|byte| byte | CASE_BIT).collect()
+fn key(value: &Canonical) -> SmallVec<[u8; 64]> {
+    let mut key = SmallVec::from_slice(value.as_bytes());
+    key.iter_mut().for_each(|byte| *byte |= CASE_BIT);
+    key
 }
 
 fn prefixes(key: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -9,25 +9,36 @@ use super::{
     Canonical, Filter,
     filter::{CASE_BIT, FIRST_PREFIX},
 };
-use crate::text::{Run, runs};
+use crate::text::{Run, runs, scan};
 
 /// The most bytes between two words of one value.
 const MAX_GAP: usize = 32;
 /// The most words in one value.
 const MAX_WORDS: usize = 96;
+/// Words are copied this many bytes at a time, whatever their length.
+const STRIDE: usize = 16;
+
+/// The words from some word on, joined and with the case bit set.
+#[derive(Default)]
+struct Key {
+    /// Ends in scratch.
+    bytes: Vec<u8>,
+    length: usize,
+}
 
 pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
     let levels: Vec<&Filter> = filters.iter().flat_map(|filter| filter.levels()).collect();
-    let (mut sighted, mut openings, mut key) = (Vec::new(), Vec::new(), Vec::new());
-    if levels.is_empty() {
+    let (mut sighted, mut key, mut openings) = (Vec::new(), Key::default(), Vec::new());
+    if levels.is_empty() || text.is_empty() {
         return sighted;
     }
     runs(text, 0, MAX_WORDS, |run| {
+        openings.resize(run.len(), 0);
         find_openings(text, run, &mut openings);
         for level in &levels {
-            for first in level.opened_by(&openings[..run.own.end]) {
-                follow(text, run, first, level, &mut key, &mut sighted);
-            }
+            level.opened_by(&openings[..run.own.end], |first| {
+                follow(text, run, first, level, &mut key, &mut sighted)
+            });
         }
     });
     sighted
@@ -35,39 +46,33 @@ pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
 
 /// For each word, the first four letters and digits from its start on. A short word borrows the rest from
 /// the word after it, so this goes backwards.
-fn find_openings(text: &[u8], run: &Run<'_>, openings: &mut Vec<u32>) {
-    openings.resize(run.ends.len(), 0);
-    let mut following = 0_u64;
-    for (opening, (&start, &end)) in openings.iter_mut().zip(run.starts.iter().zip(run.ends)).rev() {
-        let rest = &text[start as usize..];
-        let padded = || std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
-        let bytes = u32::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded))
-            | u32::from_ne_bytes([CASE_BIT; 4]);
-        let own_bits = 8 * (end - start).min(4);
-        following = u64::from(bytes) & ((1 << own_bits) - 1) | following << own_bits;
-        *opening = following as u32;
+#[inline(never)]
+fn find_openings(text: &[u8], run: &Run<'_>, openings: &mut [u32]) {
+    /// For each length of a word, the factor that moves other bytes past it.
+    const SHIFTS: [u32; 5] = [1, 1 << 8, 1 << 16, 1 << 24, 0];
+    let mut following = 0_u32;
+    for (opening, word) in openings.iter_mut().zip(run.words(0..run.len())).rev() {
+        let shift = SHIFTS[(word.end - word.start).min(4)];
+        let bytes = u32::from_le_bytes(scan::window(text, word.start)) | u32::from_ne_bytes([CASE_BIT; 4]);
+        following = bytes & shift.wrapping_sub(1) | following.wrapping_mul(shift);
+        *opening = following;
     }
 }
 
 /// Takes in word after word from `first`, for as long as some value starts that way.
+#[inline(never)]
 fn follow(
     text: &[u8],
     run: &Run<'_>,
     first: usize,
     filter: &Filter,
-    key: &mut Vec<u8>,
+    key: &mut Key,
     sighted: &mut Vec<Range<usize>>,
 ) {
-    let start = run.starts[first] as usize;
-    let (mut prefix, mut reached) = (FIRST_PREFIX, start);
-    key.clear();
-    for (&from, &to) in run.starts[first..].iter().zip(&run.ends[first..]).take(MAX_WORDS) {
-        let (gap, word) = (&text[reached..from as usize], &text[from as usize..to as usize]);
-        if gap.len() > MAX_GAP || gap.contains(&0) || key.len() + word.len() > Canonical::MAX_BYTES {
-            return;
-        }
-        key.extend(word.iter().map(|byte| byte | CASE_BIT));
-        reached = to as usize;
+    let mut prefix = FIRST_PREFIX;
+    key.length = 0;
+    for (last, word) in (first..).zip(run.words(first..run.len().min(first + MAX_WORDS))) {
+        let Some(key) = key.push(text, word) else { return };
         while let Some(so_far) = key.get(..prefix) {
             if !filter.has_prefix(so_far) {
                 return;
@@ -75,7 +80,37 @@ fn follow(
             prefix *= 2;
         }
         if filter.has_value(key) {
-            sighted.push(start..reached);
+            let Some(span) = span(text, run, first..last + 1) else { return };
+            sighted.push(span);
         }
     }
+}
+
+impl Key {
+    /// The key with `word` added, unless no value is that long.
+    #[inline]
+    fn push(&mut self, text: &[u8], word: Range<usize>) -> Option<&[u8]> {
+        let length = Some(self.length + word.len()).filter(|&length| length <= Canonical::MAX_BYTES)?;
+        if self.bytes.len() < length + STRIDE {
+            self.bytes.resize(2 * (length + STRIDE), 0);
+        }
+        let mut done = 0;
+        while done < word.len() {
+            let bytes = scan::window::<STRIDE>(text, word.start + done).map(|byte| byte | CASE_BIT);
+            self.bytes[self.length + done..][..STRIDE].copy_from_slice(&bytes);
+            done += STRIDE;
+        }
+        self.length = length;
+        Some(&self.bytes[..length])
+    }
+}
+
+/// The bytes from the first of some words to the last, if they are near enough to be one value.
+fn span(text: &[u8], run: &Run<'_>, indexes: Range<usize>) -> Option<Range<usize>> {
+    let mut words = run.words(indexes);
+    let first = words.next()?;
+    words.try_fold(first, |span, word| {
+        let gap = &text[span.end..word.start];
+        (gap.len() <= MAX_GAP && gap.iter().all(|&byte| byte != 0)).then_some(span.start..word.end)
+    })
 }

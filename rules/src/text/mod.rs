@@ -3,10 +3,11 @@
 mod escapes;
 mod fold;
 mod runs;
+pub(crate) mod scan;
 mod texts;
 mod view;
 pub(crate) mod words;
 
-pub(crate) use runs::{Run, runs};
+pub(crate) use runs::{Run, runs, runs_and_blocks};
 pub use texts::Texts;
 pub(crate) use view::{View, plain};

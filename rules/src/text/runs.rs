@@ -1,63 +1,140 @@
-//! A view's words as arrays, a few thousand at a time, for the detectors that go word by word.
+//! A view's words as an array, a thousand at a time, for the detectors that go word by word.
 
 use std::ops::Range;
 
-use super::words;
+use wide::u32x8;
 
-const RUN_WORDS: usize = 2048;
+use super::{
+    scan::{BLOCK, Offsets, pick},
+    words::{self, Block},
+};
+
+const RUN_WORDS: usize = 1024;
+/// More than the starts and ends in one block, and the scratch that is written after them.
+const BLOCK_ROOM: usize = BLOCK + 8;
+
+/// For each byte, the positions of its set bits.
+static POSITIONS: [u32x8; 256] = {
+    let (mut table, mut byte) = ([u32x8::ZERO; 256], 0);
+    while byte < 256 {
+        let (mut positions, mut bits, mut count) = ([0; 8], byte as u8, 0);
+        while bits != 0 {
+            positions[count] = bits.trailing_zeros();
+            (bits, count) = (bits & (bits - 1), count + 1);
+        }
+        table[byte] = u32x8::from_array(positions);
+        byte += 1;
+    }
+    table
+};
 
 /// Consecutive words. Those before and after `own` belong to other runs, and are here as context.
 pub(crate) struct Run<'a> {
-    pub(crate) starts: &'a [u32],
-    pub(crate) ends: &'a [u32],
+    /// The start and end of each word.
+    bounds: &'a [[u32; 2]],
     pub(crate) own: Range<usize>,
 }
 
 /// Visits runs that own each word of `text` once, with `behind` and `ahead` words of context where it has
 /// them.
 #[inline]
-pub(crate) fn runs(text: &[u8], behind: usize, ahead: usize, mut visit: impl FnMut(&Run<'_>)) {
-    let array = || Vec::with_capacity((text.len() / 4).min(RUN_WORDS) + 64);
-    let (mut starts, mut ends, mut first) = (array(), array(), 0);
-    for block in words::blocks(text) {
-        starts.extend(block.offsets(block.starts).map(|at| at as u32));
-        ends.extend(block.offsets(block.ends).map(|at| at as u32));
-        if ends.len() >= RUN_WORDS {
-            let done = ends.len() - ahead;
-            visit(&Run { starts: &starts[..ends.len()], ends: &ends, own: first..done });
-            starts.drain(..done - behind);
-            ends.drain(..done - behind);
-            first = behind;
+pub(crate) fn runs(text: &[u8], behind: usize, ahead: usize, visit: impl FnMut(&Run<'_>)) {
+    runs_and_blocks(text, behind, ahead, |_| (), visit);
+}
+
+/// As [`runs`], and shows `note` each block on the way.
+#[inline]
+pub(crate) fn runs_and_blocks(
+    text: &[u8],
+    behind: usize,
+    ahead: usize,
+    mut note: impl FnMut(&Block),
+    mut visit: impl FnMut(&Run<'_>),
+) {
+    let mut edges = vec![0; (2 * text.len()).min(2 * RUN_WORDS) + BLOCK_ROOM];
+    let (mut blocks, mut count, mut first) = (words::blocks(text), 0, 0);
+    loop {
+        let is_full = blocks.any(|block| {
+            note(&block);
+            count += write_edges(&block, &mut edges[count..][..BLOCK_ROOM]);
+            count >= 2 * RUN_WORDS
+        });
+        let bounds = edges[..count].as_chunks().0;
+        let done = bounds.len() - if is_full { ahead } else { 0 };
+        visit(&Run { bounds, own: first..done });
+        if !is_full {
+            return;
         }
+        edges.copy_within(2 * (done - behind)..count, 0);
+        (count, first) = (count - 2 * (done - behind), behind);
     }
-    visit(&Run { starts: &starts, ends: &ends, own: first..ends.len() });
+}
+
+/// Writes the offsets at which words start and end in `block`, eight at a time, and returns their number.
+#[inline]
+fn write_edges(block: &Block, edges: &mut [u32]) -> usize {
+    if block.starts & block.ends != 0 {
+        return write_touching_edges(block.offset, block.starts, block.ends, edges);
+    }
+    let bits = block.starts | block.ends;
+    let (mut offset, totals) = (u32x8::splat(block.offset as u32), running_counts(bits));
+    for (byte, before) in bits.to_le_bytes().into_iter().zip((totals << 8).to_le_bytes()) {
+        let offsets = POSITIONS[usize::from(byte)] + offset;
+        edges[usize::from(before) % BLOCK..][..8].copy_from_slice(offsets.as_array());
+        offset += u32x8::splat(8);
+    }
+    (totals >> 56) as usize
+}
+
+/// The same where a word starts at the end of another, as in Chinese.
+#[inline(never)]
+fn write_touching_edges(first: usize, starts: u64, ends: u64, edges: &mut [u32]) -> usize {
+    Offsets::new(0, starts | ends).fold(0, |count, at| {
+        edges[count..][..2].fill((first + at) as u32);
+        count + 1 + ((starts & ends) >> at & 1) as usize
+    })
+}
+
+/// In each byte, how many bits are set in that byte of `bits` and those below it.
+#[inline]
+fn running_counts(bits: u64) -> u64 {
+    const BYTES: u64 = u64::MAX / 0xff;
+    let pairs = bits - (bits >> 1 & (0x55 * BYTES));
+    let nibbles = (pairs & (0x33 * BYTES)) + (pairs >> 2 & (0x33 * BYTES));
+    ((nibbles + (nibbles >> 4)) & (0x0f * BYTES)).wrapping_mul(BYTES)
 }
 
 impl Run<'_> {
+    /// How many words it has, with those of the context.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.bounds.len()
+    }
+
     #[inline]
     pub(crate) fn word(&self, index: usize) -> Option<Range<usize>> {
-        Some(*self.starts.get(index)? as usize..*self.ends.get(index)? as usize)
+        self.bounds.get(index).map(range)
     }
 
-    /// Fills `picked` with the indexes of its own words that pass `test`. No branch depends on the outcome,
-    /// which the processor could not predict.
+    /// The indexes of its own words that pass `test`.
     #[inline]
-    pub(crate) fn pick(&self, picked: &mut Vec<usize>, test: impl Fn(Range<usize>) -> bool) {
-        picked.resize(self.own.len(), 0);
-        let (slots, mut count) = (&mut picked[..], 0);
-        for (index, word) in self.words() {
-            slots[count] = index;
-            count += usize::from(test(word));
-        }
-        picked.truncate(count);
+    pub(crate) fn pick(&self, test: impl Fn(Range<usize>) -> bool + Copy) -> impl Iterator<Item = usize> {
+        pick(&self.bounds[self.own.clone()], move |bounds| test(range(bounds)))
+            .map(|position| self.own.start + position)
     }
 
-    /// Its own words, with their indexes.
     #[inline]
-    pub(crate) fn words(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
-        let bounds = self.starts[self.own.clone()].iter().zip(&self.ends[self.own.clone()]);
-        self.own.clone().zip(bounds.map(|(&start, &end)| start as usize..end as usize))
+    pub(crate) fn words(
+        &self,
+        indexes: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = Range<usize>> + DoubleEndedIterator {
+        self.bounds[indexes].iter().map(range)
     }
+}
+
+#[inline]
+fn range(&[start, end]: &[u32; 2]) -> Range<usize> {
+    start as usize..end as usize
 }
 
 #[cfg(test)]
@@ -69,9 +146,16 @@ mod tests {
         let (text, mut owned) = ("ab cde ".repeat(5000), Vec::new());
         runs(text.as_bytes(), 2, 3, |run| {
             assert!(run.own.start == 2 || owned.is_empty());
-            owned.extend(run.words().map(|(_, word)| word));
-            assert!(run.own.end + 3 == run.ends.len() || owned.len() == 10_000);
+            owned.extend(run.words(run.own.clone()));
+            assert!(run.own.end + 3 == run.len() || owned.len() == 10_000);
         });
         assert!(owned.into_iter().eq((0..5000).flat_map(|at| [7 * at..7 * at + 2, 7 * at + 3..7 * at + 6])));
+    }
+
+    #[test]
+    fn words_may_touch() {
+        let (text, mut words) = ("a田".repeat(3000), Vec::new());
+        runs(text.as_bytes(), 2, 3, |run| words.extend(run.words(run.own.clone())));
+        assert!(words.into_iter().eq((0..3000).flat_map(|at| [4 * at..4 * at + 1, 4 * at + 1..4 * at + 4])));
     }
 }

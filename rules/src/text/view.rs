@@ -15,7 +15,7 @@ pub(crate) struct View {
 
 /// `value` with its escapes decoded and its characters folded.
 pub(crate) fn plain(value: &str) -> Cow<'_, str> {
-    if value.bytes().all(|byte| byte.is_ascii() && !matches!(byte, b'\\' | b'%' | b'&')) {
+    if value.is_ascii() && memchr::memchr3(b'\\', b'%', b'&', value.as_bytes()).is_none() {
         return Cow::Borrowed(value);
     }
     let mut builder = Builder::new(value);

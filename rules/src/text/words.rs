@@ -8,7 +8,11 @@ use std::ops::Range;
 use maskgate_vocab::WordKey;
 use wide::u8x16;
 
-const BLOCK: usize = 64;
+pub(crate) use super::scan::{bits, within};
+use super::scan::{lanes, padded_blocks};
+
+/// The length of the longest [simple](simple_key) word.
+pub(crate) const MAX_SIMPLE: usize = 16;
 /// How far from a word its neighbour may be, and how much of that neighbour is read.
 const MAX_GAP: usize = 24;
 const MAX_NEIGHBOUR: usize = 40;
@@ -24,34 +28,24 @@ pub(crate) struct Block {
     pub(crate) operators: u64,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn blocks(text: &[u8]) -> impl Iterator<Item = Block> {
-    let (whole, rest) = text.as_chunks::<BLOCK>();
-    let mut last = [0; BLOCK];
-    last[..rest.len()].copy_from_slice(rest);
     let (mut word_before, mut lone_before) = (0, 0);
-    whole.iter().copied().chain([last]).enumerate().map(move |(index, bytes)| {
-        let word = bits(&bytes, |b| within(b | u8x16::splat(0x20), b'a', b'z') | within(b, b'0', b'9') | b);
-        let lone = bits(&bytes, |b| within(b, 0xe0, 0xef));
-        let joined = word & (word << 1 | word_before) & !(lone | lone << 3 | lone_before);
-        let ends = (word << 1 | word_before) & !joined;
-        (word_before, lone_before) = (word >> 63, lone >> 61);
-        let punctuation = bits(&bytes, |b| within(b, b'!', b'~')) & !word;
-        let operators = bits(&bytes, |b| within(b, b':', b':') | within(b, b'=', b'>'));
-        Block { offset: index * BLOCK, starts: word & !joined, ends, punctuation, operators }
-    })
-}
-
-impl Block {
-    /// The offsets in the text of the bits set in `bits`.
-    #[inline]
-    pub(crate) fn offsets(&self, mut bits: u64) -> impl Iterator<Item = usize> {
-        (0..bits.count_ones()).map(move |_| {
-            let offset = self.offset + bits.trailing_zeros() as usize;
-            bits &= bits.wrapping_sub(1);
-            offset
-        })
-    }
+    padded_blocks(text).map(
+        #[inline(always)]
+        move |(offset, bytes)| {
+            let word =
+                bits(&bytes, |b| within(b | u8x16::splat(0x20), b'a', b'z') | within(b, b'0', b'9') | b);
+            let is_ascii = lanes(&bytes).fold(u8x16::ZERO, |all, lane| all | lane).to_bitmask() == 0;
+            let lone = if is_ascii { 0 } else { bits(&bytes, |b| within(b, 0xe0, 0xef)) };
+            let joined = word & (word << 1 | word_before) & !(lone | lone << 3 | lone_before);
+            let ends = (word << 1 | word_before) & !joined;
+            (word_before, lone_before) = (word >> 63, lone >> 61);
+            let punctuation = bits(&bytes, |b| within(b, b'!', b'~')) & !word;
+            let operators = bits(&bytes, |b| within(b, b':', b':') | within(b, b'=', b'>'));
+            Block { offset, starts: word & !joined, ends, punctuation, operators }
+        },
+    )
 }
 
 /// The nearest word that ends at or before `at` in the same piece, if it is near.
@@ -74,8 +68,26 @@ pub(crate) fn key(text: &[u8], word: &Range<usize>) -> WordKey {
     WordKey::opening(&text[word.start..], word.len())
 }
 
+/// The key of the small letters that `bytes` opens with, and whether they are the whole word of this `length`.
+/// Such a word is called simple.
 #[inline]
-pub(crate) fn is_word_byte(byte: u8) -> bool {
+pub(crate) fn simple_key(bytes: &[u8; MAX_SIMPLE], length: usize) -> (WordKey, bool) {
+    /// For each count, a mask of that many bytes.
+    static MASKS: [u8x16; MAX_SIMPLE + 1] = {
+        let (mut masks, mut count) = ([u8x16::ZERO; MAX_SIMPLE + 1], 1);
+        while count <= MAX_SIMPLE {
+            masks[count] = u8x16::from_array((u128::MAX >> (128 - 8 * count)).to_le_bytes());
+            count += 1;
+        }
+        masks
+    };
+    let bytes = u8x16::from(*bytes);
+    let letters = within(bytes, b'a', b'z').to_bitmask().trailing_ones() as usize;
+    (WordKey::of_padded((bytes & MASKS[letters]).to_array()), letters == length)
+}
+
+#[inline]
+pub(crate) const fn is_word_byte(byte: u8) -> bool {
     const TABLE: [bool; 256] = {
         let (mut table, mut byte) = ([true; 256], 0u8);
         while byte.is_ascii() {
@@ -84,7 +96,7 @@ pub(crate) fn is_word_byte(byte: u8) -> bool {
         }
         table
     };
-    TABLE[usize::from(byte)]
+    TABLE[byte as usize]
 }
 
 /// Whether `at` is anywhere but inside a word.
@@ -96,23 +108,12 @@ pub(crate) fn is_boundary(text: &[u8], at: usize) -> bool {
     !is(is_word_byte, 0) || !is(is_word_byte, 1) || is(is_lone, 0) || is(is_lone, 3)
 }
 
-/// The high bit of each byte that `test` returns.
-#[inline]
-pub(crate) fn bits(bytes: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
-    let lanes = bytes.as_chunks::<16>().0.iter().map(|&lane| u64::from(test(u8x16::from(lane)).to_bitmask()));
-    lanes.enumerate().fold(0, |bits, (index, lane)| bits | lane << (16 * index))
-}
-
-#[inline]
-pub(crate) fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
-    (bytes - u8x16::splat(low)).saturating_sub(u8x16::splat(high - low)).simd_eq(u8x16::splat(0))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
+    use crate::text::scan::Offsets;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
@@ -123,7 +124,7 @@ mod tests {
             let is_word = |at: usize| text.get(at).copied().is_some_and(is_word_byte);
             let boundaries = || (0..=text.len()).filter(|&at| is_boundary(text, at));
             let found = |pick: fn(&Block) -> u64| -> Vec<usize> {
-                blocks(text).flat_map(|block| block.offsets(pick(&block)).collect::<Vec<_>>()).collect()
+                blocks(text).flat_map(|block| Offsets::new(block.offset, pick(&block))).collect()
             };
             prop_assert_eq!(found(|b| b.starts), boundaries().filter(|&at| is_word(at)).collect::<Vec<_>>());
             prop_assert_eq!(found(|b| b.ends), boundaries().filter(|&at| is_word(at.wrapping_sub(1))).collect::<Vec<_>>());

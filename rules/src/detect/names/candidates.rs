@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use maskgate_vocab::{Traits, WordKey};
+use wide::u8x16;
 
-use crate::text::words::{self};
+use crate::text::{scan::window, words};
 
 const MAX_LENGTH: usize = 24;
 /// Text is code if it has so many of code's signs within so many bytes on either side.
@@ -99,7 +100,7 @@ pub(in crate::detect) fn may_lack_capital(traits: Traits) -> bool {
 pub(super) fn is_candidate(text: &[u8], word: &Word, follows_person: bool) -> bool {
     let Word { range, traits, .. } = word;
     if range.len() > MAX_LENGTH
-        || (!follows_person && is_plain(word))
+        || (!follows_person && is_plain(*traits, range.len()))
         || is_in_code(text, range)
         || is_month(text, range)
     {
@@ -125,11 +126,11 @@ pub(super) fn is_candidate(text: &[u8], word: &Word, follows_person: bool) -> bo
 }
 
 /// Whether the lexicon alone shows that the word starts no name, as it does for most that open a sentence.
-fn is_plain(Word { traits, range, .. }: &Word) -> bool {
-    let may_be_person = traits.person() > 2 || traits.family() > 1 || traits.given() > 4;
-    let may_be_place = traits.place() > 4 || traits.town() > 1;
-    (traits.frequency() == 7 && range.len() < 4)
-        || (traits.frequency() >= 4 && !may_be_person && !may_be_place)
+#[inline]
+pub(super) fn is_plain(traits: Traits, length: usize) -> bool {
+    let may_be_person = (traits.person() > 2) | (traits.family() > 1) | (traits.given() > 4);
+    let may_be_place = (traits.place() > 4) | (traits.town() > 1);
+    ((traits.frequency() == 7) & (length < 4)) | ((traits.frequency() >= 4) & !may_be_person & !may_be_place)
 }
 
 /// Whether the word is one of the months that are also names, beside a number.
@@ -176,13 +177,17 @@ pub(in crate::detect) fn is_amid_code(text: &[u8], at: usize) -> bool {
         (&text[at.saturating_sub(CODE_REACH)..at], &text[at..text.len().min(at + CODE_REACH)]);
     let start = at - before.len() + memchr::memrchr(0, before).map_or(0, |zero| zero + 1);
     let near = &text[start..at + memchr::memchr(0, after).unwrap_or(after.len())];
-    // Without short-circuiting, this compiles to vector instructions.
-    let is_sign = |(&first, &second): (&u8, &u8)| {
-        let is_pair =
-            CODE_PAIRS.iter().fold(false, |found, pair| found | ((first == pair[0]) & (second == pair[1])));
-        u16::from(is_pair | ((second == b'(') & (first != b' ')) | (second == b'`') | (second == b'='))
+    let signs = |at: usize| {
+        let [first, second] = [at, at + 1].map(|at| u8x16::from(window::<16>(near, at)));
+        let is = |bytes: u8x16, byte: u8| bytes.simd_eq(u8x16::splat(byte));
+        let pairs = CODE_PAIRS
+            .iter()
+            .fold(u8x16::ZERO, |found, pair| found | is(first, pair[0]) & is(second, pair[1]));
+        pairs | is(second, b'(') & !is(first, b' ') | is(second, b'`') | is(second, b'=')
     };
-    near.iter().zip(near.get(1..).unwrap_or_default()).map(is_sign).sum::<u16>() >= MIN_CODE_SIGNS
+    // A sign is a byte of all ones, so taking it away adds one.
+    let counts = (0..near.len()).step_by(16).fold(u8x16::ZERO, |counts, at| counts - signs(at));
+    counts.to_array().into_iter().map(u16::from).sum::<u16>() >= MIN_CODE_SIGNS
 }
 
 /// Whether the word stands as words do in a sentence.

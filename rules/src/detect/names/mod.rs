@@ -11,9 +11,10 @@ mod verdicts;
 
 use std::ops::Range;
 
-use candidates::{Case, is_candidate, joins};
+use candidates::{Case, is_candidate, is_plain, joins};
 pub(super) use candidates::{is_amid_code, is_particle, may_lack_capital};
 pub use features::{FEATURES, Features, ROWS};
+use maskgate_vocab::WordKey;
 pub use network::{CLASSES, HIDDEN, SCALE};
 use reader::Reader;
 use serde::Deserialize;
@@ -54,7 +55,7 @@ pub fn rehearse(text: &str, mut learn: impl FnMut(Range<usize>, &Features) -> Cl
     let bytes = view.read(texts.as_str()).as_bytes();
     let mut tagger = Tagger::new(bytes);
     runs(bytes, CONTEXT_WORDS, CONTEXT_WORDS, |run| {
-        for (index, word) in run.words() {
+        for (index, word) in run.own.clone().zip(run.words(run.own.clone())) {
             if let Some((mut verdict, features)) = tagger.describe(run, index) {
                 verdict.class = learn(view.locate(word, texts.as_str()), &features);
                 tagger.verdicts.push(verdict);
@@ -68,11 +69,19 @@ impl<'t> Tagger<'t> {
         Self { text, reader: Reader::new(text), verdicts: Vec::new() }
     }
 
-    /// Judges the word at `index`, and the words that go on with it if it is a person's name.
+    /// Judges `word`, which is at `index` and has `key`, unless the lexicon dismisses it.
     #[inline]
-    pub(super) fn read(&mut self, run: &Run<'_>, index: usize) {
-        for index in index..run.own.end {
-            let start = run.starts[index] as usize;
+    pub(super) fn read(&mut self, run: &Run<'_>, index: usize, key: WordKey, word: &Range<usize>) {
+        let is_apart = self.verdicts.last().is_none_or(|last| last.range.end + MAX_LINK < word.start);
+        if !(is_apart & is_plain(key.traits(), word.len())) {
+            self.read_name(run, index);
+        }
+    }
+
+    /// Judges the word at `index`, and the words that go on with it if it is a person's name.
+    #[inline(never)]
+    fn read_name(&mut self, run: &Run<'_>, index: usize) {
+        for (index, Range { start, .. }) in (index..).zip(run.words(index..run.own.end)) {
             let is_new = self.verdicts.last().is_none_or(|last| last.range.start < start);
             let Some((verdict, features)) = is_new.then(|| self.describe(run, index)).flatten() else {
                 return;

@@ -59,7 +59,7 @@ impl<'t> Reader<'t> {
             None => features::marks(&self.text[own.end..], false),
         };
         *gap = marks;
-        (is_joined && other < run.ends.len()).then(|| {
+        (is_joined && other < run.len()).then(|| {
             self.word(run, other);
             other % REMEMBERED
         })

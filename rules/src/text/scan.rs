@@ -1,0 +1,96 @@
+//! Tests 64 bytes at once, and gives the outcomes as the bits of a number.
+
+use std::num::NonZero;
+
+use wide::{bytemuck::cast, i8x16, u8x16};
+
+pub(crate) const BLOCK: usize = 64;
+
+/// The offsets of a block's set bits.
+pub(crate) struct Offsets {
+    first: usize,
+    bits: u64,
+}
+
+/// The positions of the `items` that pass `test`. No branch depends on a single outcome, which the processor
+/// could not predict.
+#[inline]
+pub(crate) fn pick<T>(items: &[T], test: impl Fn(&T) -> bool + Copy) -> impl Iterator<Item = usize> {
+    #[inline(never)]
+    fn outcomes<T>(items: &[T], test: impl Fn(&T) -> bool) -> u64 {
+        items.iter().rfold(0, |bits, item| 2 * bits + u64::from(test(item)))
+    }
+    items
+        .chunks(BLOCK)
+        .enumerate()
+        .flat_map(move |(index, chunk)| Offsets::new(index * BLOCK, outcomes(chunk, test)))
+}
+
+/// The blocks of `text` with their offsets. The last is filled up with one zero or more.
+#[inline(always)]
+pub(crate) fn padded_blocks(text: &[u8]) -> impl DoubleEndedIterator<Item = (usize, [u8; BLOCK])> {
+    (0..text.len() / BLOCK + 1).map(move |index| (index * BLOCK, window(text, index * BLOCK)))
+}
+
+/// The bytes from `at` on, and zeros for those past the end of `text`.
+#[inline(always)]
+pub(crate) fn window<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
+    #[cold]
+    #[inline(never)]
+    fn padded<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
+        let (rest, mut window) = (&text[at..], [0; N]);
+        window[..rest.len()].copy_from_slice(rest);
+        window
+    }
+    match text.get(at..at + N).and_then(<[u8]>::first_chunk) {
+        Some(&whole) => whole,
+        None => padded(text, at),
+    }
+}
+
+/// The high bit of each byte that `test` returns.
+#[inline(always)]
+pub(crate) fn bits(bytes: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    lanes(bytes)
+        .enumerate()
+        .fold(0, |bits, (index, lane)| bits | u64::from(test(lane).to_bitmask()) << (16 * index))
+}
+
+#[inline(always)]
+pub(crate) fn lanes(bytes: &[u8; BLOCK]) -> impl Iterator<Item = u8x16> {
+    bytes.as_chunks::<16>().0.iter().copied().map(u8x16::from)
+}
+
+#[inline]
+pub(crate) fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
+    // Moving the range to the bottom of the signed numbers leaves one comparison.
+    let moved: i8x16 = cast(bytes + u8x16::splat(0x80_u8.wrapping_sub(low)));
+    cast(moved.simd_lt(i8x16::splat(i8::MIN + 1 + (high - low) as i8)))
+}
+
+impl Offsets {
+    #[inline]
+    pub(crate) fn new(first: usize, bits: u64) -> Self {
+        Self { first, bits }
+    }
+}
+
+impl Iterator for Offsets {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = NonZero::new(self.bits)?.trailing_zeros();
+        self.bits &= self.bits - 1;
+        Some(self.first + lowest as usize)
+    }
+}
+
+impl DoubleEndedIterator for Offsets {
+    #[inline]
+    fn next_back(&mut self) -> Option<usize> {
+        let highest = self.bits.checked_ilog2()?;
+        self.bits ^= 1 << highest;
+        Some(self.first + highest as usize)
+    }
+}

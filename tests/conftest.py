@@ -49,8 +49,8 @@ def make_partner(tmp_path):
 def make_gateway(tmp_path):
     gateways = []
 
-    def make(config, env=None, start=True):
-        gateways.append(Gateway(tmp_path / f"gateway-{len(gateways)}", config, env))
+    def make(config, env=None, start=True, listen=""):
+        gateways.append(Gateway(tmp_path / f"gateway-{len(gateways)}", config, env, listen))
         return gateways[-1].start() if start else gateways[-1]
 
     yield make

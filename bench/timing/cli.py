@@ -1,4 +1,4 @@
-"""Times maskgate: requests beside nginx and any installed peer, streamed events, and formats.
+"""Times maskgate: requests beside nginx and any installed peer, streamed events, formats, aliases and subjects.
 
 Exits with 1 if something could not be timed. A missed target is only reported.
 """
@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import formats, proxies, requests, streams, upstream
+from . import consent, formats, proxies, requests, streams, upstream
 from .report import Table
 from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-PARTS = ("requests", "streams", "formats")
+PARTS = ("requests", "streams", "formats", "aliases", "subjects")
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
 
@@ -56,6 +56,13 @@ def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
             yield "streams", streams.run(rig)
         if "formats" in parts:
             yield "formats", formats.run(rig, recipient)
+        if "aliases" in parts:
+            for size in chosen(list(requests.SIZES)):
+                yield f"aliases-{size}", consent.aliases(rig, recipient, requests.SIZES[size])
+        if "subjects" in parts:
+            yield from consent.subjects(
+                rig, recipient, {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}
+            )
 
 
 def parse() -> argparse.Namespace:

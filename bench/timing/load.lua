@@ -1,9 +1,9 @@
--- For wrk. The arguments are a folder that load.py filled, and the number of the first stamp.
+-- For wrk. The arguments are a folder that load.py filled, the number of the first stamp, and how many subjects to name.
 
-local halves, requests, stamp = {}, {}, 0
+local halves, requests, stamp, subjects = {}, {}, 0, 0
 
 function init(args)
-  stamp = tonumber(args[2])
+  stamp, subjects = tonumber(args[2]), tonumber(args[3])
   for half in io.lines(args[1] .. "/stamp-halves") do
     table.insert(halves, half)
   end
@@ -19,6 +19,9 @@ end
 
 function request()
   stamp = stamp + 1
+  if subjects > 0 then
+    wrk.headers["Maskgate-Subject"] = "s" .. stamp % subjects
+  end
   local text = halves[stamp % #halves + 1] .. halves[math.floor(stamp / #halves) % #halves + 1]
   return wrk.format("POST", nil, nil, table.concat(requests[stamp % #requests + 1], text))
 end

@@ -32,11 +32,22 @@ MOST_STRETCH = 4
 
 
 class Load:
-    def __init__(self, rig: Rig, name: str, proxy: Server, upstream: Upstream, bodies: Sequence[Body]):
-        """Raises `Failure` unless the proxy passes the check."""
+    def __init__(
+        self,
+        rig: Rig,
+        name: str,
+        proxy: Server,
+        upstream: Upstream,
+        bodies: Sequence[Body],
+        subjects: int = 0,
+    ):
+        """Raises `Failure` unless the proxy passes the check. Requests name each of `subjects` in turn."""
+        self.subjects = subjects
         self.rig, self.proxy, self.upstream = rig, proxy, upstream
         self.is_tls = name == TUNNELLED
         self.headers = {**HEADERS, "Content-Type": bodies[0].content_type}
+        if subjects:
+            self.headers["Maskgate-Subject"] = "s0"
         if self.is_tls:
             self.headers["Host"] = f"{HOST}:{upstream.tls_port}"
         for body in bodies:
@@ -115,7 +126,7 @@ class Load:
             *(f"--header={name}: {value}" for name, value in self.headers.items()),
             f"{'https' if self.is_tls else 'http'}://{HOST}:{self.proxy.port}{PATH}",
         ]
-        arguments = ["--", str(self.folder), str(self.next_stamp)]
+        arguments = ["--", str(self.folder), str(self.next_stamp), str(self.subjects)]
         with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True) as wrk:
             try:
                 yield wrk

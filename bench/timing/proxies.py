@@ -34,8 +34,16 @@ def start(rig: Rig, name: str, upstream: Upstream) -> AbstractContextManager[Ser
     return plain[name](rig, upstream.port)
 
 
-def maskgate(rig: Rig, upstream: int, ca: Path | None = None) -> AbstractContextManager[Server]:
-    folder, port = rig.folder(), unused_port()
+def maskgate(
+    rig: Rig,
+    upstream: int,
+    ca: Path | None = None,
+    settings: str = "",
+    prefix: str = "v1",
+    folder: Path | None = None,
+) -> AbstractContextManager[Server]:
+    """`settings` are the recipient's. The configuration is written at once, and the server starts on entry."""
+    folder, port = folder or rig.folder(), unused_port()
     (folder / "maskgate.toml").write_text(f"""
         [listen]
         proxy = "{HOST}:{port}"
@@ -43,12 +51,16 @@ def maskgate(rig: Rig, upstream: int, ca: Path | None = None) -> AbstractContext
         [agents.bench]
         key_env = "AGENT_KEY"
         [recipients.v1]
-        url = "{"https" if ca else "http"}://{HOST}:{upstream}/v1"
+        url = "{"https" if ca else "http"}://{HOST}:{upstream}/{prefix}"
         purposes = ["benchmark"]
         {f"ca_file = '{ca}'" if ca else ""}
+        {settings}
         """)
-    command = [rig.programs["maskgate"], "--config", "maskgate.toml", "--state", "state", "serve"]
-    return serve(command, folder, rig.proxy_core, port, {"AGENT_KEY": AGENT_KEY})
+    return serve([*maskgate_command(rig), "serve"], folder, rig.proxy_core, port, {"AGENT_KEY": AGENT_KEY})
+
+
+def maskgate_command(rig: Rig) -> list[str]:
+    return [rig.programs["maskgate"], "--config", "maskgate.toml", "--state", "state"]
 
 
 @contextmanager

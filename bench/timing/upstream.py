@@ -1,4 +1,7 @@
-"""The recipient of timed requests: nginx, which reads each body whole and gives one short completion."""
+"""The recipient of timed requests: nginx, which reads each body whole and gives one short completion.
+
+Under `/echo/` it gives the body back instead.
+"""
 
 import json
 import subprocess
@@ -75,6 +78,11 @@ def start(rig: Rig) -> Iterator[Upstream]:
                 if (-f keep-bodies) {{ rewrite ^ /keep last; }}
                 echo_read_request_body;
                 echo_exec /completion;
+            }}
+            location /echo/ {{
+                if (-f keep-bodies) {{ rewrite ^ /keep last; }}
+                echo_read_request_body;
+                echo_request_body;
             }}
             location = /keep {{
                 client_body_temp_path kept;

@@ -7,6 +7,7 @@ use arc_swap::ArcSwap;
 use maskgate_certs::{Authority, Credentials};
 use maskgate_store::{Snapshot, Store};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::{
     config::{self, Secrets},
@@ -22,10 +23,14 @@ pub struct Gateway {
     pub upstream: Upstream,
     pub metrics: Metrics,
     pub watchers: Watchers,
+    /// Wakes the delivery of webhooks.
+    pub notifications: Notify,
     /// The state folder.
     pub state: PathBuf,
     /// Where the proxy listens.
     pub address: SocketAddr,
+    /// Where the consent page does, if it is on.
+    pub page_address: Option<SocketAddr>,
     config: PathBuf,
     loaded: ArcSwap<Loaded>,
     loading: Mutex<()>,
@@ -54,6 +59,7 @@ impl Gateway {
         config: PathBuf,
         state: PathBuf,
         address: SocketAddr,
+        page_address: Option<SocketAddr>,
     ) -> anyhow::Result<Self> {
         Ok(Self {
             loaded: ArcSwap::from_pointee(Loaded {
@@ -66,8 +72,10 @@ impl Gateway {
             metrics: Metrics::new(),
             loading: Mutex::new(()),
             watchers: Watchers::new(),
+            notifications: Notify::new(),
             state,
             address,
+            page_address,
             config,
             store,
         })

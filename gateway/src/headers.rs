@@ -7,6 +7,7 @@ pub const SUBJECT: HeaderName = HeaderName::from_static("maskgate-subject");
 pub const CONVERSATION: HeaderName = HeaderName::from_static("maskgate-conversation");
 pub const PURPOSE: HeaderName = HeaderName::from_static("maskgate-purpose");
 pub const ATTESTATION: HeaderName = HeaderName::from_static("maskgate-attestation");
+pub const HOLD: HeaderName = HeaderName::from_static("maskgate-hold");
 pub const REFUSAL: HeaderName = HeaderName::from_static("maskgate-refusal");
 
 const CREDENTIAL_ENDINGS: [&str; 10] = [

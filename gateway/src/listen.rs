@@ -1,8 +1,9 @@
 //! Accepts connections and serves HTTP/1.1 and HTTP/2 on them.
 
-use std::{convert::Infallible, future::Future, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::Future, io, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response};
+use http_body_util::BodyExt;
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
@@ -12,6 +13,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
 };
+use tower::ServiceExt;
 
 use crate::{body::Body, exchange, gateway::Gateway, tunnel};
 
@@ -29,6 +31,17 @@ pub async fn proxy(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
                 Method::CONNECT => tunnel::open(gateway, request).await,
                 _ => exchange::handle(&gateway, request, None).await,
             }
+        }
+    })
+    .await
+}
+
+pub async fn routes(listener: TcpListener, router: axum::Router) -> Infallible {
+    serve(listener, move |request| {
+        let answer = router.clone().oneshot(request);
+        async move {
+            let Ok(reply) = answer.await;
+            reply.map(|body| body.map_err(io::Error::other).boxed_unsync())
         }
     })
     .await

@@ -13,6 +13,7 @@ mod gateway;
 mod headers;
 mod listen;
 mod metrics;
+mod page;
 mod pieces;
 mod policy;
 mod quote;
@@ -21,6 +22,7 @@ mod runs;
 mod tunnel;
 mod upstream;
 mod watch;
+mod webhook;
 mod websocket;
 mod work;
 

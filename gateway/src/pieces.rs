@@ -1,14 +1,28 @@
-//! The two visitors of outgoing text: one gathers its pieces, and one puts masks in them.
+//! The two visitors of text that is inspected: one gathers its pieces, and one patches them.
+
+use std::{iter::Peekable, ops::Range, sync::Arc, vec};
 
 use compact_str::CompactString;
 use foldhash::HashSet;
-use maskgate_rules::{Decision, Replacement, Texts, TokenId};
+use maskgate_rules::{Decision, Texts, TokenId};
+use maskgate_schemas::Action;
+use maskgate_store::Entry;
 use maskgate_wire::{Edit, Place, Protocol, Role, Visitor, splice};
 
 use crate::policy::Fields;
 
 /// Each JSON number that left as a string, with its field's name.
 pub type Numbers = HashSet<(CompactString, CompactString)>;
+
+/// Replaces a range of the gathered texts. A list of patches is in order and free of overlaps.
+pub struct Patch {
+    pub range: Range<usize>,
+    pub with: CompactString,
+    /// Stands for the mask in the fingerprint of a turn.
+    pub token: TokenId,
+    /// Whether it stands for a JSON number, if it is all of a string.
+    pub is_number: bool,
+}
 
 pub struct Gatherer<'a> {
     exempt: Exempt<'a>,
@@ -21,9 +35,9 @@ pub struct Gatherer<'a> {
 pub struct Masker<'a> {
     exempt: Exempt<'a>,
     protocol: Protocol,
-    replacements: &'a [Replacement],
-    tokens: &'a [TokenId],
+    patches: Peekable<vec::IntoIter<Patch>>,
     offset: usize,
+    is_number: bool,
     pub numbers: Numbers,
     pub has_masked_base64: bool,
     /// Each mask in a turn that the protocol's signatures cover.
@@ -36,6 +50,20 @@ struct Exempt<'a> {
     fields: &'a Fields,
     /// Sealed texts that the recipient itself issued.
     issued: Option<&'a HashSet<String>>,
+}
+
+impl Patch {
+    /// `entries` has one for each of the decision's replacements.
+    pub fn all(decision: &Decision, entries: &[Option<Arc<Entry>>]) -> Vec<Self> {
+        let patches = decision.replacements().iter().zip(entries).map(|(one, entry)| {
+            let (token, alias) =
+                entry.as_ref().map_or((TokenId(0), None), |entry| (entry.token, entry.alias.as_ref()));
+            let is_number = one.withheld.as_ref().is_some_and(|withheld| withheld.is_number)
+                && matches!(one.action, Action::Clear | Action::Alias);
+            Self { range: one.range.clone(), with: decision.mask(one, token, alias), token, is_number }
+        });
+        patches.collect()
+    }
 }
 
 impl<'a> Gatherer<'a> {
@@ -59,14 +87,12 @@ impl<'a> Gatherer<'a> {
 }
 
 impl<'a> Masker<'a> {
-    /// `tokens` has one for each of the decision's replacements.
-    pub fn new(fields: &'a Fields, decision: &'a Decision, tokens: &'a [TokenId]) -> Self {
-        let (exempt, replacements) = (Exempt { fields, issued: None }, decision.replacements());
+    pub fn new(fields: &'a Fields, patches: Vec<Patch>) -> Self {
         Self {
-            exempt,
+            exempt: Exempt { fields, issued: None },
             protocol: Protocol::Plain,
-            replacements,
-            tokens,
+            patches: patches.into_iter().peekable(),
+            is_number: false,
             offset: 0,
             numbers: Numbers::default(),
             has_masked_base64: false,
@@ -119,25 +145,23 @@ impl Visitor for Masker<'_> {
         }
         let start = self.offset;
         self.offset += text.len() + 1;
-        let count =
-            self.replacements.iter().take_while(|replacement| replacement.range.start < self.offset).count();
-        let (here, tokens) = (
-            self.replacements.split_off(..count).unwrap_or_default(),
-            self.tokens.split_off(..count).unwrap_or_default(),
-        );
-        let edits = here
-            .iter()
-            .zip(tokens)
-            .map(|(one, &token)| Edit::new(one.range.start - start..one.range.end - start, one.mask(token)));
-        let edits: Vec<_> = edits.collect();
-        if let Some(turn) = self.protocol.turn(place) {
-            self.in_turns.extend(tokens.iter().map(|&token| (turn, token)));
+        let (turn, mut edits) = (self.protocol.turn(place), Vec::new());
+        while let Some(Patch { range, with, token, is_number }) =
+            self.patches.next_if(|patch| patch.range.start < self.offset)
+        {
+            self.in_turns.extend(turn.map(|turn| (turn, token)));
+            self.is_number = is_number && range.len() == text.len();
+            edits.push(Edit::new(range.start - start..range.end - start, with));
         }
         self.has_masked_base64 |= place.is_encoded && !edits.is_empty();
         if place.role == Role::Number && !edits.is_empty() {
             self.numbers.insert((place.label.into(), splice(text, &edits).into()));
         }
         edits
+    }
+
+    fn was_number(&self, _: &str, place: &Place<'_>) -> bool {
+        self.is_number || place.role == Role::Number
     }
 
     fn keeps_sealed(&mut self, text: &str, _: &Place<'_>) -> bool {

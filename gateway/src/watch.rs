@@ -5,9 +5,11 @@ use bytes::Bytes;
 use futures_util::{Stream, stream};
 use http::Request;
 use jiff::Timestamp;
-use maskgate_schemas::{Record, RefusalCode, Verdict, Watched};
+use maskgate_schemas::{Record, Watched};
 use maskgate_store::{Attested, Store};
 use tokio::sync::broadcast::{self, error::RecvError};
+
+use crate::exchange::Refusal;
 
 /// A watcher that falls further behind than this misses lines.
 const MAX_QUEUED: usize = 256;
@@ -63,9 +65,10 @@ impl Watchers {
         self.send(Watched { attestation: Some(attested.id()), record, request, body, message: None });
     }
 
-    pub fn refused(&self, record: &Record, code: RefusalCode, message: &str, attested: Option<Attested>) {
+    pub fn refused(&self, record: &Record, refusal: &Refusal, message: &str, attested: Option<Attested>) {
         if self.are_there() {
-            let record = Record { verdict: Some(Verdict::Refused), refusal: Some(code), ..record.clone() };
+            let record =
+                Record { verdict: Some(refusal.verdict()), refusal: Some(refusal.code()), ..record.clone() };
             self.send(Watched {
                 attestation: attested.map(Attested::id),
                 record,

@@ -12,7 +12,7 @@ use futures_util::{
 use http::{HeaderValue, Response, header, request::Parts};
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use maskgate_wire::{Protocol, Stream};
+use maskgate_wire::Protocol;
 use parking_lot::Mutex;
 use tokio_tungstenite::{
     WebSocketStream,
@@ -29,7 +29,7 @@ use crate::{
     gateway::Gateway,
     headers,
     policy::Handling,
-    reply::{Restorer, patiently},
+    reply::{self, Relay, Restorer},
     tunnel::Tunnel,
 };
 
@@ -178,22 +178,25 @@ impl Handshake {
         recipient: &mut SplitStream<Socket>,
         agent: &mut SplitSink<Socket, Message>,
     ) -> Ending {
-        let mut stream = Stream::of_messages();
+        let mut relay = Relay::of_messages(&restorer);
         loop {
-            let next = patiently(&stream, recipient.next()).await;
+            let next = relay.patiently(recipient.next()).await;
             if let Some(masks) = self.new_masks.lock().take() {
                 restorer.masks = masks;
             }
             let (mut binary, mut ending) = (None, None);
             match next {
-                None => stream.stop_waiting(),
-                Some(Some(Ok(Message::Text(text)))) => stream.push_message(&text),
+                None => {}
+                Some(Some(Ok(Message::Text(text)))) => relay.inlet().push_message(&text),
                 Some(Some(Ok(Message::Binary(bytes)))) => binary = Some(bytes),
+                Some(Some(Ok(Message::Close(frame)))) if restorer.strictness().is_some() => {
+                    ending = Some(Ending::Closed(frame.map(|frame| wordless(frame.code))));
+                }
                 Some(Some(Ok(Message::Close(frame)))) => ending = Some(Ending::Closed(frame)),
                 Some(Some(Ok(_))) => continue,
                 Some(_) => ending = Some(Ending::Cut),
             }
-            match restore(&restorer, &mut stream, binary, ending.is_some()).await {
+            match restore(&restorer, &mut relay, binary, ending.is_some()).await {
                 Ok(messages) => {
                     if agent.send_all(&mut futures_util::stream::iter(messages).map(Ok)).await.is_err() {
                         return Ending::Cut;
@@ -211,19 +214,19 @@ impl Handshake {
 /// The messages that can go to the agent now. A `binary` one goes after all text that came before it.
 async fn restore(
     restorer: &Restorer,
-    stream: &mut Stream,
+    relay: &mut Relay,
     binary: Option<Bytes>,
     is_last: bool,
 ) -> Result<Vec<Message>, Refusal> {
     if is_last {
-        stream.end();
+        relay.end();
     } else if binary.is_some() {
-        stream.stop_waiting();
+        relay.flush(restorer).await?;
     }
-    restorer.advance(stream).await?;
-    let mut messages: Vec<_> = stream.take_messages().into_iter().map(Message::text).collect();
+    relay.advance(restorer).await?;
+    let mut messages: Vec<_> = relay.restored.take_messages().into_iter().map(Message::text).collect();
     if let Some(bytes) = binary {
-        let restored = restorer.run(|walk| walk.body(&bytes, "").ok().flatten()).await?;
+        let restored = reply::binary_message(restorer, &bytes).await?;
         messages.push(Message::Binary(restored.map_or(bytes, |restored| restored.bytes.into())));
     }
     Ok(messages)

@@ -1,10 +1,10 @@
 //! Whether an exchange may happen at all, and what a subject has agreed to uncover in it.
 
 use jiff::Timestamp;
-use maskgate_schemas::{Basis, GrantId, GrantTerms, Pseudonym, Purpose, RecipientName, RoleName};
+use maskgate_schemas::{Action, Basis, GrantId, GrantTerms, Pseudonym, Purpose, RecipientName, RoleName};
 use maskgate_vocab::Kind;
 
-use crate::KnownValues;
+use crate::{Decision, KnownValues};
 
 /// The terms on which one recipient may be sent anything.
 #[derive(Debug, Clone)]
@@ -16,6 +16,8 @@ pub struct Consent {
     pub required: bool,
     /// The only kinds that a grant can uncover.
     pub accepts: Vec<Kind>,
+    /// The accepted kinds that are of no use when masked.
+    pub needs: Vec<Kind>,
     /// Acts as a standing grant from every registered subject.
     pub basis: Option<Basis>,
 }
@@ -40,12 +42,19 @@ pub struct Permit {
 pub(crate) enum Authority {
     Grant(GrantId),
     Basis(Basis),
+    /// It goes back to the recipient that it came from.
+    Source,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Denial {
     NoSubject,
-    NoGrant,
+    /// The exchange needs a grant, for these kinds if there are any.
+    NoGrant(Vec<Kind>),
+    /// No grant is required, but without one these kinds would be masked.
+    Needs(Vec<Kind>),
+    /// A grant covers this kind, but not this value of it.
+    Unregistered(Kind),
 }
 
 impl Consent {
@@ -74,7 +83,9 @@ impl Consent {
         let grants: Vec<_> = subject.grants.iter().filter(applies).collect();
         let basis = self.basis.as_ref().filter(|_| subject.is_registered);
         if self.required && grants.is_empty() && basis.is_none() {
-            return Err(Denial::NoGrant);
+            return Err(Denial::NoGrant(
+                if self.needs.is_empty() { &self.accepts } else { &self.needs }.clone(),
+            ));
         }
         let authority = |kind: &Kind| {
             let grant = grants.iter().find(|grant| grant.kinds.contains(kind));
@@ -86,12 +97,34 @@ impl Consent {
         let uncovers = accepted.filter_map(|kind| Some((*kind, authority(kind)?))).collect();
         Ok(Permit { subject: Some(subject.pseudonym.clone()), uncovers })
     }
+
+    /// Fails if `decision` masks what the recipient needs in clear.
+    pub fn check_needs(&self, decision: &Decision, permit: &Permit) -> Result<(), Denial> {
+        let is_masked = |kind: &&Kind| {
+            decision.replacements().iter().any(|one| one.kind == **kind && one.action != Action::Clear)
+        };
+        let is_granted = |kind: &&Kind| permit.uncovers(**kind, permit.subject.as_ref());
+        let mut masked = self.needs.iter().filter(is_masked).peekable();
+        match (masked.peek().is_some(), masked.find(is_granted)) {
+            (false, _) => Ok(()),
+            (true, Some(&kind)) => Err(Denial::Unregistered(kind)),
+            (true, None) if permit.subject.is_none() => Err(Denial::NoSubject),
+            (true, None) => {
+                Err(Denial::Needs(self.needs.iter().filter(|kind| !is_granted(kind)).copied().collect()))
+            }
+        }
+    }
 }
 
 impl Permit {
     /// A permit that uncovers nothing, for text that goes to no recipient.
     pub fn for_nobody() -> Self {
         Self { subject: None, uncovers: Vec::new() }
+    }
+
+    /// For an exchange that is only observed or forecast, and goes on though it was denied.
+    pub fn uncovering_nothing(subject: Option<&Subject>) -> Self {
+        Self { subject: subject.map(|subject| subject.pseudonym.clone()), uncovers: Vec::new() }
     }
 
     pub fn uncovers(&self, kind: Kind, owner: Option<&Pseudonym>) -> bool {

@@ -8,7 +8,7 @@ use maskgate_schemas::Pseudonym;
 use maskgate_vocab::Kind;
 
 use crate::{
-    Canonical, Filter, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts, health,
+    Canonical, Filter, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts, Withheld, health,
     inspection::{MASKED_RULE, REGISTERED_RULE, TERM_RULE},
     known::{national_form, sight},
 };
@@ -42,6 +42,7 @@ pub struct Sightings<'r> {
 pub struct Findings {
     pub(crate) texts: Texts,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) withheld: Vec<Withheld>,
 }
 
 impl Finding {
@@ -166,7 +167,7 @@ impl Sightings<'_> {
         if !self.names_subject {
             health::drop_general_talk(&mut findings, &self.texts);
         }
-        Findings { texts: self.texts, findings }
+        Findings { texts: self.texts, findings, withheld: Vec::new() }
     }
 
     fn known<'a>(&'a self, form: usize, recalled: &'a [Arc<[Known]>]) -> impl Iterator<Item = &'a Known> {

@@ -7,6 +7,7 @@ use maskgate_vocab::Kind;
 use crate::{
     ExampleFailure, Finding, KnownValues, PackError, Rule, Spotter, Texts,
     detect::{self, Detector, Hit, PACKS},
+    standing::{RETURNED_RULE, TRANSLATED_RULE},
     text::View,
 };
 
@@ -92,7 +93,7 @@ impl Rules {
     pub fn is_ambiguous(&self, rule: &str) -> bool {
         let names = self.detector.rules.iter().map(|known| known.name.as_str());
         names
-            .chain([FIELD_RULE, TERM_RULE, REGISTERED_RULE, MASKED_RULE])
+            .chain([FIELD_RULE, TERM_RULE, REGISTERED_RULE, MASKED_RULE, TRANSLATED_RULE, RETURNED_RULE])
             .filter(|name| *name == rule)
             .count()
             > 1

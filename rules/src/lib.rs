@@ -12,17 +12,23 @@ mod inspection;
 mod known;
 mod mask;
 mod persona;
+mod replacement;
+mod standing;
 mod text;
+mod undecided;
 
 pub use consent::{Consent, Denial, Permit, Subject};
-pub use decision::{Blocked, Decision, Replacement};
+pub use decision::{Blocked, Decision};
 pub use detect::{Check, ExampleFailure, PackError, Rule};
 pub use findings::{Finding, Findings, Sightings};
 pub use inspection::{Inspection, Rules};
-pub use known::{Canonical, Filter, Known, KnownValues, Reach, Source};
-pub use mask::{MaskKey, Spot, Spotter, TokenId};
+pub use known::{Canonical, Filter, Known, KnownValues, Lookout, Reach, Source};
+pub use mask::{Alias, Face, MaskKey, Spot, Spotter, TokenId, percent::as_spelt, redaction};
 pub use persona::Persona;
+pub use replacement::Replacement;
+pub use standing::Withheld;
 pub use text::Texts;
+pub use undecided::{starts_anew, undecided_value};
 
 /// What the trainer must share with the name tagger.
 pub mod tagger {

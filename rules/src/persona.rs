@@ -6,7 +6,10 @@ use maskgate_schemas::Action;
 use maskgate_vocab::Kind;
 use serde::Deserialize;
 
-use crate::PackError;
+use crate::{
+    PackError,
+    mask::{alias, generalize},
+};
 
 pub(crate) const BUILT_IN: &str = include_str!("../personas.toml");
 
@@ -34,10 +37,23 @@ impl Persona {
 
     /// Whether any of its masks can be restored.
     pub fn is_reversible(&self) -> bool {
-        self.actions.values().chain([&self.default]).any(|&action| action == Action::Token)
+        self.all_actions().any(Action::is_reversible)
     }
 
+    pub fn has_aliases(&self) -> bool {
+        self.all_actions().any(|action| action == Action::Alias)
+    }
+
+    /// A kind that has no look-alike gets a token, and one that has no coarser form is redacted.
     pub fn action(&self, kind: Kind) -> Action {
-        self.actions.get(&kind).copied().unwrap_or(self.default)
+        match self.actions.get(&kind).copied().unwrap_or(self.default) {
+            Action::Alias if !alias::exists_for(kind) => Action::Token,
+            Action::Generalize if !generalize::exists_for(kind) => Action::Redact,
+            action => action,
+        }
+    }
+
+    fn all_actions(&self) -> impl Iterator<Item = Action> {
+        self.actions.values().copied().chain([self.default])
     }
 }

@@ -47,7 +47,13 @@ pub struct Record {
     /// The grant that was given or withdrawn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<GrantTerms>,
+    /// The hold that the exchange waits on, or that the act decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Uuid>,
     pub id: Uuid,
+    /// For an act on the consent page, the `link.mint` record of the link that led there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<Uuid>,
     /// Who called the admin API. An act by the command line has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<OperatorName>,
@@ -108,8 +114,14 @@ keyword! {
         Exchange = "exchange",
         Reply = "reply",
         Restore = "restore",
+        DryRun = "dry_run",
         SubjectRegister = "subject.register",
         SubjectErase = "subject.erase",
+        ConversationErase = "conversation.erase",
+        ValueErase = "value.erase",
+        HoldApprove = "hold.approve",
+        HoldDeny = "hold.deny",
+        LinkMint = "link.mint",
         GrantGive = "grant.give",
         GrantWithdraw = "grant.withdraw",
         PolicyChange = "policy.change",
@@ -126,12 +138,30 @@ keyword! {
 }
 
 keyword! {
-    /// What a persona does with a finding, from the least strict to the most.
+    /// What a persona does with a finding.
     pub enum Action {
         Clear = "clear",
+        Alias = "alias",
         Token = "token",
+        Generalize = "generalize",
+        Pseudonym = "pseudonym",
         Redact = "redact",
         Block = "block",
+    }
+}
+
+impl Action {
+    /// Whether a reply can have the value back.
+    pub fn is_reversible(self) -> bool {
+        matches!(self, Self::Alias | Self::Token)
+    }
+}
+
+impl Record {
+    /// The subject and conversation that it names, and the owners of its findings. One may come twice.
+    pub fn parties(&self) -> impl Iterator<Item = &Pseudonym> {
+        let owners = self.findings.iter().filter_map(|tally| tally.owner.as_ref());
+        self.subject.iter().chain(&self.conversation).chain(owners)
     }
 }
 
@@ -168,7 +198,9 @@ mod tests {
             exchange: Some(Uuid::max()),
             findings: vec![tally],
             grant: Some(grant),
+            hold: Some(Uuid::max()),
             id: Uuid::max(),
+            link: Some(Uuid::max()),
             operator: Some("o".parse()?),
             policy: text.into(),
             purpose: Some("p".parse()?),

@@ -5,10 +5,10 @@ use maskgate_vocab::Kind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GrantId, Personal, Purpose, RecipientName, RoleName};
+use crate::{GrantId, Language, Personal, Purpose, RecipientName, RoleName};
 
-const GRANTOR_ROLES: [&str; 7] =
-    ["subject", "guardian", "parent", "representative", "owner", "adult_member", "organization"];
+const GRANTOR_ROLES: [&str; 8] =
+    ["subject", "guardian", "parent", "representative", "owner", "adult_member", "organization", "approver"];
 
 /// Asks to record a grant. It names either a recipient or a role.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +28,10 @@ pub struct GrantRequest {
     pub granted_at: Option<Timestamp>,
     /// The role of whoever granted. The default is `subject`.
     pub granted_by: Option<RoleName>,
+    /// The notice that was shown, as its text or its URL. It is stored encrypted, and is in no record.
+    pub notice: Option<Personal>,
+    /// The language of the notice.
+    pub language: Option<Language>,
 }
 
 /// What a grant allows. Records hold this, so its fields are in alphabetical order.
@@ -50,8 +54,18 @@ pub struct Grant {
     pub subject: Personal,
     #[serde(flatten)]
     pub terms: GrantTerms,
+    #[serde(flatten)]
+    pub notice: Notice,
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub withdrawn_at: Option<Timestamp>,
+}
+
+/// What whoever granted was shown.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Notice {
+    #[serde(rename = "notice")]
+    pub text: Option<Personal>,
+    pub language: Option<Language>,
 }
 
 /// Selects the grants that match every field given.

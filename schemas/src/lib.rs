@@ -6,25 +6,34 @@
 mod keyword;
 
 mod attestation;
+mod erasure;
+mod forecast;
 mod grant;
+mod hold;
 mod listing;
 mod names;
 mod openapi;
 mod personal;
 mod problem;
+mod receipt;
 mod scan;
 mod subject;
 mod watch;
 
 pub use attestation::{Action, Attestation, Event, Record, Tally, Verdict};
-pub use grant::{Grant, GrantFilter, GrantRequest, GrantTerms};
+pub use erasure::{Erased, Erasure, ErasureReceipt};
+pub use forecast::{Forecast, Outcome};
+pub use grant::{Grant, GrantFilter, GrantRequest, GrantTerms, Notice};
+pub use hold::{Approval, Ask, Hold, HoldState, Link, LinkRequest, News, Notification};
 pub use listing::{AttestationFilter, Listing, Page};
 pub use names::{
-    AgentName, Basis, GrantId, InvalidName, OperatorName, Pseudonym, Purpose, RecipientName, RoleName,
+    AgentName, Basis, GrantId, InvalidName, Language, OperatorName, Pseudonym, Purpose, RecipientName,
+    RoleName,
 };
 pub use openapi::{generated_files, openapi};
 pub use personal::Personal;
 pub use problem::{Problem, RefusalCode};
+pub use receipt::{ConsentEvent, ConsentReceipt, ConsentState, Party, PartyType};
 pub use scan::{ScanInput, ScanOutput, ScanSpan};
-pub use subject::{Registration, SubjectExport, SubjectSummary};
+pub use subject::{Disclosure, Registration, SubjectExport, SubjectSummary, VaultEntry};
 pub use watch::Watched;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Event, RecipientName, Verdict};
+use crate::{AgentName, Event, Pseudonym, RecipientName, Verdict};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "{T}Listing")]
@@ -34,6 +34,8 @@ pub struct AttestationFilter {
     pub until: Option<Timestamp>,
     pub agent: Option<AgentName>,
     pub recipient: Option<RecipientName>,
+    /// The pseudonym of a subject or conversation that the record names, or of a finding's owner.
+    pub subject: Option<Pseudonym>,
     pub verdict: Option<Verdict>,
     pub event: Option<Event>,
     /// The `next` of the page before.

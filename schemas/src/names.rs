@@ -86,6 +86,10 @@ name!(
     /// A lawful basis other than consent, such as `contract`.
     Basis, "a basis", " ._-"
 );
+name!(
+    /// A language tag, such as `en` or `pt-BR`.
+    Language, "a language", "-"
+);
 name!(GrantId, "a grant's id", ":._-");
 name!(
     /// Stands for a subject or conversation in records. It is random, so erasure leaves no way back from it.

@@ -4,14 +4,17 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, schema_for
 use serde_json::{Value, json};
 
 use crate::{
-    Attestation, AttestationFilter, Grant, GrantFilter, GrantRequest, Listing, Page, Problem, Registration,
+    Approval, Attestation, AttestationFilter, ConsentReceipt, Erasure, ErasureReceipt, Forecast, Grant,
+    GrantFilter, GrantRequest, Hold, Link, LinkRequest, Listing, Notification, Page, Problem, Registration,
     ScanInput, ScanOutput, SubjectExport, SubjectSummary, Watched,
 };
 
 /// Each generated file's name and content.
-pub fn generated_files() -> [(&'static str, Value); 5] {
+pub fn generated_files() -> [(&'static str, Value); 7] {
     [
         ("attestation.schema.json", schema_for!(Attestation).to_value()),
+        ("dry-run.schema.json", schema_for!(Forecast).to_value()),
+        ("webhook.schema.json", schema_for!(Notification).to_value()),
         ("problem.schema.json", schema_for!(Problem).to_value()),
         ("scan-input.schema.json", schema_for!(ScanInput).to_value()),
         ("scan-output.schema.json", schema_for!(ScanOutput).to_value()),
@@ -31,7 +34,10 @@ pub fn openapi() -> Value {
         .takes::<Registration>()
         .gives::<SubjectSummary>(200);
     api.route("get", subject, "Export a subject (app)").gives::<SubjectExport>(200);
-    api.route("delete", subject, "Erase a subject (app)").gives::<SubjectSummary>(200);
+    api.route("delete", subject, "Erase a subject (app)").gives::<ErasureReceipt>(200);
+    api.route("post", "/v1/erasures", "Erase a subject, a conversation or a value (app)")
+        .takes::<Erasure>()
+        .gives::<ErasureReceipt>(200);
 
     let (grants, grant) = ("/v1/grants", "/v1/grants/{id}");
     api.route("get", grants, "List grants (app)").query::<GrantFilter>().gives::<Listing<Grant>>(200);
@@ -45,6 +51,23 @@ pub fn openapi() -> Value {
         .gives::<Grant>(200)
         .gives::<Grant>(201);
     api.route("delete", grant, "Withdraw a grant (app)").gives::<Grant>(200);
+    api.route("get", "/v1/grants/{id}/receipt", "Export a grant as a consent receipt (app)")
+        .gives::<ConsentReceipt>(200);
+    api.route("post", "/v1/grants/{id}/link", "Mint a link to the page that withdraws a grant (app)")
+        .may_take::<LinkRequest>()
+        .gives::<Link>(201);
+
+    api.route("get", "/v1/holds", "List the open holds (app or approver)")
+        .query::<Page>()
+        .gives::<Listing<Hold>>(200);
+    api.route("get", "/v1/holds/{id}", "Fetch a hold (app or approver)").gives::<Hold>(200);
+    api.route("post", "/v1/holds/{id}/approve", "Record the grant that a hold asks for (approver)")
+        .may_take::<Approval>()
+        .gives::<Hold>(200);
+    api.route("post", "/v1/holds/{id}/deny", "Deny a hold (approver)").gives::<Hold>(200);
+    api.route("post", "/v1/holds/{id}/link", "Mint a link to the page that decides a hold (app)")
+        .may_take::<LinkRequest>()
+        .gives::<Link>(201);
 
     api.route("get", "/v1/attestations", "List attestations (auditor)")
         .query::<AttestationFilter>()
@@ -105,6 +128,11 @@ impl Route<'_> {
 
     fn takes<T: JsonSchema>(mut self) -> Self {
         self.operation["requestBody"] = json!({"required": true, "content": self.content::<T>()});
+        self
+    }
+
+    fn may_take<T: JsonSchema>(mut self) -> Self {
+        self.operation["requestBody"] = json!({"content": self.content::<T>()});
         self
     }
 

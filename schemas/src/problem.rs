@@ -10,6 +10,7 @@ keyword! {
         PurposeNotDeclared = "purpose_not_declared",
         ConsentRequired = "consent_required",
         Blocked = "blocked",
+        Held = "held",
         Unreadable = "unreadable",
         TooLarge = "too_large",
         StoreUnavailable = "store_unavailable",

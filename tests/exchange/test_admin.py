@@ -10,14 +10,18 @@ import jsonschema
 import pytest
 
 from harness import AGENT_KEY
-from harness.planted import EMAIL, OTHER_EMAIL
+from harness.planted import CONTROLLER, EMAIL, OTHER_EMAIL
 
 OPENAPI = json.loads((Path(__file__).parents[2] / "schemas/openapi.json").read_text())
 ROLES = ["admin", "app", "approver", "auditor"]
-# Who may use the routes under each prefix. Any other route is an admin's alone.
+# Who may use the routes under the first prefix that fits. Any other route is an admin's alone.
 ALLOWED = {
     "/v1/subjects": {"admin", "app"},
     "/v1/grants": {"admin", "app"},
+    "/v1/erasures": {"admin", "app"},
+    "/v1/holds/{id}/link": {"admin", "app"},
+    "/v1/holds/{id}/": {"admin", "approver"},
+    "/v1/holds": {"admin", "app", "approver"},
     "/v1/attestations": {"admin", "auditor"},
     "/metrics": set(ROLES),
 }
@@ -30,7 +34,9 @@ def gateway(gateway_for, partner):
     operators = "".join(
         f'[operators.the-{role}]\nkey_env = "{role.upper()}"\nrole = "{role}"\n' for role in ROLES
     )
-    return gateway_for(partner, operators, env={role.upper(): f"key-of-the-{role}" for role in ROLES})
+    strict = f'[recipients.strict]\nurl = "{partner.url}/strict"\npurposes = ["p"]\nconsent = "required"\n'
+    keys = {role.upper(): f"key-of-the-{role}" for role in ROLES}
+    return gateway_for(partner, operators + strict + CONTROLLER, env=keys, listen='consent = "127.0.0.1:0"')
 
 
 def test_the_served_description_is_the_published_one(gateway):
@@ -49,7 +55,17 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
         if path.startswith("/v1/subjects"):
             name, document = "c1", {"values": {"email": [EMAIL]}}
         elif path.startswith("/v1/grants"):
-            name, document = caller if method == "put" else gateway.grant("c1"), GRANT
+            name, document = (
+                caller if method == "put" else gateway.grant("c1"),
+                None if "link" in path else GRANT,
+            )
+        elif path.startswith("/v1/holds"):
+            name, document = (
+                gateway.send("/strict", headers={"Maskgate-Subject": caller}).headers["Maskgate-Hold"],
+                None,
+            )
+        elif path == "/v1/erasures":
+            name, document = "", {"subject": "c1"}
         else:
             name, document = gateway.send("/partner").headers["Maskgate-Attestation"], None
         query = {"subject": "c1"} if path == "/v1/grants" and method != "post" else {}

@@ -31,11 +31,13 @@ key_env = "AGENT_KEY"
 class Gateway:
     """`config` follows the table of the agent `support`, so bare keys at its start are that agent's."""
 
-    def __init__(self, folder: Path, config: str, env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, config: str, env: dict[str, str] | None = None, listen: str = ""
+    ) -> None:
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.config, self.state, self.log = folder / "maskgate.toml", folder / "state", folder / "log"
-        self.config.write_text(BASE + config)
+        self.config.write_text(BASE.replace("[listen]", f"[listen]\n{listen}".strip()) + config)
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),

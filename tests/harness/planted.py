@@ -10,3 +10,17 @@ SECRET = "ghp" + "_" + "x7Qm2Lk9Vb4Tz8Rw1Nc6Yd3Hs5Jf0Pg2Ka9E"
 
 BY_KIND = {"email": EMAIL, "phone": PHONE, "card": CARD, "iban": IBAN, "ip": IP, "secret": SECRET}
 ALL = "; ".join(BY_KIND.values())
+
+NAME = "Quinn Tate"
+ADDRESS = "14 Orchard Lane, Leeds LS6 2QT"
+OTHER_ADDRESS = "82 Canal Street, Derby DE1 2RJ"
+
+CONTROLLER = """
+[controller]
+name = "Example Shop"
+address = "1 Market Square"
+contact = "privacy@shop.example"
+jurisdiction = "GB"
+storage_locations = ["United Kingdom"]
+retention = "Two years"
+"""

@@ -6,10 +6,11 @@ use arrayvec::ArrayString;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
+const TABLE: &str = include_str!("../kinds.tsv");
 const MAX_LENGTH: usize = 28;
 
 static BUILT_IN: LazyLock<Vec<(Kind, Spelling)>> =
-    LazyLock::new(|| include_str!("../kinds.tsv").lines().skip(1).filter_map(row).collect());
+    LazyLock::new(|| TABLE.lines().skip(1).filter_map(row).collect());
 
 /// A type of value: one of `kinds.tsv`, or a user's own.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -38,6 +39,12 @@ impl Kind {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// What a subject would call their value of this kind.
+    pub fn in_plain_words(self) -> String {
+        let row = TABLE.lines().skip(1).find(|row| row.split('\t').next() == Some(self.as_str()));
+        row.and_then(|row| row.rsplit('\t').next()).unwrap_or(self.as_str()).replace('_', " ")
     }
 
     pub fn spelling(self) -> Spelling {
@@ -119,6 +126,6 @@ mod tests {
 
     #[test]
     fn every_row_of_the_table_loads() {
-        assert_eq!(Kind::built_in().count(), include_str!("../kinds.tsv").lines().count() - 1);
+        assert_eq!(Kind::built_in().count(), TABLE.lines().count() - 1);
     }
 }

@@ -18,7 +18,7 @@ use crate::acts::ActError;
 pub enum ApiError {
     #[error("send an operator's key as `Authorization: Bearer KEY`")]
     NoOperator,
-    #[error("this needs an operator whose role is `{0}` or `admin`")]
+    #[error("this needs an operator whose role is {0}")]
     Role(&'static str),
     #[error("this route does not take this method")]
     Method,
@@ -48,7 +48,9 @@ impl IntoResponse for ApiError {
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Self::Act(ActError::Invalid(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
             Self::Act(ActError::NotFound(_)) => (StatusCode::NOT_FOUND, "not_found"),
-            Self::Act(ActError::Store(StoreError::Conflict)) => (StatusCode::CONFLICT, "conflict"),
+            Self::Act(ActError::Store(StoreError::Conflict | StoreError::Decided(_))) => {
+                (StatusCode::CONFLICT, "conflict")
+            }
             Self::Act(ActError::Store(_)) => (StatusCode::SERVICE_UNAVAILABLE, "store_unavailable"),
         };
         let problem = Problem::new(status.as_u16(), code, self.to_string());

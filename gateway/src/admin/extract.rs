@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    body::{Body, Bytes, to_bytes},
+    body::to_bytes,
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{header::AUTHORIZATION, request::Parts},
 };
@@ -23,6 +23,8 @@ pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
 
 /// A handler can act only through one of these, so none can forget the check.
 pub struct App(pub Acts);
+pub struct Approver(pub Acts);
+pub struct AppOrApprover(pub Acts);
 pub struct Auditor(pub Acts);
 pub struct AnyOperator;
 /// An admin, or `maskgate watch` on the same state.
@@ -30,13 +32,14 @@ pub struct Watcher;
 
 pub struct Id<T>(pub T);
 pub struct Params<T>(pub T);
-/// A JSON body, whatever it is labelled.
+/// A JSON body, whatever it is labelled. An empty one is an empty object.
 pub struct Document<T>(pub T);
 
 async fn authorise(
     parts: &Parts,
     gateway: &Gateway,
-    needed: Option<(Role, &'static str)>,
+    roles: &[Role],
+    names: &'static str,
 ) -> Result<Acts, ApiError> {
     let policy = gateway.fresh_facts().await.unwrap_or_else(|_| gateway.facts()).policy;
     let key = parts
@@ -46,36 +49,30 @@ async fn authorise(
     let Some(KeyHolder::Operator(operator)) = key.and_then(|key| policy.keys.holder(key)) else {
         return Err(ApiError::NoOperator);
     };
-    match needed {
-        Some((role, name)) if operator.role != role && operator.role != Role::Admin => {
-            Err(ApiError::Role(name))
+    if operator.role != Role::Admin && !roles.contains(&operator.role) {
+        return Err(ApiError::Role(names));
+    }
+    Ok(Acts { store: gateway.store.clone(), operator: Some(operator.name.clone()), policy })
+}
+
+macro_rules! operators {
+    ($($extractor:ident: $roles:expr, $names:literal => $make:expr;)*) => {$(
+        impl FromRequestParts<Arc<Gateway>> for $extractor {
+            type Rejection = ApiError;
+
+            async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
+                authorise(parts, gateway, &$roles, $names).await.map($make)
+            }
         }
-        _ => Ok(Acts { store: gateway.store.clone(), operator: Some(operator.name.clone()), policy }),
-    }
+    )*};
 }
 
-impl FromRequestParts<Arc<Gateway>> for App {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
-        authorise(parts, gateway, Some((Role::App, "app"))).await.map(Self)
-    }
-}
-
-impl FromRequestParts<Arc<Gateway>> for Auditor {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
-        authorise(parts, gateway, Some((Role::Auditor, "auditor"))).await.map(Self)
-    }
-}
-
-impl FromRequestParts<Arc<Gateway>> for AnyOperator {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
-        authorise(parts, gateway, None).await.map(|_| Self)
-    }
+operators! {
+    App: [Role::App], "`app` or `admin`" => Self;
+    Approver: [Role::Approver], "`approver` or `admin`" => Self;
+    AppOrApprover: [Role::App, Role::Approver], "`app`, `approver` or `admin`" => Self;
+    Auditor: [Role::Auditor], "`auditor` or `admin`" => Self;
+    AnyOperator: [Role::App, Role::Approver, Role::Auditor], "any" => |_| Self;
 }
 
 impl FromRequestParts<Arc<Gateway>> for Watcher {
@@ -89,7 +86,7 @@ impl FromRequestParts<Arc<Gateway>> for Watcher {
         {
             return Ok(Self);
         }
-        authorise(parts, gateway, Some((Role::Admin, "admin"))).await.map(|_| Self)
+        authorise(parts, gateway, &[], "`admin`").await.map(|_| Self)
     }
 }
 
@@ -127,8 +124,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Document<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let body = read(request.into_body()).await?;
-        let document = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
+        let body = to_bytes(request.into_body(), usize::MAX).await.map_err(|_| ApiError::TooLarge)?;
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+        let document = serde_json::from_slice(if body.is_empty() { b"{}" } else { body });
         document.map(Self).map_err(|error| ApiError::Malformed(quote::without_values(error)))
     }
 }
@@ -137,10 +135,6 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Document<T> {
 /// the client's next request.
 pub async fn whole(request: Request) -> Result<Request, ApiError> {
     let (head, body) = request.into_parts();
-    Ok(Request::from_parts(head, read(body).await?.into()))
-}
-
-async fn read(body: Body) -> Result<Bytes, ApiError> {
     let read = tokio::time::timeout(HEAD_TIMEOUT, to_bytes(body, MAX_DOCUMENT_BYTES)).await;
-    read.ok().and_then(Result::ok).ok_or(ApiError::TooLarge)
+    Ok(Request::from_parts(head, read.ok().and_then(Result::ok).ok_or(ApiError::TooLarge)?.into()))
 }

@@ -2,25 +2,24 @@
 
 mod error;
 mod extract;
+mod holds;
 
-use std::{convert::Infallible, io, sync::Arc};
+use std::{convert::Infallible, sync::Arc};
 
 use axum::{
     Json, Router,
     extract::State,
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
-    routing::get,
+    routing::{get, post},
 };
 use futures_util::StreamExt;
-use http_body_util::BodyExt;
 use maskgate_schemas::{
-    Attestation, AttestationFilter, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page, Personal,
-    Registration, SubjectExport, SubjectSummary,
+    Attestation, AttestationFilter, ConsentReceipt, Erasure, ErasureReceipt, Grant, GrantFilter, GrantId,
+    GrantRequest, Listing, Page, Personal, Registration, SubjectExport, SubjectSummary,
 };
 use maskgate_store::GrantOutcome;
 use tokio::net::TcpListener;
-use tower::ServiceExt;
 
 use self::{
     error::ApiError,
@@ -36,6 +35,9 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .route("/v1/subjects/{id}", get(export_subject).put(register_subject).delete(erase_subject))
         .route("/v1/grants", get(list_grants).post(give_grant).delete(withdraw_grants))
         .route("/v1/grants/{id}", get(fetch_grant).put(put_grant).delete(withdraw_grant))
+        .route("/v1/grants/{id}/receipt", get(consent_receipt))
+        .route("/v1/erasures", post(erase))
+        .merge(holds::routes())
         .route("/v1/attestations", get(list_attestations))
         .route("/v1/attestations/{id}", get(fetch_attestation))
         .route("/v1/watch", get(watch))
@@ -47,14 +49,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .method_not_allowed_fallback(async || ApiError::Method)
         .layer(axum::middleware::map_request(extract::whole))
         .with_state(gateway);
-    listen::serve(listener, move |request| {
-        let answer = router.clone().oneshot(request);
-        async move {
-            let Ok(reply) = answer.await;
-            reply.map(|body| body.map_err(io::Error::other).boxed_unsync())
-        }
-    })
-    .await
+    listen::routes(listener, router).await
 }
 
 async fn list_subjects(App(acts): App, Params(page): Params<Page>) -> Reply<Listing<SubjectSummary>> {
@@ -73,8 +68,12 @@ async fn register_subject(
     Ok(Json(acts.register(id, values).await?))
 }
 
-async fn erase_subject(App(acts): App, Id(id): Id<Personal>) -> Reply<SubjectSummary> {
-    Ok(Json(acts.erase(id).await?))
+async fn erase_subject(App(acts): App, Id(id): Id<Personal>) -> Reply<ErasureReceipt> {
+    Ok(Json(acts.erase(Erasure::Subject(id)).await?))
+}
+
+async fn erase(App(acts): App, Document(erasure): Document<Erasure>) -> Reply<ErasureReceipt> {
+    Ok(Json(acts.erase(erasure).await?))
 }
 
 async fn list_grants(App(acts): App, Params(filter): Params<GrantFilter>) -> Reply<Listing<Grant>> {
@@ -104,7 +103,11 @@ fn given(outcome: GrantOutcome) -> (StatusCode, Json<Grant>) {
 }
 
 async fn fetch_grant(App(acts): App, Id(id): Id<GrantId>) -> Reply<Grant> {
-    Ok(Json(acts.store.grant(id).await?.ok_or(ActError::NotFound("grant"))?))
+    Ok(Json(acts.grant(id).await?))
+}
+
+async fn consent_receipt(App(acts): App, Id(id): Id<GrantId>) -> Reply<ConsentReceipt> {
+    Ok(Json(acts.receipt(id).await?))
 }
 
 async fn withdraw_grant(App(acts): App, Id(id): Id<GrantId>) -> Reply<Grant> {

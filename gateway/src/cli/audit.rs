@@ -1,9 +1,16 @@
 //! `maskgate audit`
 
-use anyhow::{Context, ensure};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, ensure};
 use clap::Subcommand;
 use jiff::Timestamp;
-use maskgate_schemas::{AgentName, AttestationFilter, Event, RecipientName, Record, Verdict};
+use maskgate_schemas::{
+    AgentName, AttestationFilter, ErasureReceipt, Event, Pseudonym, RecipientName, Record, Verdict,
+};
 use maskgate_store::Store;
 use uuid::Uuid;
 
@@ -11,6 +18,7 @@ use super::{
     output::{self, Style},
     time,
 };
+use crate::quote;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -25,6 +33,12 @@ pub enum Command {
         agent: Option<AgentName>,
         #[arg(long)]
         recipient: Option<RecipientName>,
+        /// Records about the subject or conversation with this pseudonym
+        #[arg(long, value_name = "PSEUDONYM")]
+        subject: Option<Pseudonym>,
+        /// Records about whoever this erasure receipt names, after checking its signature
+        #[arg(long, value_name = "FILE", conflicts_with = "subject")]
+        receipt: Option<PathBuf>,
         /// forwarded, refused, held or observed
         #[arg(long)]
         verdict: Option<Verdict>,
@@ -53,12 +67,26 @@ pub enum Command {
 impl Command {
     pub async fn run(self, store: &Store) -> anyhow::Result<()> {
         match self {
-            Self::List { since, until, agent, recipient, verdict, event, after, limit, style } => {
+            Self::List {
+                since,
+                until,
+                agent,
+                recipient,
+                subject,
+                receipt,
+                verdict,
+                event,
+                after,
+                limit,
+                style,
+            } => {
+                let subject = receipt.map(|path| erased(store, &path)).transpose()?.or(subject);
                 let filter = AttestationFilter {
                     since,
                     until,
                     agent,
                     recipient,
+                    subject,
                     verdict,
                     event,
                     after: None,
@@ -86,6 +114,17 @@ impl Command {
         }
         Ok(())
     }
+}
+
+fn erased(store: &Store, path: &Path) -> anyhow::Result<Pseudonym> {
+    let text = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let receipt: ErasureReceipt = serde_json::from_slice(&text)
+        .map_err(|error| anyhow!("this is no erasure receipt: {}", quote::without_values(error)))?;
+    ensure!(
+        store.verifies_receipt(&receipt),
+        "the receipt's signature is wrong: it was changed, or is from another gateway"
+    );
+    receipt.erased.pseudonym.context("this receipt is for a value, and no record names one")
 }
 
 fn row(record: &Record) -> [String; 6] {

@@ -4,12 +4,14 @@ use anyhow::ensure;
 use clap::{ArgGroup, Args, Subcommand};
 use jiff::Timestamp;
 use maskgate_schemas::{
-    Grant, GrantFilter, GrantId, GrantRequest, Listing, Personal, Purpose, RecipientName, RoleName,
+    Grant, GrantFilter, GrantId, GrantRequest, Language, Listing, Personal, Purpose, RecipientName, RoleName,
 };
-use maskgate_store::GrantOutcome;
+use maskgate_store::{GrantOutcome, Topic};
 use maskgate_vocab::Kind;
 
 use super::{
+    hold::LinkOptions,
+    import::{Import, Sort},
     output::{self, Style},
     time,
 };
@@ -38,8 +40,24 @@ pub enum Command {
         /// The role of whoever granted [default: subject]
         #[arg(long, value_name = "ROLE")]
         granted_by: Option<RoleName>,
+        /// The notice that they were shown, as its text or its URL
+        #[arg(long)]
+        notice: Option<Personal>,
+        /// The language of the notice, such as en
+        #[arg(long, requires = "notice")]
+        language: Option<Language>,
         #[command(flatten)]
         style: Style,
+    },
+    /// Add grants from CSV or JSON Lines, all or nothing
+    Import(Import),
+    /// Print a grant as a consent receipt (ISO/IEC TS 27560)
+    Receipt { id: GrantId },
+    /// Print a single-use link to the page on which a grant's subject can withdraw it
+    Link {
+        id: GrantId,
+        #[command(flatten)]
+        link: LinkOptions,
     },
     /// List grants
     List {
@@ -72,8 +90,19 @@ pub struct Filter {
 impl Command {
     pub async fn run(self, acts: &Acts) -> anyhow::Result<()> {
         match self {
-            Self::Add { subject, recipient, role, purpose, kinds, expires, granted_by, style } => {
-                if acts.store.export(subject.clone()).await?.is_none() {
+            Self::Add {
+                subject,
+                recipient,
+                role,
+                purpose,
+                kinds,
+                expires,
+                granted_by,
+                notice,
+                language,
+                style,
+            } => {
+                if acts.store.registration(subject.clone()).await?.is_none() {
                     eprintln!("maskgate: this subject is new, so no value of theirs is registered yet");
                 }
                 let request = GrantRequest {
@@ -85,11 +114,16 @@ impl Command {
                     expires_at: expires,
                     granted_at: None,
                     granted_by,
+                    notice,
+                    language,
                 };
                 let (GrantOutcome::Given(grant) | GrantOutcome::Repeated(grant)) =
                     acts.give(None, request).await?;
                 Ok(style.one(&grant, &grant.terms.id)?)
             }
+            Self::Import(import) => import.run(acts, Sort::Grants).await,
+            Self::Receipt { id } => Ok(output::json(&acts.receipt(id).await?)?),
+            Self::Link { id, link } => link.print(acts, Topic::Grant(id), None).await,
             Self::List { filter, style } => {
                 let grants = output::all_pages(None, None, async |after, limit| {
                     Ok(acts.grants(filter.page(after, limit)).await?)
@@ -125,7 +159,7 @@ fn list(style: Style, grants: &Listing<Grant>) -> anyhow::Result<()> {
     Ok(style.list(
         grants,
         ["GRANT", "SUBJECT", "TO", "PURPOSE", "KINDS", "STATE"],
-        |Grant { subject, terms, withdrawn_at }| {
+        |Grant { subject, terms, withdrawn_at, .. }| {
             let to = terms
                 .role
                 .as_ref()

@@ -6,8 +6,11 @@ mod check;
 mod demo;
 mod edit;
 mod grant;
+mod hold;
+mod import;
 mod output;
 mod places;
+mod progress;
 mod recipient;
 mod run;
 mod scan;
@@ -56,12 +59,15 @@ enum Command {
     /// Add, list and remove recipients
     #[command(subcommand)]
     Recipient(recipient::Command),
-    /// Register, show and erase subjects
+    /// Register, import, export and erase subjects
     #[command(subcommand)]
     Subject(subject::Command),
-    /// Record, list and withdraw subjects' consent
+    /// Record, import, list and withdraw subjects' consent
     #[command(subcommand)]
     Grant(grant::Command),
+    /// List and decide the exchanges that wait for a subject's consent
+    #[command(subcommand)]
+    Hold(hold::Command),
     /// Read attestations
     #[command(subcommand)]
     Audit(audit::Command),
@@ -84,6 +90,7 @@ impl CommandLine {
             Command::Recipient(command) => command.run(places).await?,
             Command::Subject(command) => command.run(&places.acts().await?).await?,
             Command::Grant(command) => command.run(&places.acts().await?).await?,
+            Command::Hold(command) => command.run(&places.acts().await?).await?,
             Command::Audit(command) => command.run(&places.store().await?).await?,
         }
         Ok(ExitCode::SUCCESS)

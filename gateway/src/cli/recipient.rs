@@ -50,6 +50,15 @@ pub struct Settings {
     /// A kind that a grant can uncover
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     accepts: Vec<Kind>,
+    /// An accepted kind that is of no use when masked, so that the subject is asked
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    needs: Vec<Kind>,
+    /// Give the agent its replies only as masks of this persona
+    #[arg(long, value_name = "PERSONA")]
+    mask_replies: Option<String>,
+    /// What subjects know it as
+    #[arg(long)]
+    title: Option<String>,
     /// A lawful basis that acts as a standing grant, such as `contract`
     #[arg(long)]
     basis: Option<Basis>,
@@ -79,6 +88,8 @@ struct Row<'a> {
     role: Option<&'a RoleName>,
     consent: &'a str,
     accepts: &'a [Kind],
+    needs: &'a [Kind],
+    masks_replies: bool,
     basis: Option<&'a Basis>,
     read_only: bool,
 }
@@ -167,6 +178,8 @@ impl Settings {
         let settings = [
             ("url", self.url.as_ref().map(value)),
             ("persona", self.persona.as_ref().map(value)),
+            ("mask_replies", self.mask_replies.as_ref().map(value)),
+            ("title", self.title.as_ref().map(value)),
             ("role", self.role.as_ref().map(|role| value(role.as_str()))),
             ("consent", self.consent.as_ref().map(value)),
             ("basis", self.basis.as_ref().map(|basis| value(basis.as_str()))),
@@ -180,6 +193,7 @@ impl Settings {
         }
         edit::extend(table, "purposes", &self.purposes);
         edit::extend(table, "accepts", &self.accepts);
+        edit::extend(table, "needs", &self.needs);
         edit::extend(table, "uninspected", &self.uninspected);
         Ok(())
     }
@@ -196,6 +210,8 @@ impl<'a> Row<'a> {
             role: consent.role.as_ref(),
             consent: if consent.required { "required" } else { "optional" },
             accepts: &consent.accepts,
+            needs: &consent.needs,
+            masks_replies: recipient.reply_persona.is_some(),
             basis: consent.basis.as_ref(),
             read_only: recipient.is_read_only,
         }

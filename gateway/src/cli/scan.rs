@@ -1,24 +1,24 @@
 //! `maskgate scan`
 
-mod progress;
 mod report;
 
 use std::{
-    fs::File,
     io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
-use maskgate_rules::{Filter, Findings, MaskKey, Permit, Persona, Texts};
-use maskgate_schemas::{ScanInput, ScanOutput, ScanSpan};
+use maskgate_rules::{Decision, Filter, Findings, MaskKey, Permit, Persona, Replacement, Texts};
+use maskgate_schemas::{Action, ScanInput, ScanOutput, ScanSpan};
 use maskgate_wire::Walk;
-use progress::Progress;
 
-use super::{Places, output};
+use super::{
+    Places, output,
+    progress::{Progress, open},
+};
 use crate::{
-    pieces::{Gatherer, Masker},
+    pieces::{Gatherer, Masker, Patch},
     policy::{Fields, Policy},
     quote,
 };
@@ -60,16 +60,6 @@ impl Scan {
         }
         Ok(())
     }
-}
-
-fn open(path: &Path) -> anyhow::Result<(String, Progress)> {
-    if path == Path::new("-") {
-        return Ok(("standard input".to_owned(), Progress::new(io::stdin().lock(), None)));
-    }
-    let name = output::printable(&path.to_string_lossy());
-    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-    let length = file.metadata()?.len();
-    Ok((name, Progress::new(file, Some(length))))
 }
 
 fn find(policy: &Policy, texts: Texts) -> Findings {
@@ -129,13 +119,13 @@ fn show(
     let decision = decision.map_err(|blocked| {
         anyhow!("it holds a value of kind `{}`, which the persona blocks", blocked.kind)
     })?;
-    let tokens: Vec<_> =
-        decision.replacements().iter().map(|one| key.token_id(one.kind, decision.value(one))).collect();
-    let masked = Walk::new(&mut Masker::new(&fields, &decision, &tokens), &[], policy.limits.depth)
-        .body(&body, content_type)?;
+    let patches: Vec<_> = decision.replacements().iter().map(|one| unstored(key, &decision, one)).collect();
+    let masks: Vec<_> = patches.iter().map(|patch| patch.with.clone()).collect();
+    let masked =
+        Walk::new(&mut Masker::new(&fields, patches), &[], policy.limits.depth).body(&body, content_type)?;
 
     drop(input);
-    report::findings(name, &policy.rules, &decision, &tokens)?;
+    report::findings(name, &policy.rules, &decision, &masks)?;
     let masked = masked.map_or(body, |masked| masked.bytes);
     if io::stdout().is_terminal() {
         return Ok(String::from_utf8_lossy(&masked)
@@ -143,4 +133,15 @@ fn show(
             .try_for_each(|line| writeln!(out, "{}", output::printable(&line.replace('\t', "    "))))?);
     }
     Ok(out.write_all(&masked)?)
+}
+
+/// With no vault to ask, each value gets the first of its aliases.
+fn unstored(key: &MaskKey, decision: &Decision, replacement: &Replacement) -> Patch {
+    let (kind, value) = (replacement.kind, decision.value(replacement));
+    let (token, alias) = (
+        key.token_id(kind, value),
+        (replacement.action == Action::Alias).then(|| key.aliases(kind, value, None).next()),
+    );
+    let with = decision.mask(replacement, token, alias.flatten().as_ref());
+    Patch { range: replacement.range.clone(), with, token, is_number: false }
 }

@@ -4,6 +4,7 @@ use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use clap::Args;
+use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use maskgate_store::Use;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
@@ -17,8 +18,9 @@ use crate::{
     admin,
     config::{self, LOCAL_AGENT, Secrets},
     gateway::Gateway,
-    listen,
+    listen, page,
     runs::{self, Address},
+    webhook,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
@@ -38,6 +40,7 @@ pub struct Server {
     pub gateway: Arc<Gateway>,
     proxy: TcpListener,
     admin: TcpListener,
+    page: Option<TcpListener>,
     is_first_start: bool,
 }
 
@@ -53,6 +56,9 @@ impl Serve {
         let lease =
             Address { proxy, admin, config: std::fs::canonicalize(places.config()?)? }.publish(&state)?;
         output::line(format_args!("maskgate: proxy on http://{proxy}, admin API on http://{admin}"))?;
+        if let Some(page) = server.gateway.page_address {
+            output::line(format_args!("maskgate: consent page on http://{page}"))?;
+        }
         if server.is_first_start {
             output::line(next_steps(places, proxy)?)?;
         }
@@ -77,9 +83,12 @@ impl Serve {
             bound => bound,
         };
         let (proxy, admin) = (bind(policy.proxy, "proxy")?, bind(policy.admin, "admin")?);
+        let page = policy.page.as_ref().map(|page| bind(page.address, "consent")).transpose()?;
+        let (address, page_address) =
+            (proxy.local_addr()?, page.as_ref().map(TcpListener::local_addr).transpose()?);
         let gateway =
-            Gateway::new(store, policy, places.config()?, places.state()?, proxy.local_addr()?).await?;
-        Ok(Server { gateway: Arc::new(gateway), proxy, admin, is_first_start })
+            Gateway::new(store, policy, places.config()?, places.state()?, address, page_address).await?;
+        Ok(Server { gateway: Arc::new(gateway), proxy, admin, page, is_first_start })
     }
 }
 
@@ -88,6 +97,8 @@ impl Server {
         tokio::select! {
             never = listen::proxy(self.proxy, self.gateway.clone()) => never,
             never = admin::serve(self.admin, self.gateway.clone()) => never,
+            Some(never) = OptionFuture::from(self.page.map(|page| page::serve(page, self.gateway.clone()))) => never,
+            never = webhook::deliver(&self.gateway) => never,
             never = sweep(&self.gateway) => never,
         }
     }

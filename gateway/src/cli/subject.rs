@@ -1,10 +1,13 @@
 //! `maskgate subject`
 
 use anyhow::Context;
-use clap::Subcommand;
-use maskgate_schemas::{Page, Personal, Registration};
+use clap::{ArgGroup, Subcommand};
+use maskgate_schemas::{Erasure, Page, Personal};
 
-use super::output::{self, Style};
+use super::{
+    import::{Import, Sort},
+    output::{self, Style},
+};
 use crate::acts::Acts;
 
 #[derive(Subcommand)]
@@ -23,20 +26,32 @@ pub enum Command {
     },
     /// List the registered subjects
     List(Style),
-    /// Print a subject's values and grants as JSON
+    /// Add subjects and their values from CSV or JSON Lines, all or nothing
+    Import(Import),
+    /// Print all that is held on a subject, and every exchange about them, as JSON
     #[command(alias = "export")]
     Show { id: Personal },
-    /// Erase a subject: their values, grants and masks, and the link to their records
-    Erase { id: Personal },
+    /// Erase a subject, a conversation or a value, and print the receipt
+    #[command(group = ArgGroup::new("what").required(true))]
+    Erase {
+        #[arg(group = "what")]
+        id: Option<Personal>,
+        #[arg(long, group = "what", value_name = "ID")]
+        conversation: Option<Personal>,
+        #[arg(long, group = "what")]
+        value: Option<Personal>,
+        /// Print JSON, as is the default
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 impl Command {
     pub async fn run(self, acts: &Acts) -> anyhow::Result<()> {
         match self {
             Self::Add { id, values, replace, style } => {
-                let earlier = if replace { None } else { acts.store.export(id.clone()).await? };
-                let mut registration =
-                    Registration { values: earlier.map(|subject| subject.values).unwrap_or_default() };
+                let earlier = if replace { None } else { acts.store.registration(id.clone()).await? };
+                let mut registration = earlier.unwrap_or_default();
                 for (number, pair) in (1..).zip(values) {
                     let (kind, value) = pair
                         .reveal()
@@ -61,10 +76,15 @@ impl Command {
                 })?;
             }
             Self::Show { id } => output::json(&acts.export(id).await?)?,
-            Self::Erase { id } => output::line(format_args!(
-                "Erased the subject whom records call {}",
-                acts.erase(id).await?.pseudonym
-            ))?,
+            Self::Import(import) => import.run(acts, Sort::Subjects).await?,
+            Self::Erase { id, conversation, value, json: _ } => {
+                let erasure = id
+                    .map(Erasure::Subject)
+                    .or(conversation.map(Erasure::Conversation))
+                    .or(value.map(Erasure::Value));
+                output::json(&acts.erase(erasure.context("name what to erase")?).await?)?;
+                eprintln!("maskgate: erased. Keep this receipt: the gateway has no copy");
+            }
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use toml::Spanned;
 
 use super::{
+    asking,
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},
@@ -62,6 +63,13 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
     Ok(Policy {
         proxy: address(&file.listen.proxy, 8780).map_err(located)?,
         admin: address(&file.listen.admin, 8781).map_err(located)?,
+        page: asking::page(&file.listen).map_err(located)?,
+        webhook: file
+            .webhook
+            .map(|webhook| asking::webhook(&webhook, &names.reader))
+            .transpose()
+            .map_err(located)?,
+        controller: file.controller,
         limits: limits(&file.limits).map_err(located)?,
         digest: hex::encode(digest.finalize()),
         rules,
@@ -205,7 +213,7 @@ fn own_rule((name, rule): (&Spanned<String>, &file::Pattern)) -> Result<Rule, Mi
     .map_err(|error| Mistake::at(pattern, error))
 }
 
-fn address(written: &Option<Spanned<String>>, default_port: u16) -> Result<SocketAddr, Mistake> {
+pub(super) fn address(written: &Option<Spanned<String>>, default_port: u16) -> Result<SocketAddr, Mistake> {
     let Some(written) = written else { return Ok(([127, 0, 0, 1], default_port).into()) };
     let address = written.get_ref().replacen("localhost:", "127.0.0.1:", 1).parse();
     address.map_err(|_| {
@@ -214,14 +222,21 @@ fn address(written: &Option<Spanned<String>>, default_port: u16) -> Result<Socke
 }
 
 fn limits(limits: &file::Limits) -> Result<Limits, Mistake> {
-    let within = |written: &Option<Spanned<usize>>, default, range: RangeInclusive<usize>| match written {
-        Some(number) if !range.contains(number.get_ref()) => {
-            Err(Mistake::at(number, format!("use a number from {} to {}", range.start(), range.end())))
-        }
-        _ => Ok(written.as_ref().map_or(default, |number| *number.get_ref())),
-    };
     Ok(Limits {
         body_bytes: within(&limits.body_mib, 32, 1..=256)? << 20,
         depth: within(&limits.depth, 128, 1..=512)?,
     })
+}
+
+pub(super) fn within(
+    written: &Option<Spanned<usize>>,
+    default: usize,
+    range: RangeInclusive<usize>,
+) -> Result<usize, Mistake> {
+    match written {
+        Some(number) if !range.contains(number.get_ref()) => {
+            Err(Mistake::at(number, format!("use a number from {} to {}", range.start(), range.end())))
+        }
+        _ => Ok(written.as_ref().map_or(default, |number| *number.get_ref())),
+    }
 }

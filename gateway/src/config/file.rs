@@ -8,7 +8,7 @@ use maskgate_vocab::Kind;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::policy::Role;
+use crate::policy::{Controller, Role};
 
 pub type Table<K, V> = BTreeMap<Spanned<K>, V>;
 
@@ -17,6 +17,8 @@ pub type Table<K, V> = BTreeMap<Spanned<K>, V>;
 pub struct File {
     pub listen: Listen,
     pub limits: Limits,
+    pub webhook: Option<Webhook>,
+    pub controller: Option<Controller>,
     pub agents: Table<AgentName, Agent>,
     pub operators: Table<OperatorName, Operator>,
     pub recipients: Table<RecipientName, Recipient>,
@@ -31,6 +33,17 @@ pub struct File {
 pub struct Listen {
     pub proxy: Option<Spanned<String>>,
     pub admin: Option<Spanned<String>>,
+    pub consent: Option<Spanned<String>>,
+    pub public_url: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    pub url: Spanned<String>,
+    pub secret_env: Option<Spanned<String>>,
+    pub secret_file: Option<Spanned<PathBuf>>,
+    pub ca_file: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -69,7 +82,11 @@ pub struct Recipient {
     pub consent: Consent,
     #[serde(default)]
     pub accepts: Vec<Spanned<String>>,
+    pub needs: Option<Vec<Spanned<String>>>,
     pub basis: Option<Spanned<Basis>>,
+    pub title: Option<String>,
+    pub grant_days: Option<Spanned<usize>>,
+    pub mask_replies: Option<Spanned<String>>,
     #[serde(default)]
     pub fields: Table<String, Spanned<String>>,
     pub credential: Option<Credential>,

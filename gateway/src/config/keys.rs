@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use maskgate_certs::ExtraRoots;
 use maskgate_schemas::Personal;
 use toml::Spanned;
 
@@ -62,7 +63,13 @@ impl Reader<'_> {
         secret.map(Some).or_else(|mistake| self.unless_optional(mistake))
     }
 
-    pub(super) fn file(&self, path: &Spanned<PathBuf>) -> Result<Vec<u8>, Mistake> {
+    pub(super) fn roots(&self, path: Option<&Spanned<PathBuf>>) -> Result<ExtraRoots, Mistake> {
+        let Some(path) = path else { return Ok(ExtraRoots::default()) };
+        ExtraRoots::from_pem(&self.file(path)?)
+            .map_err(|error| Mistake::at(path, format!("this CA file cannot be used: {error}")))
+    }
+
+    fn file(&self, path: &Spanned<PathBuf>) -> Result<Vec<u8>, Mistake> {
         let full = self.folder.join(path.get_ref());
         fs::read(&full).map_err(|error| Mistake::at(path, format!("cannot read {}: {error}", full.display())))
     }

@@ -1,5 +1,6 @@
 //! The configuration file: its shape, its first version, and compiling it into a policy.
 
+mod asking;
 mod compile;
 mod error;
 mod file;

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue};
-use maskgate_certs::ExtraRoots;
 use maskgate_rules::{Consent, Persona};
 use maskgate_schemas::{Action, RecipientName};
 use maskgate_vocab::Kind;
 use maskgate_wire::Selector;
 use toml::Spanned;
 
-use super::{compile::Names, error::Mistake, file};
+use super::{
+    compile::{Names, within},
+    error::Mistake,
+    file,
+};
 use crate::{
     headers,
     policy::{Credential, Destination, FieldRule, Fields, Handling, Recipient},
@@ -69,20 +72,19 @@ fn at(
         )),
         false => self::credential(credential, names),
     });
-    let roots = written.ca_file.as_ref().map(|path| {
-        ExtraRoots::from_pem(&names.reader.file(path)?)
-            .map_err(|error| Mistake::at(path, format!("this CA file cannot be used: {error}")))
-    });
     Ok(Recipient {
         consent: consent(name, written, &persona, names)?,
         line: Line {
-            roots: roots.transpose()?.unwrap_or_default(),
+            roots: names.reader.roots(written.ca_file.as_ref())?,
             may_be_private: written.private || destination.is_private(),
         },
         credential: credential.transpose()?,
         named_persona: written.persona.as_ref().map(|name| name.get_ref().clone()),
         fields: fields(written, names)?,
         handling: handling(written)?,
+        reply_persona: written.mask_replies.as_ref().map(|name| names.persona(name).cloned()).transpose()?,
+        title: written.title.clone().unwrap_or_else(|| name.get_ref().to_string()),
+        grant_days: within(&written.grant_days, 30, 1..=3650)? as u16,
         is_read_only: written.read_only,
         token_endpoint: None,
         destination,
@@ -112,12 +114,19 @@ fn token_endpoint(recipient: Recipient, url: &Spanned<String>) -> Result<Recipie
 
 fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {
     let observes = written.mode.as_ref().is_some_and(|mode| *mode.get_ref() == file::Mode::Observe);
+    if let Some(persona) = written.mask_replies.as_ref().filter(|_| observes) {
+        return Err(Mistake::at(
+            persona,
+            "an observed recipient's replies are not changed, so the agent would see them in clear; remove one of the two",
+        ));
+    }
     let Some(tunnel) = written.tunnel.as_ref().filter(|tunnel| *tunnel.get_ref()) else {
         return Ok(if observes { Handling::Observe } else { Handling::Mask });
     };
     let needs_reading = [
         ("mode", observes),
         ("persona", written.persona.is_some()),
+        ("mask_replies", written.mask_replies.is_some()),
         ("fields", !written.fields.is_empty()),
         ("accepts", !written.accepts.is_empty()),
         ("uninspected", !written.uninspected.is_empty()),
@@ -190,14 +199,36 @@ fn consent(
         )),
         kind => Ok(kind),
     };
+    let accepts: Vec<_> = written.accepts.iter().map(accepted).collect::<Result<_, _>>()?;
     Ok(Consent {
         recipient: name.get_ref().clone(),
         role: written.role.clone(),
         purposes: written.purposes.get_ref().clone(),
         required,
-        accepts: written.accepts.iter().map(accepted).collect::<Result<_, _>>()?,
+        needs: needs(written.needs.as_deref(), &accepts, persona, names)?,
+        accepts,
         basis: written.basis.as_ref().map(|basis| basis.get_ref().clone()),
     })
+}
+
+/// By default, the accepted kinds that would get an alias: no parcel must go to an invented address.
+fn needs(
+    written: Option<&[Spanned<String>]>,
+    accepts: &[Kind],
+    persona: &Persona,
+    names: &Names<'_>,
+) -> Result<Vec<Kind>, Mistake> {
+    let Some(written) = written else {
+        return Ok(accepts.iter().copied().filter(|&kind| persona.action(kind) == Action::Alias).collect());
+    };
+    let needed = |written| match names.kind(written)? {
+        kind if accepts.contains(&kind) => Ok(kind),
+        kind => Err(Mistake::at(
+            written,
+            format!("no grant could uncover `{kind}`, so its holds would never end; add it to `accepts`"),
+        )),
+    };
+    written.iter().map(needed).collect()
 }
 
 fn fields(written: &file::Recipient, names: &Names<'_>) -> Result<Fields, Mistake> {

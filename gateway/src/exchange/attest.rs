@@ -32,16 +32,16 @@ pub async fn attest(
 ) -> Result<Cleared, Refusal> {
     let (request, masks, evidence) = outgoing.into_parts();
     let record = complete(facts, &caller, &masks.scope, &evidence, request.body(), draft).await?;
-    let Evidence { pending, uncovered_owner, preview, .. } = evidence;
-    let watched = gateway.watchers.are_there().then(|| record.clone());
+    let Evidence { pending, uncovers, preview, .. } = evidence;
+    let watched = (gateway.watchers.are_there() && caller.errand != Errand::DryRun).then(|| record.clone());
     // A crash from here on leaves a record of a request that may not have left, and never the reverse.
     let attested = facts.snapshot.attest(record, Some(&masks.scope), pending, attempt).await?;
     tracing::debug!(attestation = %attested.id(), recipient = %caller.recipient.name(), "cleared");
-    gateway.metrics.forwarded.inc();
+    gateway.metrics.forwarded.inc_by((caller.errand != Errand::DryRun).into());
     if let Some(record) = watched {
         let masked =
             if caller.recipient.handling == Handling::Mask { Some(&request) } else { preview.as_ref() };
-        gateway.watchers.cleared(record, attested, masked.filter(|_| uncovered_owner.is_none()));
+        gateway.watchers.cleared(record, attested, masked.filter(|_| !uncovers));
     }
     Ok(Cleared { caller, request, masks, attested, _attested_here: () })
 }
@@ -60,9 +60,9 @@ async fn complete(
     let mut record =
         Record { uninspected: evidence.uninspected.clone(), verdict: Some(verdict), ..draft.clone() };
     let may_hold_subjects_value =
-        uncovered.is_some() || (scope.subject().is_some() && !record.uninspected.is_empty());
+        evidence.uncovers || (scope.subject().is_some() && !record.uninspected.is_empty());
     match caller.errand {
-        Errand::Restore => record.verdict = None,
+        Errand::DryRun | Errand::Restore => record.verdict = None,
         Errand::Tunnel => {}
         _ if handling == Handling::Mask && !may_hold_subjects_value => {
             record.sent_sha256 = Some(hex::encode(Sha256::digest(body)))

@@ -33,6 +33,8 @@ pub enum Errand {
     Tunnel,
     /// Hand the body back masked, for the agent to send by other means.
     Mask,
+    /// Say what would become of the body, and keep nothing of it.
+    DryRun,
     /// Hand the body back restored.
     Restore,
 }
@@ -79,15 +81,26 @@ pub fn enter(
 
 /// For one of the gateway's own routes, its errand and the recipient that it names.
 pub fn own_route(head: &Parts) -> Option<Result<(Errand, &str), Unroutable>> {
-    let errand = match head.uri.path().strip_prefix(OWN_ROUTES)? {
-        "mask" => Some(Errand::Mask),
-        "restore" => Some(Errand::Restore),
+    let route = head.uri.path().strip_prefix(OWN_ROUTES)?;
+    let (mut recipient, mut others) = (None, Vec::new());
+    for pair in head.uri.query().unwrap_or_default().split('&') {
+        match pair.strip_prefix("recipient=").filter(|_| recipient.is_none()) {
+            Some(name) => recipient = Some(name),
+            None => others.push(pair.to_ascii_lowercase()),
+        }
+    }
+    let errand = match (route, others.join("&").as_str()) {
+        ("mask", "" | "dry_run=false" | "dry_run=0") => Some(Errand::Mask),
+        ("mask", "dry_run" | "dry_run=true" | "dry_run=1") => Some(Errand::DryRun),
+        ("restore", "") => Some(Errand::Restore),
         _ => None,
     };
-    let recipient = head
-        .uri
-        .query()
-        .and_then(|query| query.strip_prefix("recipient="))
-        .filter(|name| !name.contains('&'));
     Some(errand.filter(|_| head.method == Method::POST).zip(recipient).ok_or(Unroutable::OwnRoute))
+}
+
+impl Errand {
+    /// Whether what is masked goes back to the agent, and to no recipient.
+    pub fn is_handed_back(self) -> bool {
+        matches!(self, Self::Mask | Self::DryRun)
+    }
 }

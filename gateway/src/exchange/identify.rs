@@ -1,6 +1,6 @@
 //! Who is calling, whom they want to reach, and why.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, header::PROXY_AUTHORIZATION};
@@ -29,7 +29,8 @@ pub struct Caller {
     pub purpose: Option<Purpose>,
     pub scope: ScopeName,
     pub run: Option<Uuid>,
-    _identified: (),
+    /// The first refusal that an observed exchange or a dry run went on after.
+    noted: OnceLock<Refusal>,
 }
 
 /// An agent, and what it showed.
@@ -71,7 +72,11 @@ pub fn identify(
 
     let route = route?;
     record.recipient = Some(route.recipient.name().clone());
-    record.event = if route.errand == Errand::Restore { Event::Restore } else { Event::Exchange };
+    record.event = match route.errand {
+        Errand::Restore => Event::Restore,
+        Errand::DryRun => Event::DryRun,
+        _ => Event::Exchange,
+    };
     record.purpose = identity.purpose(policy, inbound, &route)?;
 
     let Route { errand, recipient, target, .. } = route;
@@ -86,7 +91,7 @@ pub fn identify(
         purpose,
         scope,
         run,
-        _identified: (),
+        noted: OnceLock::new(),
     };
     if caller.purpose.is_none() {
         let Consent { recipient, purposes, .. } = &caller.recipient.consent;
@@ -112,16 +117,22 @@ pub async fn authenticate_tunnel(gateway: &Gateway, headers: &HeaderMap) -> Resu
 
 impl Caller {
     pub fn is_inspected(&self) -> bool {
-        self.recipient.handling != Handling::Tunnel && self.errand != Errand::Restore
+        (self.recipient.handling != Handling::Tunnel || self.errand == Errand::DryRun)
+            && self.errand != Errand::Restore
     }
 
-    /// Fails with `refusal` or, if the recipient is only observed, notes it and goes on.
+    /// Fails with `refusal` or, if the exchange is only observed or a dry run, notes it and goes on.
     pub(super) fn enforce(&self, refusal: Refusal, record: &mut Record) -> Result<(), Refusal> {
-        if self.recipient.handling != Handling::Observe || matches!(refusal, Refusal::Store(_)) {
+        let goes_on = self.recipient.handling == Handling::Observe || self.errand == Errand::DryRun;
+        if !goes_on || matches!(refusal, Refusal::Store(_)) {
             return Err(refusal);
         }
-        record.refusal.get_or_insert(refusal.code());
+        record.refusal = Some(self.noted.get_or_init(|| refusal).code());
         Ok(())
+    }
+
+    pub(super) fn noted(&self) -> Option<&Refusal> {
+        self.noted.get()
     }
 }
 
@@ -220,6 +231,7 @@ impl<'p> Identity<'p> {
             recipient: recipient.name().clone(),
             subject: self.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
             conversation: self.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
+            is_agents: false,
         })
     }
 }

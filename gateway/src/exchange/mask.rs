@@ -6,8 +6,8 @@ use bytes::Bytes;
 use http::{Method, Request};
 use jiff::Timestamp;
 use maskgate_rules::{Decision, Texts};
-use maskgate_schemas::{Action, Pseudonym};
-use maskgate_store::{Issue, Pending, Scope, ToMask};
+use maskgate_schemas::{Action, Pseudonym, Record};
+use maskgate_store::{Issue, Minted, Minting, Pending, Scope};
 use maskgate_wire::{Documents, Protocol, Rewritten};
 
 use super::{
@@ -17,7 +17,9 @@ use super::{
 };
 use crate::{
     gateway::Facts,
-    pieces::{Masker, Numbers},
+    pieces::{Masker, Numbers, Patch},
+    policy::Target,
+    reply::Carried,
 };
 
 /// The changes that leave only what may leave. Only [`mask`] makes one.
@@ -30,6 +32,10 @@ pub struct Masked {
 /// What it takes to undo a request's masks in its reply.
 pub struct Masks {
     pub scope: Arc<Scope>,
+    pub alias_scope: Option<Arc<Scope>>,
+    /// Whether the agent may hold masks of values that it must not see.
+    pub has_own_masks: bool,
+    pub carried: Carried,
     pub protocol: Protocol,
     pub numbers: Numbers,
     /// Whether a mask left inside base64, and so may come back inside it.
@@ -44,6 +50,8 @@ pub struct Masks {
 pub struct Evidence {
     pub pending: Pending,
     pub uninspected: Vec<String>,
+    /// Whether a registered or withheld value leaves in clear, and whose.
+    pub uncovers: bool,
     pub uncovered_owner: Option<Pseudonym>,
     /// For an observed exchange, what would have left. Only a watcher sees it.
     pub preview: Option<Request<Bytes>>,
@@ -54,18 +62,34 @@ pub async fn mask(
     caller: &Caller,
     admitted: &Admitted,
     message: &Message<'_>,
-    Decided { decision, outline }: Decided,
+    Decided { mut decision, spelt, outline }: Decided,
     now: Timestamp,
+    record: &mut Record,
 ) -> Result<Masked, Refusal> {
-    let (tokens, pending) = facts.snapshot.tokens(&admitted.scope, to_mask(&decision), now).await?;
-    let mut masker = Masker::new(&caller.recipient.fields, &decision, &tokens)
+    if caller.errand.is_handed_back() {
+        decision.fall_back(|_, one| {
+            one.withheld.is_some() && matches!(one.action, Action::Clear | Action::Generalize)
+        });
+    }
+    let minting = Minting {
+        scope: &admitted.scope,
+        alias_scope: admitted.alias_scope.as_ref(),
+        spelt: &spelt,
+        numbers: &[],
+        now,
+    };
+    let Minted { entries, pending } = facts.snapshot.mint(&minting, &mut decision).await?;
+    if caller.errand != Errand::DryRun {
+        decision.tallies().clone_into(&mut record.findings);
+    }
+    let mut masker = Masker::new(&caller.recipient.fields, Patch::all(&decision, &entries))
         .sparing(&outline.sealed.issued, message.protocol);
-    let mut changes = if tokens.is_empty() {
+    let mut changes = if entries.is_empty() {
         Changes::default()
     } else {
         message.walk(&facts.policy, caller, &mut masker, outline.carriers)?
     };
-    check_harmless(caller, message, &changes)?;
+    check_harmless(caller, message, &decision, &changes)?;
 
     let Masker { numbers, has_masked_base64, in_turns, .. } = masker;
     let (dropped, issue) = outline.sealed.settle(in_turns, decision.tallies());
@@ -73,31 +97,34 @@ pub async fn mask(
         .or_else(|| without_wrapper(facts, admitted, message));
 
     let documents = std::mem::take(&mut changes.documents);
-    let masks = Masks { numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
-    let uncovered_owner = decision.uncovered_owner().cloned();
-    Ok(Masked {
-        changes,
-        masks,
-        evidence: Evidence { pending, uninspected: outline.uninspected, uncovered_owner, preview: None },
-    })
-}
-
-fn to_mask(decision: &Decision) -> impl ExactSizeIterator<Item = ToMask<'_>> {
-    decision.replacements().iter().map(|replacement| ToMask {
-        kind: replacement.kind,
-        value: decision.value(replacement),
-        is_reversible: replacement.action == Action::Token,
-        is_composite: replacement.is_composite,
-    })
+    let carried = Carried::of(&decision, entries, facts.snapshot.erasure_revision());
+    let masks =
+        Masks { carried, numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
+    let (uncovers, uncovered_owner) = (decision.uncovers(), decision.uncovered_owner().cloned());
+    let evidence =
+        Evidence { pending, uninspected: outline.uninspected, uncovers, uncovered_owner, preview: None };
+    Ok(Masked { changes, masks, evidence })
 }
 
 /// Refuses masks that would do damage at the recipient.
-fn check_harmless(caller: &Caller, message: &Message<'_>, changes: &Changes) -> Result<(), Refusal> {
+fn check_harmless(
+    caller: &Caller,
+    message: &Message<'_>,
+    decision: &Decision,
+    changes: &Changes,
+) -> Result<(), Refusal> {
     let replaces =
         caller.errand == Errand::Request && matches!(message.head.method, Method::PUT | Method::PATCH);
     let is_changed = changes.body.is_some() || changes.query.is_some() || changes.path.is_some();
-    if replaces && is_changed && caller.recipient.named_persona.is_none() {
+    let has_masks = || decision.replacements().iter().any(|one| one.action != Action::Clear);
+    if replaces && is_changed && caller.recipient.named_persona.is_none() && has_masks() {
         return Err(Refusal::WouldOverwrite(caller.recipient.name().clone()));
+    }
+    // A withheld value may be anything, such as `..`.
+    if let Some(rest) = changes.path.as_ref().filter(|_| decision.uncovers()) {
+        let target =
+            Target { path: [caller.recipient.destination.prefix(), rest].concat(), ..caller.target.clone() };
+        caller.policy.confine(&caller.recipient, &target, &caller.agent)?;
     }
     if message.is_signed_over(caller, changes) { Err(Refusal::Signed) } else { Ok(()) }
 }
@@ -125,7 +152,7 @@ fn without_wrapper(facts: &Facts<'_>, admitted: &Admitted, message: &Message<'_>
     let mut texts = message.is_coded.then(Texts::default)?;
     let readable = message.received.utf8_chunks().map(|chunk| chunk.valid());
     readable.filter(|text| text.len() >= 6).for_each(|text| texts.push_name(text));
-    let has_findings = !admitted.sight(facts, facts.policy.rules.inspect(texts)).forms().is_empty();
+    let has_findings = !admitted.sight(&facts.snapshot, facts.policy.rules.inspect(texts)).forms().is_empty();
     has_findings.then(|| message.body.to_vec().into())
 }
 
@@ -140,6 +167,9 @@ impl Masks {
         let (scope, protocol) = (admitted.scope.clone(), message.protocol);
         Self {
             scope,
+            alias_scope: admitted.alias_scope.clone(),
+            has_own_masks: admitted.has_own_masks,
+            carried: Carried::default(),
             protocol,
             numbers: Numbers::default(),
             has_masked_base64: false,

@@ -1,7 +1,11 @@
 //! The parts of a request that are forwarded, and the one walk over them.
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Method, header::CONTENT_TYPE, request::Parts};
+use http::{
+    HeaderName, HeaderValue, Method,
+    header::{CONTENT_TYPE, RANGE},
+    request::Parts,
+};
 use maskgate_wire::{Carriers, Documents, Protocol, Rewritten, Visitor, Walk};
 
 use super::{Caller, Errand, Refusal, inbound::Content};
@@ -42,8 +46,12 @@ impl<'a> Message<'a> {
         protocol: impl FnOnce(&[u8]) -> Protocol,
     ) -> Self {
         let is_sent = |name: &HeaderName| match caller.errand {
+            // A part of a reply could end in the middle of a value.
+            Errand::Request if name == RANGE && caller.recipient.reply_persona.is_some() => false,
             Errand::Request => !headers::ends_here(name),
-            Errand::Mask | Errand::Restore => matches!(name.as_str(), "content-type" | "content-encoding"),
+            Errand::Mask | Errand::DryRun | Errand::Restore => {
+                matches!(name.as_str(), "content-type" | "content-encoding")
+            }
             Errand::Message | Errand::Tunnel => false,
         };
         let (credentials, headers) = headers::end_to_end(&head.headers)

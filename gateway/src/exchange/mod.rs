@@ -2,6 +2,7 @@
 
 mod attest;
 mod door;
+mod forecast;
 mod forward;
 mod identify;
 mod inbound;
@@ -13,13 +14,14 @@ mod recall;
 mod refusal;
 mod refused;
 mod sealed;
+mod standing;
 
 use std::sync::Arc;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
 use jiff::Timestamp;
-use maskgate_schemas::{Record, Verdict};
+use maskgate_schemas::{Hold, HoldState, Record};
 use maskgate_store::{Attempt, Attested, Error::Stale, Pending};
 
 pub use self::{
@@ -29,6 +31,7 @@ pub use self::{
     identify::{Caller, authenticate_tunnel},
     inbound::Inbound,
     mask::Masks,
+    recall::Admitted,
     refusal::Refusal,
     refused::Refused,
 };
@@ -42,7 +45,7 @@ use crate::{
 };
 
 /// How often an exchange is decided before erasures and withdrawals that keep racing it make it fail.
-const MAX_ATTEMPTS: usize = 8;
+pub const MAX_ATTEMPTS: usize = 8;
 
 /// Answers one request, from the reverse proxy, the forward proxy or a tunnel.
 pub async fn handle(
@@ -83,9 +86,9 @@ async fn exchange(
         let masked = apart_if_large(message.body.len(), async {
             let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
             let inspected = inspect(&facts.policy, &caller, &message, sealed)?;
-            let recalled = recall::recall(facts, &admitted, inspected, now()).await?;
+            let recalled = recall::recall(facts, &caller, &admitted, inspected, now()).await?;
             let decided = recalled.decide(&caller, &admitted, record)?;
-            mask(facts, &caller, &admitted, &message, decided, now()).await
+            mask(facts, &caller, &admitted, &message, decided, now(), record).await
         });
         outgoing::masked(&caller, &admitted, &message, masked.await, record)?
     } else {
@@ -99,11 +102,11 @@ pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, 
     for count in 1..=MAX_ATTEMPTS {
         let (facts, attempt) = (gateway.facts(), if count == 1 { Attempt::First } else { Attempt::Again });
         let mut record = Record { policy: facts.policy.digest.clone(), ..Record::default() };
-        let refusal = match exchange(gateway, &facts, inbound, &mut record, attempt).await {
+        let mut refusal = match exchange(gateway, &facts, inbound, &mut record, attempt).await {
             Ok(cleared) => return Ok(cleared),
             Err(refusal) => refusal,
         };
-        match record_refusal(gateway, &facts, &refusal, &record, attempt).await {
+        match record_refusal(gateway, &facts, &mut refusal, &mut record, attempt).await {
             Ok(attested) => return Err(Refused::new(gateway, refusal, &record, attested)),
             Err(Stale) => {}
             Err(error) => return Err(Refused::new(gateway, error.into(), &record, None)),
@@ -116,14 +119,14 @@ pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, 
 async fn record_refusal(
     gateway: &Gateway,
     facts: &Facts<'_>,
-    refusal: &Refusal,
-    draft: &Record,
+    refusal: &mut Refusal,
+    record: &mut Record,
     attempt: Attempt,
 ) -> Result<Option<Attested>, maskgate_store::Error> {
     if matches!(refusal, Refusal::Store(Stale)) {
         return gateway.fresh_facts().await.and(Err(Stale));
     }
-    if draft.agent.is_none() {
+    if record.agent.is_none() {
         // This one may have just been added.
         let is_stale = gateway
             .fresh_facts()
@@ -131,6 +134,17 @@ async fn record_refusal(
             .is_ok_and(|fresh| fresh.snapshot.policy_revision() != facts.snapshot.policy_revision());
         return if is_stale { Err(Stale) } else { Ok(None) };
     }
-    let record = Record { verdict: Some(Verdict::Refused), refusal: Some(refusal.code()), ..draft.clone() };
-    facts.snapshot.attest(record, None, Pending::default(), attempt).await.map(Some)
+    (record.verdict, record.refusal) = (Some(refusal.verdict()), Some(refusal.code()));
+    let Refusal::Asking { ask, .. } = refusal else {
+        return facts.snapshot.attest(record.clone(), None, Pending::default(), attempt).await.map(Some);
+    };
+    let notifies = facts.policy.webhook.is_some();
+    let (attested, Hold { id, state, ask, .. }) =
+        facts.snapshot.attest_hold(record.clone(), *ask.clone(), notifies, attempt).await?;
+    record.hold = Some(id);
+    gateway.notifications.notify_one();
+    if state == HoldState::Denied {
+        *refusal = Refusal::Denied { recipient: ask.recipient, purpose: ask.purpose };
+    }
+    Ok(Some(attested))
 }

@@ -7,7 +7,7 @@ use maskgate_store::Pending;
 use tower::BoxError;
 
 use super::{
-    Caller, Errand, Masks, Refusal,
+    Caller, Errand, Masks, Refusal, forecast,
     mask::{Evidence, Masked},
     message::{Changes, Message},
     recall::Admitted,
@@ -33,6 +33,14 @@ pub fn masked(
     masked: Result<Masked, Refusal>,
     record: &mut Record,
 ) -> Result<Outgoing, Refusal> {
+    if caller.errand == Errand::DryRun {
+        let request = forecast::answer(caller, message, masked, record)?;
+        return Ok(Outgoing {
+            request,
+            masks: Masks::none(admitted, message),
+            evidence: Evidence::default(),
+        });
+    }
     let evidence = match masked.map(Masked::into_parts) {
         Ok((changes, masks, evidence)) if caller.recipient.handling == Handling::Mask => {
             return Ok(Outgoing { request: request(caller, message, changes)?, masks, evidence });

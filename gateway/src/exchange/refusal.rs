@@ -3,7 +3,7 @@
 use std::{fmt::Display, sync::Arc};
 
 use http::{HeaderName, StatusCode};
-use maskgate_schemas::{Purpose, RecipientName, Record, RefusalCode};
+use maskgate_schemas::{Ask, Purpose, RecipientName, Record, RefusalCode, Verdict};
 use maskgate_vocab::Kind;
 use tower::BoxError;
 
@@ -24,8 +24,15 @@ pub enum Refusal {
     Purpose { recipient: RecipientName, declared: Vec<Purpose> },
     #[error("this exchange needs a subject; name one in `Maskgate-Subject`")]
     NoSubject,
-    #[error("the subject has no live grant to `{recipient}` for `{purpose}`; ask for their consent")]
-    NoGrant { recipient: RecipientName, purpose: Purpose },
+    /// A hold opens for this.
+    #[error("{}; they are being asked, so try again once they have agreed", lacking(.ask, *.is_required))]
+    Asking { ask: Box<Ask>, is_required: bool },
+    #[error("the subject was asked, and refused consent to `{recipient}` for `{purpose}`")]
+    Denied { recipient: RecipientName, purpose: Purpose },
+    #[error(
+        "`{recipient}` needs `{kind}` in clear, and the request holds one that is not registered as the subject's, so their grant cannot uncover it; send only their own"
+    )]
+    Unregistered { recipient: RecipientName, kind: Kind },
     #[error(
         "the request holds a value of kind `{kind}`, which the persona of `{recipient}` blocks; send it without that value"
     )]
@@ -58,6 +65,12 @@ pub enum Refusal {
     Outdated,
     #[error("the exchange cannot be recorded or restored: {0}")]
     Store(#[from] maskgate_store::Error),
+    #[error("the reply of `{recipient}` must be masked, and cannot be: {cause}")]
+    UnreadableReply { recipient: RecipientName, cause: maskgate_wire::Error },
+    #[error(
+        "the reply of `{recipient}` holds a value of kind `{kind}`, which its `mask_replies` persona blocks"
+    )]
+    BlockedReply { recipient: RecipientName, kind: Kind },
     #[error("`{recipient}` failed: {cause}")]
     Upstream { recipient: RecipientName, cause: String, is_private: bool },
 }
@@ -73,6 +86,10 @@ impl Refusal {
         self.class().0
     }
 
+    pub fn verdict(&self) -> Verdict {
+        if self.code() == RefusalCode::Held { Verdict::Held } else { Verdict::Refused }
+    }
+
     /// The arguments of the command that would allow the exchange in `record`, if one would.
     pub fn command(&self, record: &Record) -> Option<String> {
         let agent = record.agent.as_ref()?;
@@ -86,11 +103,17 @@ impl Refusal {
             Self::Route(Unroutable::UnknownUrl(origin)) => add(origin),
             Self::Route(Unroutable::NotListed(_)) => update(&format!("--agent {agent}")),
             Self::Purpose { .. } => update("--purpose PURPOSE"),
-            Self::NoGrant { recipient, purpose } => {
-                Some(format!("grant add --subject SUBJECT --recipient {recipient} --purpose '{purpose}'"))
+            Self::Asking { ask, .. } => {
+                let kinds: String = ask.kinds.iter().map(|kind| format!(" --kind {kind}")).collect();
+                Some(format!(
+                    "grant add --subject SUBJECT --recipient {} --purpose '{}'{kinds}",
+                    ask.recipient, ask.purpose
+                ))
             }
+            Self::Unregistered { kind, .. } => Some(format!("subject add SUBJECT {kind}=VALUE")),
             Self::Blocked { .. } | Self::WouldOverwrite(_) => update("--persona assistant"),
-            Self::Wire { cause: maskgate_wire::Error::Opaque { media_type }, .. } => {
+            Self::Wire { cause: maskgate_wire::Error::Opaque { media_type }, .. }
+            | Self::UnreadableReply { cause: maskgate_wire::Error::Opaque { media_type }, .. } => {
                 update(&format!("--uninspected {media_type}"))
             }
             Self::Upstream { is_private: true, .. } => update("--private"),
@@ -109,8 +132,13 @@ impl Refusal {
             Self::Route(Unroutable::OwnRoute) => (Code::UnknownRecipient, StatusCode::NOT_FOUND),
             Self::Route(_) => (Code::UnknownRecipient, StatusCode::FORBIDDEN),
             Self::Purpose { .. } => (Code::PurposeNotDeclared, StatusCode::FORBIDDEN),
-            Self::NoSubject | Self::NoGrant { .. } => (Code::ConsentRequired, StatusCode::FORBIDDEN),
+            Self::Asking { is_required: false, .. } => (Code::Held, StatusCode::FORBIDDEN),
+            Self::NoSubject | Self::Asking { .. } | Self::Denied { .. } | Self::Unregistered { .. } => {
+                (Code::ConsentRequired, StatusCode::FORBIDDEN)
+            }
+            Self::UnreadableReply { .. } => (Code::Unreadable, StatusCode::BAD_GATEWAY),
             Self::Blocked { .. }
+            | Self::BlockedReply { .. }
             | Self::Unmaskable(_)
             | Self::WouldOverwrite(_)
             | Self::ReadOnly(_)
@@ -127,6 +155,16 @@ impl Refusal {
     }
 }
 
-fn list(purposes: &[Purpose]) -> String {
-    purposes.iter().map(|purpose| format!("`{purpose}`")).collect::<Vec<_>>().join(", ")
+/// What the subject has not granted.
+pub(super) fn lacking(Ask { recipient, purpose, kinds, .. }: &Ask, is_required: bool) -> String {
+    let needs = if is_required {
+        String::new()
+    } else {
+        format!(" that uncovers {}, which it needs in clear", list(kinds))
+    };
+    format!("the subject has no live grant to `{recipient}` for `{purpose}`{needs}")
+}
+
+fn list(names: &[impl Display]) -> String {
+    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }

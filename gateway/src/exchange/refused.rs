@@ -4,6 +4,7 @@ use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use maskgate_schemas::{Problem, Record};
 use maskgate_store::Attested;
 use maskgate_wire::Protocol;
+use uuid::Uuid;
 
 use super::Refusal;
 use crate::{
@@ -17,6 +18,7 @@ pub struct Refused {
     /// The cause and the fix.
     message: String,
     attested: Option<Attested>,
+    hold: Option<Uuid>,
 }
 
 impl Refused {
@@ -28,8 +30,8 @@ impl Refused {
         let message = format!("{refusal}{}", command.unwrap_or_default());
         tracing::debug!(code = %refusal.code(), "refused");
         gateway.metrics.count_refusal(refusal.code());
-        gateway.watchers.refused(record, refusal.code(), &message, attested);
-        Self { refusal, message, attested }
+        gateway.watchers.refused(record, &refusal, &message, attested);
+        Self { refusal, message, attested, hold: record.hold }
     }
 
     /// One that no record was written for.
@@ -70,6 +72,8 @@ impl Refused {
             }
             _ => None,
         };
+        let hold = self.hold.and_then(|id| HeaderValue::try_from(id.to_string()).ok());
+        reply.headers_mut().extend(hold.map(|id| (headers::HOLD, id)));
         reply::stamp(reply, self.attested)
     }
 }

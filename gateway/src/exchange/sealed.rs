@@ -73,9 +73,9 @@ async fn holds_known_value(
     text: &str,
     now: Timestamp,
 ) -> Result<bool, Refusal> {
-    let sightings = admitted.sight(facts, facts.policy.rules.inspect(Texts::of(text)));
-    let known = facts.snapshot.known(&admitted.scope, sightings.forms(), now).await?;
-    let decision = sightings.resolve(&known).decide(&caller.recipient.persona, &admitted.permit);
+    let findings =
+        admitted.findings(&facts.snapshot, facts.policy.rules.inspect(Texts::of(text)), now).await?;
+    let decision = findings.decide(&caller.recipient.persona, &admitted.permit);
     Ok(decision.map_or(true, |decision| {
         decision.replacements().iter().any(|replacement| replacement.is_known_value())
     }))

@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 pub use destination::Destination;
 pub use fields::{FieldRule, Fields};
 use foldhash::HashMap;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue, Uri};
 use maskgate_rules::{Consent, Persona, Rules};
 use maskgate_schemas::{AgentName, OperatorName, RecipientName};
 use maskgate_vocab::Kind;
@@ -26,6 +26,9 @@ pub struct Policy {
     pub digest: String,
     pub proxy: SocketAddr,
     pub admin: SocketAddr,
+    pub page: Option<ConsentPage>,
+    pub webhook: Option<Webhook>,
+    pub controller: Option<Controller>,
     pub limits: Limits,
     pub agents: Vec<Arc<Agent>>,
     pub recipients: Vec<Arc<Recipient>>,
@@ -34,6 +37,33 @@ pub struct Policy {
     pub kinds: Vec<Kind>,
     pub personas: BTreeMap<String, Persona>,
     pub rules: Rules,
+}
+
+pub struct ConsentPage {
+    pub address: SocketAddr,
+    /// Without a slash at its end. Absent where the page is only reached on loopback.
+    pub public_url: Option<String>,
+}
+
+/// Where the operator's app hears of holds.
+pub struct Webhook {
+    pub url: Uri,
+    /// Absent if it could not be read when the configuration was loaded again.
+    pub key: Option<Vec<u8>>,
+    pub line: Line,
+}
+
+/// Who answers for subjects' data, as consent receipts and the consent page name them.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Controller {
+    pub name: String,
+    pub address: String,
+    pub contact: String,
+    pub jurisdiction: String,
+    pub storage_locations: Vec<String>,
+    pub retention: String,
+    pub withdrawal: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +103,12 @@ pub struct Recipient {
     pub persona: Persona,
     /// Absent where the persona is only the default.
     pub named_persona: Option<String>,
+    /// The persona that its replies are masked under, if they are.
+    pub reply_persona: Option<Persona>,
+    /// What subjects know it as.
+    pub title: String,
+    /// How long a grant lasts that a hold asks for.
+    pub grant_days: u16,
     pub fields: Fields,
     pub credential: Option<Credential>,
     pub line: Line,
@@ -117,6 +153,13 @@ impl Policy {
     }
 }
 
+impl ConsentPage {
+    /// What links start with, for a listener at `address`.
+    pub fn url(&self, address: SocketAddr) -> String {
+        self.public_url.clone().unwrap_or_else(|| format!("http://{address}"))
+    }
+}
+
 impl Recipient {
     pub fn name(&self) -> &RecipientName {
         &self.consent.recipient
@@ -133,10 +176,14 @@ impl Recipient {
                 purposes,
                 required: false,
                 accepts: Vec::new(),
+                needs: Vec::new(),
                 basis: None,
             },
             persona: policy.personas.get(Persona::DEFAULT)?.clone(),
             named_persona: None,
+            reply_persona: None,
+            title: String::new(),
+            grant_days: 0,
             fields: Fields::default(),
             credential: None,
             line: Line::local(),

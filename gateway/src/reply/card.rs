@@ -25,7 +25,7 @@ pub async fn lead_back(
         rewrite(card, &Links(caller)).ok_or_else(|| restorer.failure(cause))?;
         bytes = document.to_string().into_bytes();
     }
-    let restored = restorer.run(|walk| walk.reply(&bytes, "application/json")).await?;
+    let restored = content::whole(restorer, &bytes, "application/json").await?;
     let body = content::relabelled(&mut head.headers, restored.unwrap_or(bytes.into()));
     Ok(Response::from_parts(head, body))
 }

@@ -8,9 +8,9 @@ use http::{HeaderMap, Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
 use maskgate_rules::Spotter;
-use maskgate_wire::{Format, Rewritten, Stream, Walk};
+use maskgate_wire::{Format, Rewritten, Strictness, Walk};
 
-use super::restorer::{self, Restorer};
+use super::{Relay, Restorer, screen::Returns};
 use crate::{
     body::{self, Body, ReadError},
     coding::{Chunks, Codings},
@@ -21,6 +21,8 @@ use crate::{
 
 /// How long a recipient may pause in a reply that the agent has seen nothing of yet.
 const STALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// Text that stops for this long is a stream.
+const PAUSE: Duration = Duration::from_millis(250);
 
 pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Response<Body>, Refusal> {
     let (mut head, incoming) = reply.into_parts();
@@ -40,8 +42,10 @@ pub async fn read(restorer: &Restorer, headers: &HeaderMap, body: Body) -> Resul
 /// Updates `headers` to fit the body that it returns.
 async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Body) -> Result<Body, Refusal> {
     let content_type = headers::content_type(headers).to_owned();
-    let format = Format::of(&content_type);
-    if format == Format::Binary || incoming.is_end_stream() {
+    let (format, is_masked) = (Format::of(&content_type), restorer.reply_persona().is_some());
+    let is_listed =
+        || restorer.recipient.fields.allows(content_type.split(';').next().unwrap_or_default().trim());
+    if (format == Format::Binary && (!is_masked || is_listed())) || incoming.is_end_stream() {
         return Ok(incoming);
     }
     let limit = restorer.policy.limits.body_bytes;
@@ -49,6 +53,16 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
     let length = incoming.size_hint().exact().and_then(|length| usize::try_from(length).ok());
     let mut chunks: Chunks = incoming.into_data_stream().boxed();
 
+    // Detectors need a document whole. Only text that pauses is taken for a stream.
+    if is_masked
+        && !format.is_stream()
+        && (format != Format::Text || length.is_some() || ends_soon(&mut chunks, limit).await)
+    {
+        let read = body::collect(&mut codings.decode(chunks), 0, limit, STALL_TIMEOUT).await;
+        let decoded = read.map_err(|error| restorer.failure(error))?;
+        let masked = apart_if_large(decoded.len(), whole(&restorer, &decoded, &content_type)).await?;
+        return Ok(relabelled(headers, masked.unwrap_or_else(|| decoded.to_vec().into())));
+    }
     if let Some(length) = length.filter(|&length| length <= limit && !format.is_stream()) {
         let received = body::collect(&mut chunks, length, limit, STALL_TIMEOUT)
             .await
@@ -73,7 +87,7 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
     }
     forget_content(headers);
     let flow = Flow {
-        stream: Stream::new(&content_type, limit),
+        relay: Relay::of_body(&restorer, &content_type),
         chunks: codings.decode(chunks),
         restorer,
         state: State::Open,
@@ -83,14 +97,65 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
     Ok(StreamBody::new(frames.map_ok(Frame::data)).boxed_unsync())
 }
 
-async fn whole(restorer: &Restorer, body: &[u8], content_type: &str) -> Result<Option<Rewritten>, Refusal> {
+/// Whether `chunks` end before they pause or pass `limit`. What was read is put back.
+async fn ends_soon(chunks: &mut Chunks, limit: usize) -> bool {
+    let (mut read, mut size) = (Vec::new(), 0);
+    let has_ended = loop {
+        match tokio::time::timeout(PAUSE, chunks.next()).await {
+            Ok(Some(chunk)) => {
+                size = chunk.as_ref().map_or(usize::MAX, |bytes| size + bytes.len());
+                read.push(chunk);
+            }
+            end => break end.is_ok(),
+        }
+        if size > limit {
+            break false;
+        }
+    };
+    let rest =
+        std::mem::replace(chunks, stream::empty().boxed()).take(if has_ended { 0 } else { usize::MAX });
+    *chunks = stream::iter(read).chain(rest).boxed();
+    has_ended
+}
+
+/// Takes a whole body through both stages. Returns it if it changed.
+pub async fn whole(
+    restorer: &Restorer,
+    body: &[u8],
+    content_type: &str,
+) -> Result<Option<Rewritten>, Refusal> {
+    let screened = match restorer.strictness() {
+        Some(Strictness::Strict) => {
+            restorer.screen(Returns::Inspected, |walk| walk.body(body, content_type)).await?
+        }
+        Some(Strictness::Lenient) => {
+            restorer.screen(Returns::Inspected, |walk| Ok(walk.any_body(body, content_type))).await?
+        }
+        None => None,
+    };
+    let relabelled = screened.as_ref().and_then(|screened| screened.content_type.clone());
+    let (body, content_type) = (
+        screened.as_ref().map_or(body, |screened| &screened.bytes),
+        relabelled.as_deref().unwrap_or(content_type),
+    );
     if !Spotter::may_hold_token(body)
         && !Walk::hides_text(body, content_type)
         && !restorer.masks.protocol.has_state()
     {
-        return Ok(None);
+        return Ok(screened);
     }
-    restorer.run(|walk| walk.reply(body, content_type)).await
+    let restored = restorer.run(|walk| walk.reply(body, content_type)).await?;
+    Ok(restored
+        .map(|restored| Rewritten { content_type: restored.content_type.or(relabelled), ..restored })
+        .or(screened))
+}
+
+/// Bytes that are not text pass as they are, unless the recipient's replies are masked.
+pub async fn binary_message(restorer: &Restorer, bytes: &[u8]) -> Result<Option<Rewritten>, Refusal> {
+    if restorer.reply_persona().is_none() && str::from_utf8(bytes).is_err() {
+        return restorer.run(|walk| walk.body(bytes, "").ok().flatten()).await;
+    }
+    whole(restorer, bytes, "").await
 }
 
 pub fn relabelled(headers: &mut HeaderMap, Rewritten { bytes, content_type }: Rewritten) -> Body {
@@ -112,7 +177,7 @@ fn forget_content(headers: &mut HeaderMap) {
 struct Flow {
     restorer: Restorer,
     chunks: Chunks,
-    stream: Stream,
+    relay: Relay,
     state: State,
 }
 
@@ -125,7 +190,7 @@ enum State {
 impl Flow {
     async fn next(&mut self) -> io::Result<Option<Bytes>> {
         loop {
-            if let Some(ready) = self.stream.take() {
+            if let Some(ready) = self.relay.restored.take() {
                 return Ok(Some(ready.into()));
             }
             if let State::Ended(error) = &mut self.state {
@@ -134,16 +199,15 @@ impl Flow {
                 tokio::task::yield_now().await;
                 return Err(error);
             }
-            let chunk = restorer::patiently(&self.stream, self.chunks.next()).await;
-            match chunk {
-                Some(Some(Ok(bytes))) => self.stream.push(&bytes),
+            match self.relay.patiently(self.chunks.next()).await {
+                Some(Some(Ok(bytes))) => self.relay.inlet().push(&bytes),
                 Some(end) => {
                     self.state = State::Ended(end.and_then(Result::err));
-                    self.stream.end();
+                    self.relay.end();
                 }
-                None => self.stream.stop_waiting(),
+                None => {}
             }
-            self.restorer.advance(&mut self.stream).await.map_err(io::Error::other)?;
+            self.relay.advance(&self.restorer).await.map_err(io::Error::other)?;
         }
     }
 }

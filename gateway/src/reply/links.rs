@@ -3,7 +3,7 @@
 use http::Uri;
 use url::Url;
 
-use super::Restorer;
+use super::{Restorer, screen::Returns};
 use crate::{
     exchange::{Caller, Door, Refusal},
     policy::{Origin, Target},
@@ -12,24 +12,37 @@ use crate::{
 pub struct Links<'a>(pub &'a Caller);
 
 impl Links<'_> {
-    /// The URL that the agent should see, restored. `None` is for one that the agent would follow around the
-    /// gateway, and so must hold no real value.
-    pub async fn url(&self, written: &str, restorer: &Restorer) -> Result<Option<String>, Refusal> {
-        let Some(url) = self.through_gateway(written) else { return Ok(None) };
-        let restored = restorer.run(|walk| walk.url(&url)).await?.unwrap_or_default();
-        Ok(Some(restored.unwrap_or(url)))
+    /// The URL that the agent should see. One that it would follow around the gateway gets no real value.
+    pub async fn url(&self, written: &str, restorer: &Restorer) -> Result<String, Refusal> {
+        let (url, returns) = match self.through_gateway(written) {
+            Some(url) => (url, Returns::Inspected),
+            None => (written.to_owned(), Returns::Uninspected),
+        };
+        let after_host = url
+            .split_once("://")
+            .filter(|(scheme, _)| !scheme.contains(['/', '?']))
+            .map(|(_, rest)| rest.find(['/', '?', '#']).map_or(0, |at| rest.len() - at));
+        let (origin, rest) = url.split_at(after_host.map_or(0, |length| url.len() - length));
+        let changed = restorer.text(rest, returns, |walk, rest| walk.url(rest)).await?;
+        Ok([origin, changed.as_deref().unwrap_or(rest)].concat())
     }
 
     /// The same for each `<url>` in a `Link` header.
     pub async fn list(&self, mut written: &str, restorer: &Restorer) -> Result<String, Refusal> {
+        let between = async |text: &str| {
+            let screened = restorer
+                .text(text, Returns::Uninspected, |walk, text| walk.header("link", text.as_bytes()))
+                .await;
+            screened.map(|screened| screened.unwrap_or_else(|| text.to_owned()))
+        };
         let mut list = String::new();
         while let Some((before, (url, after))) =
             written.split_once('<').and_then(|(before, rest)| Some((before, rest.split_once('>')?)))
         {
-            list.extend([before, "<", self.url(url, restorer).await?.as_deref().unwrap_or(url), ">"]);
+            list.extend([&between(before).await?, "<", &self.url(url, restorer).await?, ">"]);
             written = after;
         }
-        Ok(list + written)
+        Ok(list + &between(written).await?)
     }
 
     /// All recipients share the gateway's host, so a cookie is tied to its recipient's path there.

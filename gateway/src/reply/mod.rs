@@ -1,26 +1,28 @@
 //! The way back: a recipient's reply, with its masks restored.
 
 mod card;
+mod carried;
 mod content;
+mod head;
 mod links;
+mod relay;
 mod restorer;
+mod screen;
+mod swaps;
+mod withhold;
 
 use std::sync::Arc;
 
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header};
-use maskgate_rules::Spotter;
+use http::{HeaderValue, Response, StatusCode};
 use maskgate_schemas::{Event, Record, Verdict};
 use maskgate_store::Attested;
 
-use self::links::Links;
-pub use self::restorer::{Restorer, patiently};
+pub use self::{carried::Carried, content::binary_message, relay::Relay, restorer::Restorer};
 use crate::{
     body::Body,
-    exchange::{Caller, Door, Errand, Forwarded, Inbound, Refusal, Refused},
+    exchange::{Caller, Door, Forwarded, Inbound, Refusal, Refused},
     gateway::Gateway,
-    headers,
-    policy::Handling,
-    websocket,
+    headers, websocket,
 };
 
 pub async fn restore(
@@ -29,16 +31,21 @@ pub async fn restore(
     inbound: &mut Inbound,
 ) -> Result<Response<Body>, Refused> {
     let Forwarded { caller, reply, is_head, asks_for_card, masks, attested } = forwarded;
-    let restorer = Restorer::new(gateway.clone(), &caller, masks);
+    let restorer = Restorer::new(gateway.clone(), &caller, masks, attested);
     let restored = async {
         let mut reply = reply?;
-        *reply.headers_mut() = restore_head(&restorer, &caller, &reply).await?;
+        let (received, status) = (std::mem::take(reply.headers_mut()), reply.status());
+        *reply.headers_mut() = head::restore(&restorer, &caller, &received, status).await?;
         *reply.version_mut() = Default::default();
         match reply.status() {
             StatusCode::SWITCHING_PROTOCOLS => websocket::accept(restorer, inbound, reply),
+            StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED => Ok(reply),
+            _ if is_head || caller.errand.is_handed_back() => Ok(reply),
+            StatusCode::PARTIAL_CONTENT if restorer.reply_persona().is_some() => {
+                Err(restorer.unreadable(maskgate_wire::Error::Unsupported("it is only a part of a body")))
+            }
             // Offsets into a part of a body would no longer fit if it changed length.
-            StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED | StatusCode::PARTIAL_CONTENT => Ok(reply),
-            _ if is_head || caller.errand == Errand::Mask => Ok(reply),
+            StatusCode::PARTIAL_CONTENT if !restorer.guards() => Ok(reply),
             StatusCode::OK if asks_for_card && matches!(caller.door, Door::Reverse(_)) => {
                 card::lead_back(&restorer, &caller, reply).await
             }
@@ -72,63 +79,23 @@ pub async fn record_failure(
     refusal: Refusal,
     attested: Attested,
 ) -> Refused {
-    let record = Record {
-        agent: Some(caller.agent.name.clone()),
-        event: Event::Reply,
-        exchange: Some(attested.id()),
-        policy: caller.policy.digest.clone(),
-        purpose: caller.purpose.clone(),
-        recipient: Some(caller.recipient.name().clone()),
-        refusal: Some(refusal.code()),
-        run: caller.run,
-        verdict: Some(Verdict::Refused),
-        ..Record::default()
-    };
+    let record =
+        Record { refusal: Some(refusal.code()), verdict: Some(Verdict::Refused), ..record(caller, attested) };
     // The exchange has its record. If this one fails, the store logs that.
     _ = gateway.store.append(record.clone()).await;
     Refused::new(gateway, refusal, &record, Some(attested))
 }
 
-fn restore_head(
-    restorer: &Restorer,
-    caller: &Caller,
-    reply: &Response<Body>,
-) -> impl Future<Output = Result<HeaderMap, Refusal>> {
-    let (received, status) = (reply.headers(), reply.status());
-    async move {
-        let mut kept = HeaderMap::with_capacity(received.len() + 1);
-        // An alternative service would lead the client around the gateway.
-        for (name, value) in headers::end_to_end(received).filter(|(name, _)| *name != header::ALT_SVC) {
-            kept.append(name, restore_header(restorer, &Links(caller), status, name, value).await?);
-        }
-        Ok(kept)
+/// What every record about the reply to an exchange has.
+fn record(caller: &Caller, exchange: Attested) -> Record {
+    Record {
+        agent: Some(caller.agent.name.clone()),
+        event: Event::Reply,
+        exchange: Some(exchange.id()),
+        policy: caller.policy.digest.clone(),
+        purpose: caller.purpose.clone(),
+        recipient: Some(caller.recipient.name().clone()),
+        run: caller.run,
+        ..Record::default()
     }
-}
-
-async fn restore_header(
-    restorer: &Restorer,
-    links: &Links<'_>,
-    status: StatusCode,
-    name: &HeaderName,
-    value: &HeaderValue,
-) -> Result<HeaderValue, Refusal> {
-    let Ok(text) = str::from_utf8(value.as_bytes()) else {
-        return if name == header::LOCATION { Err(links.foreign_redirect()) } else { Ok(value.clone()) };
-    };
-    let changed = match *name {
-        header::LOCATION | header::CONTENT_LOCATION => match links.url(text, restorer).await? {
-            None if name == header::LOCATION
-                && status.is_redirection()
-                && links.0.recipient.handling == Handling::Mask =>
-            {
-                return Err(links.foreign_redirect());
-            }
-            url => url,
-        },
-        header::LINK => Some(links.list(text, restorer).await?),
-        header::SET_COOKIE => links.cookie(text),
-        _ if headers::is_credential(name) || !Spotter::may_hold_token(text.as_bytes()) => None,
-        _ => restorer.run(|walk| walk.header(name.as_str(), text.as_bytes())).await?.unwrap_or_default(),
-    };
-    Ok(changed.and_then(|text| HeaderValue::try_from(text).ok()).unwrap_or_else(|| value.clone()))
 }

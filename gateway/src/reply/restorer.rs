@@ -1,12 +1,16 @@
 //! Replaces tokens with their values, wherever a walk finds them, and notes what the recipient signed.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use maskgate_rules::TokenId;
-use maskgate_store::Entry;
-use maskgate_wire::{Edit, Mark, Place, Stream, Visitor, Walk};
+use maskgate_schemas::Record;
+use maskgate_store::{Attested, Entry, ScopeName};
+use maskgate_wire::{Edit, Mark, Place, Visitor, Walk};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tower::BoxError;
@@ -15,7 +19,6 @@ use crate::{
     exchange::{Caller, Errand, Masks, Refusal},
     gateway::Gateway,
     policy::{Handling, Policy, Recipient},
-    work::apart_if_large,
 };
 
 /// Where any word may be the start of base64 with a mask in it, this much of one is held back.
@@ -26,8 +29,15 @@ pub struct Restorer {
     pub policy: Arc<Policy>,
     pub recipient: Arc<Recipient>,
     pub masks: Masks,
-    /// Whether the text really comes from the recipient, so that what it seals was issued by it.
-    is_recipients: bool,
+    pub(super) scope: ScopeName,
+    /// Only on a request does the text really come from the recipient.
+    pub(super) errand: Errand,
+    /// What every record about this reply has.
+    pub(super) record: Record,
+    /// Whether screening has put masks of the agent's in the reply, which are not there to be restored.
+    pub(super) has_own_masks: AtomicBool,
+    /// Whether it has changed a signed text, which is then no longer what the recipient issued.
+    pub(super) has_changed_sealed: AtomicBool,
     /// The pieces so far of a sealed text that is streaming.
     unfinished: Mutex<Option<Sha256>>,
 }
@@ -42,66 +52,69 @@ struct Unmasker<'a> {
     cut_short: usize,
 }
 
-/// Waits for `next`, but no longer than `stream` may keep events waiting.
-pub async fn patiently<T>(stream: &Stream, next: impl Future<Output = T>) -> Option<T> {
-    match stream.patience() {
-        Some(patience) => tokio::time::timeout(patience, next).await.ok(),
-        None => Some(next.await),
-    }
-}
-
 impl Restorer {
-    pub fn new(gateway: Arc<Gateway>, caller: &Caller, masks: Masks) -> Self {
+    pub fn new(gateway: Arc<Gateway>, caller: &Caller, masks: Masks, attested: Attested) -> Self {
         let (policy, recipient) = (caller.policy.clone(), caller.recipient.clone());
         Self {
             gateway,
             policy,
             recipient,
             masks,
-            is_recipients: caller.errand == Errand::Request,
+            scope: caller.scope.clone(),
+            errand: caller.errand,
+            record: super::record(caller, attested),
+            has_own_masks: AtomicBool::new(false),
+            has_changed_sealed: AtomicBool::new(false),
             unfinished: Mutex::default(),
         }
     }
 
     pub fn has_nothing_to_do(&self) -> bool {
         self.recipient.handling != Handling::Mask
-            || !(self.recipient.persona.is_reversible() || self.masks.protocol.has_state())
+            || !(self.recipient.persona.is_reversible()
+                || self.strictness().is_some()
+                || self.masks.protocol.has_state())
     }
 
     pub fn failure(&self, error: impl Into<BoxError>) -> Refusal {
         Refusal::upstream(self.recipient.name(), error)
     }
 
-    /// Restores the units of `stream` that are complete.
-    pub async fn advance(&self, stream: &mut Stream) -> Result<(), Refusal> {
-        let progress = apart_if_large(stream.ready_bytes(), self.run(|walk| stream.advance(walk))).await?;
-        stream.commit(progress);
-        Ok(())
-    }
-
     /// Walks once to learn which tokens there are and, if there are any, again with their values. Values
     /// are never kept from one call to the next, so an erasure stops a stream that is under way.
     pub async fn run<T>(&self, walk: impl Fn(&mut Walk<'_>) -> T) -> Result<T, Refusal> {
-        let (mut restored, mut unmasker) = self.walk(&walk, HashMap::default());
+        let (mut restored, mut unmasker) = self.unmask(&walk, HashMap::default());
         if !unmasker.unknown.is_empty() {
             let snapshot = self.gateway.store.fresh_snapshot().await?;
             let entries =
                 snapshot.entries(&self.masks.scope, unmasker.unknown.into_iter(), Timestamp::now()).await?;
-            (restored, unmasker) = self.walk(&walk, entries);
+            (restored, unmasker) = self.unmask(&walk, entries);
         }
         let Unmasker { unknown, cut_short, unfinished, sealed, .. } = unmasker;
         *self.unfinished.lock() = unfinished;
-        if !unknown.is_empty() || cut_short > 0 {
+        if (!unknown.is_empty() || cut_short > 0) && !self.has_own_masks.load(Relaxed) {
             self.gateway.metrics.unrestored.inc_by((unknown.len() + cut_short) as u64);
         }
         // The agent may send a block back as soon as it has it, so it is on disk before it goes on.
-        if !sealed.is_empty() && self.is_recipients {
+        if !sealed.is_empty() && self.errand == Errand::Request && !self.has_changed_sealed.load(Relaxed) {
             self.gateway.store.issue(&self.masks.scope, &sealed, &self.masks.issue, Timestamp::now()).await?;
         }
         Ok(restored)
     }
 
-    fn walk<T>(
+    pub(super) fn walk<T>(&self, visitor: &mut dyn Visitor, run: impl Fn(&mut Walk<'_>) -> T) -> T {
+        let marks = [&self.recipient.fields.marks, self.masks.protocol.marks()];
+        let mut walk = Walk::new(visitor, &marks, self.policy.limits.depth);
+        (walk.follows_citations, walk.documents) = (true, self.masks.documents.clone());
+        run(&mut walk)
+    }
+
+    /// Whether `text` is a JSON number that left as a string.
+    pub(super) fn was_number(&self, text: &str, place: &Place<'_>) -> bool {
+        !self.masks.numbers.is_empty() && self.masks.numbers.contains(&(place.label.into(), text.into()))
+    }
+
+    fn unmask<T>(
         &self,
         run: impl Fn(&mut Walk<'_>) -> T,
         entries: HashMap<TokenId, Arc<Entry>>,
@@ -115,16 +128,13 @@ impl Restorer {
             sealed: Vec::new(),
             cut_short: 0,
         };
-        let marks = [&self.recipient.fields.marks, self.masks.protocol.marks()];
-        let mut walk = Walk::new(&mut unmasker, &marks, self.policy.limits.depth);
-        (walk.follows_citations, walk.documents) = (true, self.masks.documents.clone());
-        (run(&mut walk), unmasker)
+        (self.walk(&mut unmasker, run), unmasker)
     }
 }
 
 impl Visitor for Unmasker<'_> {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
-        let Restorer { policy, recipient, .. } = self.restorer;
+        let Restorer { policy, recipient, masks, .. } = self.restorer;
         // A value restored in a `clear` field would leave again unread.
         if recipient.fields.is_clear(place) {
             return Vec::new();
@@ -133,7 +143,7 @@ impl Visitor for Unmasker<'_> {
         let edits = policy.rules.spotter.spots(text).into_iter().filter_map(|spot| {
             let entry = self.entries.get(&spot.id).filter(|entry| entry.kind == spot.kind);
             self.unknown.extend(entry.is_none().then_some(spot.id));
-            Some(Edit::new(spot.range.clone(), spot.dress(entry?.value.reveal())))
+            Some(Edit::new(spot.range.clone(), spot.dress(masks.carried.restored(entry?).reveal())))
         });
         edits.collect()
     }
@@ -149,8 +159,7 @@ impl Visitor for Unmasker<'_> {
     }
 
     fn was_number(&self, text: &str, place: &Place<'_>) -> bool {
-        let numbers = &self.restorer.masks.numbers;
-        !numbers.is_empty() && numbers.contains(&(place.label.into(), text.into()))
+        self.restorer.was_number(text, place)
     }
 
     fn undecided_from(&self, text: &str) -> usize {

@@ -37,11 +37,20 @@ CREATE TABLE registered (
 CREATE INDEX registered_by_digest ON registered (digest);
 CREATE INDEX registered_by_subject ON registered (subject);
 
+-- Finds the subjects who once had a value, for when it is erased.
+CREATE TABLE former (
+    digest  BLOB NOT NULL,
+    subject BLOB NOT NULL,
+    PRIMARY KEY (subject, digest)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX former_by_digest ON former (digest);
+
 CREATE TABLE grants (
     id           TEXT PRIMARY KEY,
     subject      BLOB NOT NULL,
     terms        TEXT NOT NULL,
-    withdrawn_at TEXT
+    withdrawn_at TEXT,
+    sealed_notice BLOB
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX grants_by_subject ON grants (subject, id);
 
@@ -56,6 +65,48 @@ CREATE INDEX withdrawals_by_subject ON withdrawals (subject);
 -- The ids of erased grants. The log ties them to a pseudonym, so a replay must not tie them to a subject again.
 CREATE TABLE erased_grants (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
+-- The subjects and values that were erased, so that no import brings them back. Nothing leads from here to a record.
+CREATE TABLE erased (digest BLOB PRIMARY KEY, time TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- Batches of rows. They are applied, by whichever process comes first, once all of their import is `ready`.
+CREATE TABLE imports (
+    id     INTEGER PRIMARY KEY,
+    import BLOB NOT NULL,
+    ready  INTEGER NOT NULL DEFAULT FALSE,
+    staged INTEGER NOT NULL,
+    sealed BLOB NOT NULL
+) STRICT;
+
+-- From here on, a time that is an integer counts seconds from 1970 unless it says otherwise.
+CREATE TABLE holds (
+    id      BLOB PRIMARY KEY,
+    subject BLOB NOT NULL,
+    state   TEXT NOT NULL,
+    expires INTEGER NOT NULL,
+    sealed  BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX holds_by_subject ON holds (subject, id);
+CREATE INDEX holds_open ON holds (id) WHERE state = 'open';
+
+-- Links to the consent page that have not been used.
+CREATE TABLE links (
+    digest  BLOB PRIMARY KEY,
+    subject BLOB NOT NULL,
+    expires INTEGER NOT NULL,
+    sealed  BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX links_by_subject ON links (subject);
+
+-- Webhooks that have not been delivered.
+CREATE TABLE notifications (
+    id       BLOB PRIMARY KEY,
+    subject  BLOB NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    due      INTEGER NOT NULL,
+    sealed   BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX notifications_by_due ON notifications (due, id);
+
 CREATE TABLE scopes (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     digest       BLOB NOT NULL UNIQUE,
@@ -63,6 +114,8 @@ CREATE TABLE scopes (
     recipient    TEXT NOT NULL,
     subject      BLOB,
     conversation BLOB,
+    -- Whether its masks are the agent's, for values that came from the recipient.
+    is_agents    INTEGER NOT NULL,
     seal_key     BLOB NOT NULL,
     mask_key     BLOB NOT NULL,
     -- How often erasure has replaced `mask_key`.
@@ -70,30 +123,51 @@ CREATE TABLE scopes (
 ) STRICT;
 CREATE INDEX scopes_by_subject ON scopes (subject) WHERE subject IS NOT NULL;
 CREATE INDEX scopes_by_conversation ON scopes (conversation) WHERE conversation IS NOT NULL;
+CREATE INDEX scopes_of_agents ON scopes (agent) WHERE is_agents;
 
 -- The vault.
 CREATE TABLE entries (
     id        INTEGER PRIMARY KEY AUTOINCREMENT,
     scope     INTEGER NOT NULL,
-    -- Negative for a redacted value, which is kept only to be found again.
+    -- Negative for a value whose mask is not restored, which is kept only to be found again. Bit 60 is set for an alias.
     token     INTEGER NOT NULL,
     agent     TEXT NOT NULL,
     digest    BLOB NOT NULL,
+    -- If it has an alias, the digest of that in this scope, and the digest of it together with the value.
+    alias     BLOB,
+    pairing   BLOB,
     kind      TEXT NOT NULL,
     sealed    BLOB NOT NULL,
     -- Where the value is looked for: 0 nowhere, 1 under its subject and conversation, 2 everywhere.
     reach     INTEGER NOT NULL,
     -- Whether other values may stand inside this one.
     composite INTEGER NOT NULL,
-    -- Whether the agent supplied the value.
-    supplied  INTEGER NOT NULL,
-    -- Days from 1970 to the last use.
+    -- 0 if the agent supplied the value, 1 if it sent its own mask of it, and 2 if this is that mask.
+    origin    INTEGER NOT NULL,
+    -- Days from 1970 to the last use. For an alias that a recipient may have stored, that is never past.
     used      INTEGER NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX entries_by_token ON entries (scope, token);
 CREATE INDEX entries_by_digest ON entries (digest, agent, scope);
 CREATE INDEX entries_near ON entries (scope) WHERE reach = 1;
 CREATE INDEX entries_composite ON entries (id) WHERE composite;
+CREATE INDEX entries_by_alias ON entries (alias) WHERE alias IS NOT NULL;
+CREATE INDEX entries_by_pairing ON entries (pairing) WHERE pairing IS NOT NULL;
+CREATE INDEX entries_withheld ON entries (token) WHERE origin = 2;
+CREATE INDEX entries_withheld_by_digest ON entries (digest) WHERE origin = 2;
+
+-- A recipient may still have an alias whose entry is gone, so it is never given out again.
+CREATE TABLE retired (alias BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+CREATE TRIGGER retire AFTER DELETE ON entries WHEN old.alias IS NOT NULL BEGIN
+    INSERT OR IGNORE INTO retired VALUES (old.alias);
+END;
+
+-- An agent's masks are in no subject's or conversation's scope. This says which of those they were made under.
+CREATE TABLE ties (
+    party BLOB NOT NULL,
+    entry INTEGER NOT NULL,
+    PRIMARY KEY (party, entry)
+) STRICT, WITHOUT ROWID;
 
 -- What recipients signed or encrypted, and so may have back as it is.
 CREATE TABLE issued (
@@ -124,3 +198,10 @@ CREATE TABLE attestations (
 CREATE INDEX attestations_by_agent ON attestations (agent, id);
 CREATE INDEX attestations_by_recipient ON attestations (recipient, id);
 CREATE INDEX attestations_not_forwarded ON attestations (verdict, id) WHERE verdict <> 'forwarded';
+
+-- The records that name a pseudonym.
+CREATE TABLE mentions (
+    pseudonym TEXT NOT NULL,
+    id        BLOB NOT NULL,
+    PRIMARY KEY (pseudonym, id)
+) STRICT, WITHOUT ROWID;

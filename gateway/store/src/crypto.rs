@@ -4,6 +4,7 @@ use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, Unbou
 use hmac::{Hmac, KeyInit, Mac};
 use maskgate_schemas::Personal;
 use rusqlite::Connection;
+use serde::{Serialize, de::DeserializeOwned};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
@@ -91,6 +92,14 @@ impl SealKey {
 
     pub(crate) fn open_value(&self, place: &[u8], sealed: &[u8]) -> Result<Personal, Error> {
         str::from_utf8(&self.open(place, sealed)?).map(Personal::from).map_err(|_| Error::Damaged)
+    }
+
+    pub(crate) fn seal_json(&self, place: &[u8], document: &impl Serialize) -> Result<Vec<u8>, Error> {
+        self.seal(place, &Zeroizing::new(serde_json::to_vec(document)?))
+    }
+
+    pub(crate) fn open_json<T: DeserializeOwned>(&self, place: &[u8], sealed: &[u8]) -> Result<T, Error> {
+        Ok(serde_json::from_slice(&self.open(place, sealed)?)?)
     }
 
     /// Makes a random key and returns it sealed.

@@ -15,7 +15,6 @@ use crate::Error;
 
 /// Format `n` is what the first `n` of these make. A released one never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
-/// How long a write waits for another process's before its exchanges are refused.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_IDLE_READERS: usize = 16;
 
@@ -103,6 +102,12 @@ impl Queries for Connection {
     }
 }
 
+/// SQLite's own waits grow long, and would miss the gaps between the transactions of an import.
+pub(crate) fn wait<const MILLISECONDS: i32>(waited: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    waited < MILLISECONDS
+}
+
 pub(crate) fn bytes<'r>(row: &'r Row<'_>, column: usize) -> Result<&'r [u8], Error> {
     row.get_ref(column)?.as_bytes().map_err(|_| Error::Damaged)
 }
@@ -117,7 +122,7 @@ fn connect(path: &Path) -> Result<Connection, Error> {
         OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
     )?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
          PRAGMA cache_size = -16384;",

@@ -1,97 +1,228 @@
-//! Erasing a subject: nothing is left that could restore their masks or link records to them.
+//! Erasing a subject, a conversation or a value: nothing is left that could restore it or link records to it.
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use maskgate_rules::{Canonical, KnownValues, Reach};
-use maskgate_schemas::{Event, Personal, Record, SubjectSummary};
+use maskgate_schemas::{Erased, Erasure, ErasureReceipt, Event, Personal, Pseudonym, Record};
+use maskgate_vocab::Kind;
+use rusqlite::{Connection, Params};
 
 use crate::{
     Actor, Error, Store,
-    crypto::Digest,
-    database::Queries,
+    crypto::{Digest, Keys},
+    database::{Queries, parsed},
     known,
     parties::{Party, Sort},
-    subjects::{self, Profile},
-    vault,
+    subjects, vault,
     writer::Transaction,
 };
 
+/// Holds for an entry whose value is not registered to a subject other than the parameter `?1`.
+const NOT_ANOTHERS: &str = "NOT EXISTS (SELECT 1 FROM registered WHERE registered.digest = entries.digest AND registered.subject <> ?1)";
+
+/// Deletes entries, and notes their scopes.
+struct Shredder<'a> {
+    tx: &'a Transaction<'a>,
+    scopes: BTreeSet<i64>,
+}
+
 impl Store {
-    /// Returns `None` if the subject was neither registered nor ever named.
-    pub async fn erase(&self, id: Personal, actor: Actor) -> Result<Option<SubjectSummary>, Error> {
+    /// Returns `None` for a subject or conversation that was neither registered nor ever named.
+    pub async fn erase(&self, erasure: Erasure, actor: Actor) -> Result<Option<ErasureReceipt>, Error> {
         self.write(move |tx| {
-            let keys = &tx.shared.keys;
-            let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, &id))? else {
-                return Ok(None);
+            let mut shredder = Shredder { tx, scopes: BTreeSet::new() };
+            let (id, record) = match erasure {
+                Erasure::Subject(id) => {
+                    let record = shredder.subject(&id)?.map(|subject| Record {
+                        subject: Some(subject),
+                        ..actor.record(Event::SubjectErase)
+                    });
+                    (id, record)
+                }
+                Erasure::Conversation(id) => {
+                    let record = shredder.conversation(&id)?.map(|named| Record {
+                        conversation: Some(named),
+                        ..actor.record(Event::ConversationErase)
+                    });
+                    (id, record)
+                }
+                Erasure::Value(value) => {
+                    shredder.value(&value).map(|()| (value, Some(actor.record(Event::ValueErase))))?
+                }
             };
-            if let Some((_, profile)) = subjects::find(tx, keys, party.digest)? {
-                delete_values(tx, party.digest, &profile)?
-                    .into_iter()
-                    .try_for_each(|scope| rekey(tx, scope))?;
-            }
-            for sql in [
-                "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE subject = ?)",
-                "DELETE FROM parties WHERE digest IN (SELECT conversation FROM scopes WHERE subject = ?)",
-                "DELETE FROM scopes WHERE subject = ?",
-                "DELETE FROM registered WHERE subject = ?",
-                "INSERT INTO erased_grants SELECT id FROM grants WHERE subject = ?",
-                "DELETE FROM withdrawals WHERE subject = ?",
-                "DELETE FROM grants WHERE subject = ?",
-                "DELETE FROM parties WHERE digest = ?",
-            ] {
-                tx.run(sql, [party.digest])?;
-            }
+            let Some(record) = record else { return Ok(None) };
+            shredder.rekey()?;
             tx.facts.erased = tx.advance();
-            tx.append(Record {
-                subject: Some(party.pseudonym.clone()),
-                ..actor.record(Event::SubjectErase)
-            })?;
-            Ok(Some(SubjectSummary { id, pseudonym: party.pseudonym }))
+            receipt(tx, id, record).map(Some)
         })
         .await
     }
+
+    /// Whether `receipt` bears this state's signature.
+    pub fn verifies_receipt(&self, receipt: &ErasureReceipt) -> bool {
+        sign(&self.shared.keys, &receipt.erased).is_ok_and(|hmac| hmac == receipt.hmac)
+    }
 }
 
-/// Deletes the entries, in any scope, that are or hold one of the subject's values. Returns their scopes.
-fn delete_values(tx: &Transaction<'_>, subject: Digest, profile: &Profile) -> Result<BTreeSet<i64>, Error> {
-    let keys = &tx.shared.keys;
-    let mut scopes = BTreeSet::new();
-    for (kind, value) in profile.all_values() {
-        let written = Canonical::of(value.reveal());
-        for form in Canonical::possible_forms(kind, value.reveal()) {
-            // In another of its forms, a phone number may be somebody else's, abroad.
-            let sql = "DELETE FROM entries WHERE digest = ?1 AND (?2 OR NOT EXISTS (SELECT 1 FROM registered WHERE digest = ?1 AND subject <> ?3)) RETURNING scope";
-            let is_surely_own = form == written;
-            scopes.extend(tx.all(sql, (vault::digest(keys, &form), is_surely_own, subject), |row| {
-                Ok(row.get::<_, i64>(0)?)
-            })?);
+impl Shredder<'_> {
+    fn subject(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
+        let (tx, keys) = (self.tx, &self.tx.shared.keys);
+        let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, id))? else { return Ok(None) };
+        if let Some((_, profile)) = subjects::find(tx, keys, party.digest)? {
+            self.values(party.digest, &profile.all_values().collect::<Vec<_>>())?;
         }
+        // What a source said under this subject, and the masks that it was translated to.
+        let tied = "SELECT digest, agent FROM entries WHERE id IN (SELECT entry FROM ties WHERE party = ?1)";
+        self.entries(
+            &format!("origin > 0 AND (digest, agent) IN ({tied}) AND {NOT_ANOTHERS}"),
+            [party.digest],
+        )?;
+        for sql in [
+            "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE subject = ?)",
+            "DELETE FROM ties WHERE party IN (SELECT conversation FROM scopes WHERE subject = ?)",
+            "DELETE FROM parties WHERE digest IN (SELECT conversation FROM scopes WHERE subject = ?)",
+            "INSERT INTO erased_grants SELECT id FROM grants WHERE subject = ?",
+            "DELETE FROM ties WHERE party = ?",
+            "DELETE FROM parties WHERE digest = ?",
+        ] {
+            tx.run(sql, [party.digest])?;
+        }
+        for table in
+            ["scopes", "registered", "former", "withdrawals", "grants", "holds", "links", "notifications"]
+        {
+            tx.run(&format!("DELETE FROM {table} WHERE subject = ?"), [party.digest])?;
+        }
+        bury(tx, subject_grave(keys, id)).map(|()| Some(party.pseudonym))
     }
-    // A family name or a postcode may be another subject's too, so the scopes that name one keep theirs.
-    for part in profile.all_values().flat_map(|(kind, value)| KnownValues::parts_of(kind, value.reveal())) {
-        let sql = "DELETE FROM entries WHERE digest = ? AND (SELECT subject FROM scopes WHERE id = scope) IS NULL RETURNING scope";
-        scopes.extend(
-            tx.all(sql, [vault::digest(keys, &Canonical::of(part))], |row| Ok(row.get::<_, i64>(0)?))?,
-        );
+
+    fn conversation(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
+        let (tx, keys) = (self.tx, &self.tx.shared.keys);
+        let Some(party) = Party::find(tx, keys, Sort::Conversation.digest(keys, id))? else {
+            return Ok(None);
+        };
+        self.entries("id IN (SELECT entry FROM ties WHERE party = ?)", [party.digest])?;
+        for sql in [
+            "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE conversation = ?)",
+            "DELETE FROM scopes WHERE conversation = ?",
+            "DELETE FROM ties WHERE party = ?",
+            "DELETE FROM parties WHERE digest = ?",
+        ] {
+            tx.run(sql, [party.digest])?;
+        }
+        Ok(Some(party.pseudonym))
     }
-    let forms = profile.all_values().flat_map(|(kind, value)| Canonical::forms(kind, value.reveal()));
-    let forms: Vec<_> = forms.filter(|form| form.reach() == Reach::Everywhere).collect();
-    let not_anothers = "composite AND NOT EXISTS (SELECT 1 FROM registered WHERE registered.digest = entries.digest AND registered.subject <> ?)";
-    let holders = tx.all(&known::entries_where(not_anothers), [subject], |row| {
-        let whole = Canonical::of(known::masked(row, keys)?.value.reveal());
-        let ids: (i64, i64) = (row.get(0)?, row.get(7)?);
-        Ok(forms.iter().any(|form| whole.contains(form)).then_some(ids))
-    })?;
-    for (scope, entry) in holders.into_iter().flatten() {
-        tx.run("DELETE FROM entries WHERE id = ?", [entry])?;
-        scopes.insert(scope);
+
+    fn value(&mut self, value: &Personal) -> Result<(), Error> {
+        let (tx, keys, form) = (self.tx, &self.tx.shared.keys, Canonical::of(value.reveal()));
+        let digest = vault::digest(keys, &form);
+        // Only a phone number has forms that differ in their letters and digits.
+        let kind = if value.reveal().contains(char::is_alphabetic) { "account" } else { "phone" };
+        let mut spellings = vec![(kind.parse().map_err(|_| Error::Damaged)?, value.clone())];
+        let owners = "SELECT subject FROM registered WHERE digest = ?1 UNION SELECT subject FROM former WHERE digest = ?1";
+        for owner in tx.all(owners, [digest], |row| Ok(row.get(0)?))? {
+            let (party, mut profile) = subjects::find(tx, keys, owner)?.ok_or(Error::Damaged)?;
+            for (&kind, values) in profile.values.iter_mut().chain(&mut profile.former_values) {
+                let same = values.extract_if(.., |own| Canonical::forms(kind, own.reveal()).contains(&form));
+                spellings.extend(same.map(|own| (kind, own)));
+            }
+            profile.save(tx, &party)?;
+        }
+        self.values(
+            Digest::default(),
+            &spellings.iter().map(|(kind, value)| (*kind, value)).collect::<Vec<_>>(),
+        )?;
+        spellings.iter().try_for_each(|(_, value)| bury(tx, value_grave(keys, value)))
     }
-    Ok(scopes)
+
+    /// Deletes the entries, in any scope, that are or hold one of `subject`'s `values`.
+    fn values(&mut self, subject: Digest, values: &[(Kind, &Personal)]) -> Result<(), Error> {
+        let (tx, keys) = (self.tx, &self.tx.shared.keys);
+        for (kind, value) in values {
+            let written = Canonical::of(value.reveal());
+            for form in Canonical::possible_forms(*kind, value.reveal()) {
+                // In another of its forms, a phone number may be somebody else's, abroad.
+                self.entries(
+                    &format!("digest = ?2 AND (?3 OR {NOT_ANOTHERS})"),
+                    (subject, vault::digest(keys, &form), form == written),
+                )?;
+            }
+            // A family name or a postcode may be another subject's too, so the scopes that name one keep theirs.
+            for part in KnownValues::parts_of(*kind, value.reveal()) {
+                self.entries(
+                    "digest = ? AND (SELECT subject FROM scopes WHERE id = scope) IS NULL",
+                    [vault::digest(keys, &Canonical::of(part))],
+                )?;
+            }
+        }
+        let forms = values.iter().flat_map(|(kind, value)| Canonical::forms(*kind, value.reveal()));
+        let forms: Vec<_> = forms.filter(|form| form.reach() == Reach::Everywhere).collect();
+        let holders =
+            tx.all(&known::entries_where(&format!("composite AND {NOT_ANOTHERS}")), [subject], |row| {
+                let (whole, id) =
+                    (Canonical::of(known::entry(row, keys)?.value.reveal()), row.get::<_, i64>(7)?);
+                Ok(forms.iter().any(|form| whole.contains(form)).then_some(id))
+            })?;
+        holders.into_iter().flatten().try_for_each(|id| self.entries("id = ?", [id]))
+    }
+
+    fn entries(&mut self, condition: &str, params: impl Params) -> Result<(), Error> {
+        let sql = format!("DELETE FROM entries WHERE {condition} RETURNING scope");
+        self.scopes.extend(self.tx.all(&sql, params, |row| Ok(row.get::<_, i64>(0)?))?);
+        Ok(())
+    }
+
+    /// Under the old key, sending an erased value again would bring its old mask back to life.
+    fn rekey(self) -> Result<(), Error> {
+        let tx = self.tx;
+        for scope in self.scopes {
+            if let Some(digest) =
+                tx.one("SELECT digest FROM scopes WHERE id = ?", [scope], |row| Ok(row.get::<_, Digest>(0)?))?
+            {
+                let key = tx.shared.keys.master.wrap_new(&digest)?;
+                tx.run(
+                    "UPDATE scopes SET mask_key = ?, generation = generation + 1 WHERE id = ?",
+                    (key, scope),
+                )?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// Under the old key, sending an erased value again would bring its old mask back to life.
-fn rekey(tx: &Transaction<'_>, scope: i64) -> Result<(), Error> {
-    let digest: Digest = tx.query_row("SELECT digest FROM scopes WHERE id = ?", [scope], |row| row.get(0))?;
-    let key = tx.shared.keys.master.wrap_new(&digest)?;
-    tx.run("UPDATE scopes SET mask_key = ?, generation = generation + 1 WHERE id = ?", (key, scope)).map(drop)
+fn receipt(tx: &Transaction<'_>, id: Personal, record: Record) -> Result<ErasureReceipt, Error> {
+    let (event, pseudonym, keys) = (record.event, record.parties().next().cloned(), &tx.shared.keys);
+    let erased = Erased {
+        attestation: tx.append(record)?.id(),
+        event,
+        id,
+        pseudonym,
+        schema: Default::default(),
+        time: Timestamp::now(),
+    };
+    Ok(ErasureReceipt { hmac: sign(keys, &erased)?, key_id: keys.audit_id.clone(), erased })
+}
+
+fn sign(keys: &Keys, erased: &Erased) -> Result<String, Error> {
+    Ok(hex::encode(keys.audit.sign(&serde_json::to_vec(erased)?)))
+}
+
+/// When what has this `grave` was last erased.
+pub(crate) fn erased_at(connection: &Connection, grave: Digest) -> Result<Option<Timestamp>, Error> {
+    connection.one("SELECT time FROM erased WHERE digest = ?", [grave], |row| parsed(row, 0))
+}
+
+pub(crate) fn subject_grave(keys: &Keys, id: &Personal) -> Digest {
+    keys.digest(&[b"erased subject", id.reveal().as_bytes()])
+}
+
+pub(crate) fn value_grave(keys: &Keys, value: &Personal) -> Digest {
+    keys.digest(&[b"erased value", Canonical::of(value.reveal()).as_bytes()])
+}
+
+/// The time is rounded up to a day, so that it does not lead to the erasure's record.
+fn bury(tx: &Transaction<'_>, grave: Digest) -> Result<(), Error> {
+    let midnight = Timestamp::from_second((vault::day(Timestamp::now()) + 1) * vault::DAY_SECONDS)
+        .unwrap_or(Timestamp::MAX);
+    tx.run("INSERT OR REPLACE INTO erased VALUES (?, ?)", (grave, midnight.to_string())).map(drop)
 }

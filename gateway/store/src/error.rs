@@ -2,6 +2,8 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
+use maskgate_schemas::HoldState;
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// Not a failure: the exchange is decided again.
@@ -9,6 +11,8 @@ pub enum Error {
     Stale,
     #[error("a grant with this id has other terms, or was erased")]
     Conflict,
+    #[error("this hold is {0}, and only an open one can be decided")]
+    Decided(HoldState),
     #[error("`after` is not the `next` of an earlier page")]
     Cursor,
     #[error("two values have the same token, so the second cannot be masked in this scope")]
@@ -38,7 +42,7 @@ impl Error {
 
     /// Whether a job that ends in this leaves its transaction fit to commit.
     pub(crate) fn spares_others(&self) -> bool {
-        matches!(self, Self::Stale | Self::Conflict | Self::Collision)
+        matches!(self, Self::Stale | Self::Conflict | Self::Decided(_) | Self::Collision)
     }
 }
 

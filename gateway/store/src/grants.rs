@@ -2,22 +2,34 @@
 
 use jiff::Timestamp;
 use maskgate_schemas::{
-    Event, Grant, GrantId, GrantTerms, Listing, Page, Personal, Purpose, RecipientName, Record, RoleName,
+    Event, Grant, GrantId, GrantTerms, Listing, Notice, Page, Personal, Purpose, RecipientName, Record,
+    RoleName,
 };
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Store,
-    crypto::{Digest, Keys},
+    crypto::Keys,
     database::{Queries, bytes, parsed},
-    page,
+    holds, page,
     parties::{Party, Sort},
     subjects,
     writer::Transaction,
 };
 
-const SELECT: &str = "SELECT subject, terms, withdrawn_at FROM grants";
+const SELECT: &str = "SELECT subject, terms, withdrawn_at, sealed_notice FROM grants";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NewGrant {
+    pub subject: Personal,
+    pub terms: GrantTerms,
+    pub notice: Notice,
+    /// If not, the time of granting is only when the call was made, and may differ in a repeat.
+    pub is_dated: bool,
+    /// For one that is imported, and has ended already.
+    pub withdrawn_at: Option<Timestamp>,
+}
 
 pub enum GrantOutcome {
     Given(Grant),
@@ -46,36 +58,8 @@ impl Selection {
 }
 
 impl Store {
-    /// Unless `is_dated`, the time of granting is only when the call was made, and may differ in a repeat.
-    pub async fn give(
-        &self,
-        subject: Personal,
-        terms: GrantTerms,
-        is_dated: bool,
-        actor: Actor,
-    ) -> Result<GrantOutcome, Error> {
-        self.write(move |tx| {
-            if let Some((_, earlier)) = find(tx, &tx.shared.keys, &terms.id)? {
-                let granted_at = if is_dated { terms.granted_at } else { earlier.terms.granted_at };
-                let is_same =
-                    earlier.subject == subject && earlier.terms == GrantTerms { granted_at, ..terms };
-                return if is_same { Ok(GrantOutcome::Repeated(earlier)) } else { Err(Error::Conflict) };
-            }
-            if tx.one("SELECT 1 FROM erased_grants WHERE id = ?", [terms.id.as_str()], |_| Ok(()))?.is_some()
-            {
-                return Err(Error::Conflict);
-            }
-            let (party, _) = subjects::find_or_create(tx, &subject)?;
-            let row = (terms.id.as_str(), party.digest, serde_json::to_string(&terms)?);
-            tx.run("INSERT INTO grants (id, subject, terms) VALUES (?, ?, ?)", row)?;
-            attest(tx, &party, &terms, actor.record(Event::GrantGive))?;
-            let mut grant = Grant { subject, terms, withdrawn_at: None };
-            if let Some(time) = withdrawn_since(tx, &party, &grant.terms)?.filter(|_| is_dated) {
-                end(tx, &party, &mut grant, time, &actor)?;
-            }
-            Ok(GrantOutcome::Given(grant))
-        })
-        .await
+    pub async fn give(&self, new: NewGrant, actor: Actor) -> Result<GrantOutcome, Error> {
+        self.write(move |tx| give(tx, new, &actor)).await
     }
 
     /// Returns the grants that `withdrawal` selects, those that were withdrawn already too, or `None` if
@@ -141,13 +125,55 @@ impl Store {
     }
 }
 
-pub(crate) fn of_subject(
-    connection: &Connection,
-    digest: Digest,
-    id: &Personal,
-) -> Result<Vec<Grant>, Error> {
-    connection
-        .all(&format!("{SELECT} WHERE subject = ? ORDER BY id"), [digest], |row| from_row(row, id.clone()))
+impl NewGrant {
+    pub(crate) fn repeats(&self, earlier: &Grant) -> bool {
+        let granted_at = if self.is_dated { self.terms.granted_at } else { earlier.terms.granted_at };
+        let terms = GrantTerms { granted_at, ..self.terms.clone() };
+        earlier.subject == self.subject && earlier.notice == self.notice && earlier.terms == terms
+    }
+}
+
+pub(crate) fn give(tx: &mut Transaction<'_>, new: NewGrant, actor: &Actor) -> Result<GrantOutcome, Error> {
+    if let Some((_, earlier)) = find(tx, &tx.shared.keys, &new.terms.id)? {
+        return if new.repeats(&earlier) {
+            Ok(GrantOutcome::Repeated(earlier))
+        } else {
+            Err(Error::Conflict)
+        };
+    }
+    if was_erased(tx, &new.terms.id)? {
+        return Err(Error::Conflict);
+    }
+    let NewGrant { subject, terms, notice, is_dated, withdrawn_at } = new;
+    let (party, _) = subjects::find_or_create(tx, &subject)?;
+    let id = terms.id.as_str();
+    let sealed = (notice != Notice::default())
+        .then(|| party.seal_key()?.seal_json(id.as_bytes(), &notice))
+        .transpose()?;
+    tx.run(
+        "INSERT INTO grants VALUES (?, ?, ?, NULL, ?)",
+        (id, party.digest, serde_json::to_string(&terms)?, sealed),
+    )?;
+    attest(tx, &party, &terms, actor.record(Event::GrantGive))?;
+    let mut grant = Grant { subject, terms, notice, withdrawn_at: None };
+    match withdrawn_since(tx, &party, &grant.terms, grant.terms.granted_at)?
+        .filter(|_| is_dated)
+        .or(withdrawn_at)
+    {
+        Some(time) => end(tx, &party, &mut grant, time, actor)?,
+        None => holds::approve_covered(tx, &party, &grant.terms, actor)?,
+    }
+    Ok(GrantOutcome::Given(grant))
+}
+
+pub(crate) fn was_erased(connection: &Connection, id: &GrantId) -> Result<bool, Error> {
+    Ok(connection.one("SELECT 1 FROM erased_grants WHERE id = ?", [id.as_str()], |_| Ok(()))?.is_some())
+}
+
+pub(crate) fn of_subject(connection: &Connection, party: &Party, id: &Personal) -> Result<Vec<Grant>, Error> {
+    connection.all(&format!("{SELECT} WHERE subject = ? ORDER BY id"), [party.digest], |row| {
+        from_row(row, party, id.clone())
+    })
 }
 
 fn select(tx: &Transaction<'_>, withdrawal: &Withdrawal) -> Result<Option<(Party, Vec<Grant>)>, Error> {
@@ -155,19 +181,22 @@ fn select(tx: &Transaction<'_>, withdrawal: &Withdrawal) -> Result<Option<(Party
     match withdrawal {
         Withdrawal::One(id) => Ok(find(tx, keys, id)?.map(|(party, grant)| (party, vec![grant]))),
         Withdrawal::Matching(subject, selection) => {
-            let digest = Sort::Subject.digest(keys, subject);
-            let mut grants = of_subject(tx, digest, subject)?;
+            let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, subject))? else {
+                return Ok(None);
+            };
+            let mut grants = of_subject(tx, &party, subject)?;
             grants.retain(|grant| selection.holds(&grant.terms));
-            Ok(Party::find(tx, keys, digest)?.map(|party| (party, grants)))
+            Ok(Some((party, grants)))
         }
     }
 }
 
-/// When a withdrawal that selects `terms` was first made after they were granted.
-fn withdrawn_since(
+/// When a withdrawal that selects `terms` was first made at or after `since`.
+pub(crate) fn withdrawn_since(
     tx: &Transaction<'_>,
     party: &Party,
     terms: &GrantTerms,
+    since: Timestamp,
 ) -> Result<Option<Timestamp>, Error> {
     let withdrawals =
         tx.all("SELECT selection, time FROM withdrawals WHERE subject = ?", [party.digest], |row| {
@@ -175,12 +204,12 @@ fn withdrawn_since(
         })?;
     Ok(withdrawals
         .into_iter()
-        .filter(|(selection, time)| terms.granted_at <= *time && selection.holds(terms))
+        .filter(|(selection, time)| since <= *time && selection.holds(terms))
         .map(|(_, time)| time)
         .min())
 }
 
-fn end(
+pub(crate) fn end(
     tx: &mut Transaction<'_>,
     party: &Party,
     grant: &mut Grant,
@@ -205,18 +234,25 @@ fn attest(tx: &mut Transaction<'_>, party: &Party, terms: &GrantTerms, record: R
     .map(drop)
 }
 
-fn find(connection: &Connection, keys: &Keys, id: &GrantId) -> Result<Option<(Party, Grant)>, Error> {
+pub(crate) fn find(
+    connection: &Connection,
+    keys: &Keys,
+    id: &GrantId,
+) -> Result<Option<(Party, Grant)>, Error> {
     connection
         .one(&format!("{SELECT} WHERE id = ?"), [id.as_str()], |row| with_subject(connection, keys, row))
 }
 
 fn with_subject(connection: &Connection, keys: &Keys, row: &Row<'_>) -> Result<(Party, Grant), Error> {
     let (party, profile) = subjects::find(connection, keys, row.get(0)?)?.ok_or(Error::Damaged)?;
-    Ok((party, from_row(row, profile.id)?))
+    from_row(row, &party, profile.id).map(|grant| (party, grant))
 }
 
-fn from_row(row: &Row<'_>, subject: Personal) -> Result<Grant, Error> {
+fn from_row(row: &Row<'_>, party: &Party, subject: Personal) -> Result<Grant, Error> {
     let withdrawn_at =
         row.get::<_, Option<String>>(2)?.map(|time| time.parse()).transpose().map_err(|_| Error::Damaged)?;
-    Ok(Grant { subject, terms: serde_json::from_slice(bytes(row, 1)?)?, withdrawn_at })
+    let terms: GrantTerms = serde_json::from_slice(bytes(row, 1)?)?;
+    let open = |sealed: Vec<u8>| party.seal_key()?.open_json(terms.id.as_str().as_bytes(), &sealed);
+    let notice = row.get::<_, Option<_>>(3)?.map(open).transpose()?.unwrap_or_default();
+    Ok(Grant { subject, terms, notice, withdrawn_at })
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, Known, KnownValues, Reach, Source};
+use maskgate_rules::{Canonical, Filter, Known, KnownValues, Reach, Source};
 use maskgate_schemas::AgentName;
 use quick_cache::sync::Cache;
 use rusqlite::{Connection, Row};
 
 use crate::{
-    Entry, Error, Scope, Shared, Snapshot,
+    Entry, Error, Scope, Shared, Snapshot, Use,
     crypto::Keys,
     database::{Queries, bytes, parsed},
     parties::{self, Party},
@@ -31,7 +31,16 @@ pub(crate) struct NearValues {
     last_entry: i64,
 }
 
-/// Keeps the filter up with the database, whoever writes to it.
+/// What a text is searched with before anything is looked up. Only the writer adds to them.
+pub struct Filters {
+    /// Every value that is looked for everywhere.
+    pub known: Filter,
+    pub aliases: Filter,
+    /// Those of `known` that are withheld from some agent.
+    pub withheld: Filter,
+}
+
+/// Keeps the filters up with the database, whoever writes to it.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Learner {
     last_entry: i64,
@@ -51,7 +60,7 @@ impl Snapshot<'_> {
             if let Some(known) = self.caches.known.get(&key) {
                 return Ok(known);
             }
-            if !self.filter().may_hold(form) {
+            if !self.filters().known.may_hold(form) {
                 return Ok(Arc::default());
             }
             let known =
@@ -97,28 +106,42 @@ impl Snapshot<'_> {
 impl Learner {
     /// Adds the values written since the last call, and returns how many there were.
     pub(crate) fn learn(&mut self, connection: &Connection, shared: &Shared) -> Result<u64, Error> {
-        let Shared { keys, filter, .. } = shared;
-        let learn = |form: &Canonical| {
-            if form.reach() == Reach::Everywhere && !filter.may_hold(form) {
+        let Shared { keys, filters, .. } = shared;
+        let learn = |filter: &Filter, form: &Canonical| {
+            if !filter.may_hold(form) {
                 filter.insert(form);
             }
         };
+        let is_far = |form: &&Canonical| form.reach() == Reach::Everywhere;
         let mut last_key = None;
-        let new_entries =
-            connection.all(&entries_where("entries.id > ? AND reach = 2"), [self.last_entry], |row| {
+        let new_entries = connection.all(
+            &entries_where("entries.id > ? AND (reach = 2 OR +alias IS NOT NULL)"),
+            [self.last_entry],
+            |row| {
                 let scope: i64 = row.get(0)?;
                 let key = last_key
                     .take()
                     .filter(|&(last, _)| last == scope)
                     .map_or_else(|| scopes::seal_key(row, 5, keys), |(_, key)| Ok(key))?;
-                learn(&Canonical::of(Entry::from_row(row, &key)?.value.reveal()));
+                let (entry, is_withheld) = (Entry::from_row(row, &key)?, row.get(9)?);
+                if let Some(form) = Some(&Canonical::of(entry.value.reveal())).filter(is_far) {
+                    learn(&filters.known, form);
+                    if is_withheld {
+                        learn(&filters.withheld, form);
+                    }
+                }
+                entry.alias.iter().for_each(|alias| learn(&filters.aliases, &alias.form));
                 last_key = Some((scope, key));
                 Ok(())
-            })?;
+            },
+        )?;
         let new_registered =
             connection.all(&registered_where("registered.id > ?"), [self.last_registered], |row| {
                 let known = registered(row, keys)?;
-                Canonical::forms(known.kind, known.value.reveal()).iter().for_each(learn);
+                Canonical::forms(known.kind, known.value.reveal())
+                    .iter()
+                    .filter(is_far)
+                    .for_each(|form| learn(&filters.known, form));
                 Ok(())
             })?;
         let last = "SELECT (SELECT coalesce(max(id), ?) FROM entries), (SELECT coalesce(max(id), ?) FROM registered)";
@@ -129,27 +152,38 @@ impl Learner {
     }
 }
 
-/// How many values a new filter should have room for.
-pub(crate) fn room(connection: &Connection) -> Result<usize, Error> {
-    let count: u32 = connection.query_row(
-        "SELECT (SELECT count(*) FROM entries) + (SELECT count(*) FROM registered)",
-        [],
-        |row| row.get(0),
-    )?;
-    Ok((count as usize / 2 * 3).max(MIN_FILTER_ROOM))
+impl Filters {
+    pub(crate) fn for_use(connection: &Connection, purpose: Use) -> Result<Self, Error> {
+        let with_room = |count: &str| {
+            let count = (purpose == Use::Exchanges)
+                .then(|| connection.query_row(count, [], |row| row.get::<_, u32>(0)));
+            let room = count.transpose()?.map_or(0, |count| (count as usize / 2 * 3).max(MIN_FILTER_ROOM));
+            Ok::<_, Error>(Filter::with_capacity(room))
+        };
+        Ok(Self {
+            known: with_room("SELECT (SELECT count(*) FROM entries) + (SELECT count(*) FROM registered)")?,
+            aliases: with_room("SELECT count(*) FROM entries WHERE alias IS NOT NULL")?,
+            withheld: with_room("SELECT count(*) FROM entries WHERE origin = 2")?,
+        })
+    }
 }
 
-/// Selects entries for [`masked`]. The entry's id is the eighth column.
+/// Selects entries for [`entry`]. From the eighth column on stand the entry's id, its scope's recipient, whether
+/// the scope is the agent's, and that agent.
 pub(crate) fn entries_where(condition: &str) -> String {
-    let columns = vault::COLUMNS;
+    let columns = crate::entry::COLUMNS;
     format!(
-        "SELECT {columns}, scopes.digest, scopes.seal_key, entries.id FROM entries JOIN scopes ON scopes.id = entries.scope WHERE {condition}"
+        "SELECT {columns}, scopes.digest, scopes.seal_key, entries.id, recipient, is_agents, scopes.agent
+         FROM entries JOIN scopes ON scopes.id = entries.scope WHERE {condition}"
     )
 }
 
-pub(crate) fn masked(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
-    let Entry { kind, value, .. } = Entry::from_row(row, &scopes::seal_key(row, 5, keys)?)?;
-    Ok(Known { kind, value, source: Source::Masked })
+pub(crate) fn entry(row: &Row<'_>, keys: &Keys) -> Result<Entry, Error> {
+    Entry::from_row(row, &scopes::seal_key(row, 5, keys)?)
+}
+
+fn masked(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
+    entry(row, keys).map(|entry| Known::masked(entry.kind, entry.value))
 }
 
 fn registered_where(condition: &str) -> String {

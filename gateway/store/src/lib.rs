@@ -3,26 +3,35 @@
 //! Exchanges read through a [`Snapshot`], and everything is written by one writer that puts many jobs into
 //! one sync. Several processes may share a state folder: the writer learns what the others changed.
 
+mod aliases;
 mod crypto;
 mod database;
+mod entry;
 mod erasure;
 mod error;
+mod export;
 mod folder;
 mod grants;
+mod holds;
+mod import;
 mod issued;
 mod known;
+mod links;
 mod log;
+mod minting;
+mod notifications;
 mod parties;
 mod scopes;
 mod snapshot;
 mod subjects;
+mod sweep;
 mod vault;
+mod withheld;
 mod writer;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc};
 
 use arc_swap::ArcSwap;
-use maskgate_rules::Filter;
 use rusqlite::{Connection, OptionalExtension};
 use zeroize::Zeroizing;
 
@@ -33,21 +42,31 @@ use crate::{
     writer::{Transaction, Writer},
 };
 pub use crate::{
+    entry::Entry,
     error::Error,
     folder::write_private,
-    grants::{GrantOutcome, Selection, Withdrawal},
+    grants::{GrantOutcome, NewGrant, Selection, Withdrawal},
+    holds::Ruling,
+    import::{Import, ImportRow, Imported},
     issued::Issue,
+    known::Filters,
+    links::{Choice, Matter, Topic},
     log::{Actor, Attested},
+    minting::{Minted, Minting},
+    notifications::Delivery,
     scopes::{Scope, ScopeName},
     snapshot::{Attempt, Snapshot},
-    vault::{Entry, Pending, ToMask},
+    vault::Pending,
+    withheld::WithheldEntry,
 };
 
 /// The most items on one page of a listing, and the number when none is asked for.
 const MAX_PAGE: u32 = 1000;
 const DEFAULT_PAGE: u32 = 100;
 /// A withdrawal is worth waiting for, however busy a gateway keeps the database.
-const COMMAND_PATIENCE: Duration = Duration::from_secs(20);
+const COMMAND_PATIENCE_MS: i32 = 20_000;
+/// How long a write waits for another process's before its exchanges are refused.
+const EXCHANGE_PATIENCE_MS: i32 = 3000;
 
 #[derive(Clone)]
 pub struct Store {
@@ -66,8 +85,7 @@ pub enum Use {
 struct Shared {
     database: Database,
     keys: Keys,
-    /// Holds every value that is looked for everywhere. Only the writer adds to it.
-    filter: Filter,
+    filters: Filters,
     caches: ArcSwap<Caches>,
 }
 
@@ -75,15 +93,17 @@ impl Store {
     /// Opens the state in `folder`, or makes it if the folder holds none.
     pub async fn open(folder: &Path, purpose: Use) -> Result<Self, Error> {
         let (database, keys) = folder::open(folder)?;
-        let connection = database.connect()?;
-        if purpose == Use::Commands {
-            connection.busy_timeout(COMMAND_PATIENCE)?;
-        }
-        let filter =
-            Filter::with_capacity(if purpose == Use::Exchanges { known::room(&connection)? } else { 0 });
+        let mut connection = database.connect()?;
+        connection.busy_handler(Some(match purpose {
+            Use::Exchanges => database::wait::<EXCHANGE_PATIENCE_MS>,
+            Use::Commands => database::wait::<COMMAND_PATIENCE_MS>,
+        }))?;
+        let filters = Filters::for_use(&connection, purpose)?;
         let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection, 0)?));
-        let shared = Arc::new(Shared { database, keys, filter, caches });
+        let shared = Arc::new(Shared { database, keys, filters, caches });
         let store = Self { writer: Writer::start(connection, shared.clone(), purpose), shared };
+        // A process that ended while it applied an import leaves the rest to the next.
+        while store.apply_import().await?.is_some() {}
         if purpose == Use::Exchanges {
             store.check_writable().await?;
         }
@@ -102,6 +122,10 @@ impl Store {
             self.check_writable().await?;
         }
         Ok(self.snapshot())
+    }
+
+    pub fn filters(&self) -> &Filters {
+        &self.shared.filters
     }
 
     pub async fn check_writable(&self) -> Result<(), Error> {

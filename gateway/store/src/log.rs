@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use maskgate_schemas::{Attestation, AttestationFilter, Event, Listing, OperatorName, Record, Verdict};
 use rusqlite::{Row, params_from_iter, types::Value};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
@@ -13,6 +14,7 @@ use crate::{
 };
 
 const SELECT: &str = "SELECT record, key_id, hmac FROM attestations";
+pub(crate) const MENTIONS: &str = "id IN (SELECT id FROM mentions WHERE pseudonym = ?)";
 /// A record's id and its time are read from the clock separately, and are never further apart than this.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(60);
 
@@ -21,10 +23,14 @@ const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(60);
 pub struct Attested(Uuid);
 
 /// Who does an act, and under which policy.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Actor {
     pub operator: Option<OperatorName>,
+    /// On the consent page, the record of the link that led there.
+    pub link: Option<Uuid>,
     pub policy: String,
+    /// Whether the policy has a webhook.
+    pub notifies: bool,
 }
 
 impl Attested {
@@ -35,7 +41,13 @@ impl Attested {
 
 impl Actor {
     pub(crate) fn record(&self, event: Event) -> Record {
-        Record { event, operator: self.operator.clone(), policy: self.policy.clone(), ..Record::default() }
+        Record {
+            event,
+            operator: self.operator.clone(),
+            link: self.link,
+            policy: self.policy.clone(),
+            ..Record::default()
+        }
     }
 }
 
@@ -60,6 +72,12 @@ impl Transaction<'_> {
                 keys.audit.sign(text.as_bytes()),
             ),
         )?;
+        let mut parties: Vec<_> = record.parties().collect();
+        parties.sort_unstable();
+        parties.dedup();
+        for pseudonym in parties {
+            self.run("INSERT INTO mentions VALUES (?, ?)", (pseudonym.as_str(), record.id.as_bytes()))?;
+        }
         Ok(Attested(record.id))
     }
 }
@@ -132,6 +150,7 @@ fn conditions(filter: &AttestationFilter) -> Result<Vec<(&'static str, Value)>, 
         ("time < ?", filter.until.map(|until| until.as_microsecond().into())),
         ("agent = ?", filter.agent.as_ref().map(|agent| text(agent.as_str()))),
         ("recipient = ?", filter.recipient.as_ref().map(|recipient| text(recipient.as_str()))),
+        (MENTIONS, filter.subject.as_ref().map(|subject| text(subject.as_str()))),
         ("event = ?", filter.event.map(|event| text(event.as_str()))),
         (verdict, filter.verdict.map(|verdict| text(verdict.as_str()))),
     ];

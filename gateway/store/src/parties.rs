@@ -2,6 +2,7 @@
 
 use maskgate_schemas::{Personal, Pseudonym};
 use rusqlite::{Connection, Row};
+use serde::de::DeserializeOwned;
 
 use crate::{
     Error,
@@ -44,6 +45,15 @@ impl Party {
         connection.one(&sql, [digest], |row| Self::from_row(row, keys))
     }
 
+    pub(crate) fn named(
+        connection: &Connection,
+        keys: &Keys,
+        pseudonym: &Pseudonym,
+    ) -> Result<Option<Self>, Error> {
+        let sql = format!("SELECT {COLUMNS} FROM parties WHERE pseudonym = ?");
+        connection.one(&sql, [pseudonym.as_str()], |row| Self::from_row(row, keys))
+    }
+
     pub(crate) fn find_or_create(tx: &Transaction<'_>, sort: Sort, digest: Digest) -> Result<Self, Error> {
         let keys = &tx.shared.keys;
         let pseudonym = format!("{}{}", sort.prefix(), hex::encode(random::<12>()?));
@@ -64,6 +74,20 @@ impl Party {
 
     pub(crate) fn seal_key(&self) -> Result<SealKey, Error> {
         SealKey::new(&Secret::new(self.key.sign(b"seal")))
+    }
+
+    /// Selects the `id` and `sealed` of a table's rows, after the columns of the subject that each is about.
+    pub(crate) fn with_rows_of(table: &str, id: &str) -> String {
+        format!(
+            "SELECT {COLUMNS}, {table}.{id}, {table}.sealed FROM {table} JOIN parties ON parties.digest = {table}.subject"
+        )
+    }
+
+    /// Opens a row that [`Self::with_rows_of`] selected.
+    pub(crate) fn open_row<T: DeserializeOwned>(row: &Row<'_>, keys: &Keys) -> Result<(Self, T), Error> {
+        let party = Self::from_row(row, keys)?;
+        let document = party.seal_key()?.open_json(bytes(row, 3)?, bytes(row, 4)?)?;
+        Ok((party, document))
     }
 
     /// Keys the digest of a body in which this subject's value left in clear.

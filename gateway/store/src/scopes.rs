@@ -10,7 +10,7 @@ use crate::{
     Error, Snapshot,
     crypto::{Digest, Keys, MacKey, SealKey, Secret},
     database::{Queries, bytes},
-    parties::{self, Party, Sort},
+    parties::{Party, Sort},
     writer::Transaction,
 };
 
@@ -20,12 +20,15 @@ pub struct ScopeName {
     pub recipient: RecipientName,
     pub subject: Option<Personal>,
     pub conversation: Option<Personal>,
+    /// Whether its masks are the agent's, for values that came from the recipient.
+    pub is_agents: bool,
 }
 
 pub struct Scope {
     pub(crate) id: i64,
     pub(crate) agent: AgentName,
     pub(crate) recipient: RecipientName,
+    pub(crate) is_agents: bool,
     pub(crate) subject: Option<Party>,
     pub(crate) conversation: Option<Party>,
     pub(crate) seal_key: SealKey,
@@ -72,12 +75,25 @@ impl Snapshot<'_> {
         let Some(owner) = owner.or(scope.subject()) else { return Ok(scope.salt.sign(body)) };
         let salt = match scope.subject.as_ref().filter(|subject| subject.pseudonym == *owner) {
             Some(subject) => Some(subject.salt()),
-            None => self.read(|connection, keys| {
-                let sql = format!("SELECT {} FROM parties WHERE pseudonym = ?", parties::COLUMNS);
-                connection.one(&sql, [owner.as_str()], |row| Ok(Party::from_row(row, keys)?.salt()))
-            })?,
+            None => {
+                self.read(|connection, keys| Party::named(connection, keys, owner))?.map(|owner| owner.salt())
+            }
         };
         salt.map(|salt| salt.sign(body)).ok_or(Error::Stale)
+    }
+}
+
+impl ScopeName {
+    /// Where the scope's aliases are. Partners store those, so they outlast a conversation.
+    #[must_use]
+    pub fn for_aliases(&self) -> Self {
+        Self { conversation: None, ..self.clone() }
+    }
+
+    /// Where the masks of the recipient's replies are. The agent may use those under any subject.
+    #[must_use]
+    pub fn for_replies(&self) -> Self {
+        Self { subject: None, conversation: None, is_agents: true, ..self.clone() }
     }
 }
 
@@ -102,7 +118,13 @@ impl Digests {
         let (agent, recipient) = (name.agent.as_str().as_bytes(), name.recipient.as_str().as_bytes());
         let parties = [subject.as_slice().as_flattened(), conversation.as_slice().as_flattened()];
         Self {
-            scope: keys.digest(&[b"scope", agent, recipient, parties[0], parties[1]]),
+            scope: keys.digest(&[
+                if name.is_agents { b"agent" } else { b"scope" },
+                agent,
+                recipient,
+                parties[0],
+                parties[1],
+            ]),
             subject,
             conversation,
         }
@@ -137,6 +159,7 @@ fn find(
             id: row.get(3)?,
             agent: name.agent.clone(),
             recipient: name.recipient.clone(),
+            is_agents: name.is_agents,
             subject,
             conversation,
             seal_key,
@@ -147,20 +170,24 @@ fn find(
     })
 }
 
-fn create(tx: &Transaction<'_>, name: &ScopeName, digests: Digests) -> Result<Scope, Error> {
+fn create(tx: &mut Transaction<'_>, name: &ScopeName, digests: Digests) -> Result<Scope, Error> {
     for (sort, digest) in [(Sort::Subject, digests.subject), (Sort::Conversation, digests.conversation)] {
         digest.map(|digest| Party::find_or_create(tx, sort, digest)).transpose()?;
     }
+    if name.is_agents {
+        tx.advance();
+    }
     let new_key = || tx.shared.keys.master.wrap_new(&digests.scope);
     tx.run(
-        "INSERT INTO scopes (digest, agent, recipient, subject, conversation, seal_key, mask_key)
-         VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO NOTHING",
+        "INSERT INTO scopes (digest, agent, recipient, subject, conversation, is_agents, seal_key, mask_key)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO NOTHING",
         (
             digests.scope,
             name.agent.as_str(),
             name.recipient.as_str(),
             digests.subject,
             digests.conversation,
+            name.is_agents,
             new_key()?,
             new_key()?,
         ),

@@ -1,14 +1,14 @@
 //! What an exchange is decided on, and the check that it was still true when the record was written.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use maskgate_rules::{Filter, Subject};
-use maskgate_schemas::Record;
+use maskgate_rules::Subject;
+use maskgate_schemas::{AgentName, Record};
 use quick_cache::sync::Cache;
 use rusqlite::Connection;
 
 use crate::{
-    Attested, Error, Pending, Scope, ScopeName, Store,
+    Attested, Error, Filters, Pending, Scope, ScopeName, Store,
     crypto::{Digest, Keys},
     database::Queries,
     known::{KnownCache, NearValues},
@@ -50,6 +50,8 @@ pub(crate) struct Caches {
     pub(crate) facts: Facts,
     pub(crate) subjects: Cache<Digest, Arc<Subject>>,
     pub(crate) known: KnownCache,
+    /// The agents that have had a reply masked.
+    pub(crate) with_own_masks: OnceLock<Vec<AgentName>>,
     /// These change only by erasure.
     pub(crate) scopes: Arc<Cache<ScopeName, Arc<Scope>>>,
     pub(crate) entries: Arc<EntryCache>,
@@ -63,9 +65,13 @@ impl Snapshot<'_> {
         self.caches.facts.policy
     }
 
-    /// May hold any value that is looked for everywhere.
-    pub fn filter(&self) -> &Filter {
-        &self.store.shared.filter
+    /// Changes when something is erased.
+    pub fn erasure_revision(&self) -> i64 {
+        self.caches.facts.erased
+    }
+
+    pub fn filters(&self) -> &Filters {
+        &self.store.shared.filters
     }
 
     /// Syncs `record` and the new vault entries together, unless the exchange was decided on stale facts.
@@ -76,29 +82,35 @@ impl Snapshot<'_> {
         mut pending: Pending,
         attempt: Attempt,
     ) -> Result<Attested, Error> {
-        let (seen, subject) = (self.caches.facts, scope.and_then(Scope::subject_digest));
-        let check = move |tx: &Transaction<'_>, attempt| match tx.facts != seen
-            && (attempt == Attempt::First || has_final_change(tx, seen, subject)?)
-        {
-            true => Err(Error::Stale),
-            false => Ok(()),
-        };
+        let check = self.check(scope.and_then(Scope::subject_digest));
         // A great many entries go in several transactions, so that other exchanges get turns in between.
         while let Some(slice) = pending.split_off_slice() {
-            self.store
-                .write(move |tx| check(tx, Attempt::Again).and_then(|()| vault::write(tx, &slice)))
-                .await?;
+            self.store.write(move |tx| check(tx, Attempt::Again).and_then(|()| slice.write(tx))).await?;
         }
         let (attested, pending) = self
             .store
             .write(move |tx| {
                 check(tx, attempt)?;
-                vault::write(tx, &pending)?;
+                pending.write(tx)?;
                 Ok((tx.append(record)?, pending))
             })
             .await?;
         self.remember(pending);
         Ok(attested)
+    }
+
+    /// A test, for the writer to run, that these facts are not stale.
+    pub(crate) fn check(
+        &self,
+        subject: Option<Digest>,
+    ) -> impl Fn(&Transaction<'_>, Attempt) -> Result<(), Error> + Copy + use<> {
+        let seen = self.caches.facts;
+        move |tx, attempt| match tx.facts != seen
+            && (attempt == Attempt::First || has_final_change(tx, seen, subject)?)
+        {
+            true => Err(Error::Stale),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn read<T>(
@@ -141,6 +153,7 @@ impl Caches {
             facts,
             subjects: Cache::new(MAX_CACHED_SUBJECTS),
             known: Cache::new(MAX_CACHED_KNOWN),
+            with_own_masks: OnceLock::new(),
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
             entries: Arc::new(vault::entry_cache()),
             near: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),

@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use maskgate_rules::{Canonical, KnownValues, Subject};
-use maskgate_schemas::{Event, Listing, Page, Personal, Record, Registration, SubjectExport, SubjectSummary};
+use maskgate_schemas::{Event, Listing, Page, Personal, Record, Registration, SubjectSummary};
 use maskgate_vocab::Kind;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Scope, Snapshot, Store,
-    crypto::{Digest, Keys},
+    crypto::{Digest, Keys, SealKey},
     database::{Queries, bytes},
     grants, page,
     parties::{self, Party, Sort},
@@ -18,14 +18,14 @@ use crate::{
     writer::Transaction,
 };
 
-type Values = BTreeMap<Kind, Vec<Personal>>;
+pub(crate) type Values = BTreeMap<Kind, Vec<Personal>>;
 
 /// What is sealed in a registered subject's row.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub(crate) id: Personal,
-    values: Values,
-    former_values: Values,
+    pub(crate) values: Values,
+    pub(crate) former_values: Values,
 }
 
 impl Store {
@@ -38,34 +38,17 @@ impl Store {
     ) -> Result<SubjectSummary, Error> {
         self.write(move |tx| {
             let (party, mut profile) = find_or_create(tx, &id)?;
-            if profile.values != registration.values {
-                profile.replace_values(registration.values);
-                profile.save(tx, &party)?;
-                index(tx, &party, &profile.values)?;
-            }
-            tx.revise(&party)?;
-            tx.append(Record {
-                subject: Some(party.pseudonym.clone()),
-                ..actor.record(Event::SubjectRegister)
-            })?;
+            profile.register(tx, &party, registration.values, &actor)?;
             Ok(SubjectSummary { id, pseudonym: party.pseudonym })
         })
         .await
     }
 
-    pub async fn export(&self, id: Personal) -> Result<Option<SubjectExport>, Error> {
+    /// The values that are registered as a subject's, if the subject is.
+    pub async fn registration(&self, id: Personal) -> Result<Option<Registration>, Error> {
         self.browse(move |connection, keys| {
-            let Some((party, profile)) = find(connection, keys, Sort::Subject.digest(keys, &id))? else {
-                return Ok(None);
-            };
-            let grants = grants::of_subject(connection, party.digest, &id)?;
-            let summary = SubjectSummary { id, pseudonym: party.pseudonym };
-            Ok(Some(SubjectExport {
-                summary,
-                values: profile.values,
-                former_values: profile.former_values,
-                grants,
-            }))
+            let found = find(connection, keys, Sort::Subject.digest(keys, &id))?;
+            Ok(found.map(|(_, profile)| Registration { values: profile.values }))
         })
         .await
     }
@@ -92,9 +75,9 @@ impl Snapshot<'_> {
         let read = |connection: &Connection, keys: &Keys| {
             let profile = find(connection, keys, party.digest)?.map(|(_, profile)| profile);
             let values = profile.iter().flat_map(|profile| each(&profile.values));
-            let grants = profile.as_ref().map_or(Ok(Vec::new()), |profile| {
-                grants::of_subject(connection, party.digest, &profile.id)
-            })?;
+            let grants = profile
+                .as_ref()
+                .map_or(Ok(Vec::new()), |profile| grants::of_subject(connection, party, &profile.id))?;
             Ok(Arc::new(Subject {
                 pseudonym: party.pseudonym.clone(),
                 is_registered: profile.is_some(),
@@ -119,9 +102,29 @@ impl Transaction<'_> {
 }
 
 impl Profile {
+    pub(crate) fn new(id: &Personal) -> Self {
+        Self { id: id.clone(), values: Values::new(), former_values: Values::new() }
+    }
+
     /// Present values, and former ones.
     pub(crate) fn all_values(&self) -> impl Iterator<Item = (Kind, &Personal)> {
         each(&self.values).chain(each(&self.former_values))
+    }
+
+    pub(crate) fn register(
+        &mut self,
+        tx: &mut Transaction<'_>,
+        party: &Party,
+        values: Values,
+        actor: &Actor,
+    ) -> Result<(), Error> {
+        if self.values != values {
+            self.replace_values(values);
+            self.save(tx, party)?;
+        }
+        tx.revise(party)?;
+        tx.append(Record { subject: Some(party.pseudonym.clone()), ..actor.record(Event::SubjectRegister) })
+            .map(drop)
     }
 
     fn replace_values(&mut self, values: Values) {
@@ -136,10 +139,38 @@ impl Profile {
         });
     }
 
-    fn save(&self, tx: &Transaction<'_>, party: &Party) -> Result<(), Error> {
-        let sealed = party.seal_key()?.seal(&party.digest, &serde_json::to_vec(self)?)?;
-        tx.run("UPDATE parties SET sealed = ? WHERE digest = ?", (sealed, party.digest)).map(drop)
+    pub(crate) fn save(&self, tx: &Transaction<'_>, party: &Party) -> Result<(), Error> {
+        let key = party.seal_key()?;
+        tx.run(
+            "UPDATE parties SET sealed = ? WHERE digest = ?",
+            (key.seal_json(&party.digest, self)?, party.digest),
+        )?;
+        self.index(tx, party.digest, &key)
     }
+
+    /// Files the values under each of their forms, so that they are found whomever an exchange names.
+    fn index(&self, tx: &Transaction<'_>, subject: Digest, key: &SealKey) -> Result<(), Error> {
+        tx.run("DELETE FROM registered WHERE subject = ?", [subject])?;
+        tx.run("DELETE FROM former WHERE subject = ?", [subject])?;
+        for (kind, value) in each(&self.values) {
+            let sealed = key.seal(kind.as_str().as_bytes(), value.reveal().as_bytes())?;
+            for digest in digests(&tx.shared.keys, kind, value) {
+                tx.run(
+                    "INSERT INTO registered (digest, subject, kind, sealed) VALUES (?, ?, ?, ?)",
+                    (digest, subject, kind.as_str(), &sealed),
+                )?;
+            }
+        }
+        let mut former =
+            each(&self.former_values).flat_map(|(kind, value)| digests(&tx.shared.keys, kind, value));
+        former.try_for_each(|digest| {
+            tx.run("INSERT OR IGNORE INTO former VALUES (?, ?)", (digest, subject)).map(drop)
+        })
+    }
+}
+
+pub(crate) fn digests(keys: &Keys, kind: Kind, value: &Personal) -> impl Iterator<Item = Digest> {
+    Canonical::forms(kind, value.reveal()).into_iter().map(|form| vault::digest(keys, &form))
 }
 
 pub(crate) fn find(
@@ -157,7 +188,7 @@ pub(crate) fn find_or_create(tx: &Transaction<'_>, id: &Personal) -> Result<(Par
         return Ok(found);
     }
     let party = Party::find_or_create(tx, Sort::Subject, digest)?;
-    let profile = Profile { id: id.clone(), values: Values::new(), former_values: Values::new() };
+    let profile = Profile::new(id);
     profile.save(tx, &party)?;
     Ok((party, profile))
 }
@@ -168,22 +199,8 @@ fn select(condition: &str) -> String {
 
 fn from_row(row: &Row<'_>, keys: &Keys) -> Result<(Party, Profile), Error> {
     let party = Party::from_row(row, keys)?;
-    let profile = serde_json::from_slice(&party.seal_key()?.open(&party.digest, bytes(row, 3)?)?)?;
+    let profile = party.seal_key()?.open_json(&party.digest, bytes(row, 3)?)?;
     Ok((party, profile))
-}
-
-/// Files `values` under each of their forms, so that they are found whomever an exchange names.
-fn index(tx: &Transaction<'_>, party: &Party, values: &Values) -> Result<(), Error> {
-    tx.run("DELETE FROM registered WHERE subject = ?", [party.digest])?;
-    let key = party.seal_key()?;
-    for (kind, value) in each(values) {
-        for form in Canonical::forms(kind, value.reveal()) {
-            let sealed = key.seal(kind.as_str().as_bytes(), value.reveal().as_bytes())?;
-            let row = (vault::digest(&tx.shared.keys, &form), party.digest, kind.as_str(), sealed);
-            tx.run("INSERT INTO registered (digest, subject, kind, sealed) VALUES (?, ?, ?, ?)", row)?;
-        }
-    }
-    Ok(())
 }
 
 fn each(values: &Values) -> impl Iterator<Item = (Kind, &Personal)> {

@@ -2,10 +2,12 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
-use maskgate_rules::TokenId;
+use maskgate_rules::{Filter, KnownValues, Permit, Persona, Rules, Texts, TokenId};
 use maskgate_schemas::Record;
-use maskgate_store::{Attempt, Error, ScopeName, Store, ToMask, Use};
+use maskgate_store::{Attempt, Entry, Error, Minted, Minting, ScopeName, Store, Use};
 use tempfile::TempDir;
 
 const VALUE: &str = "qt@example.test";
@@ -20,6 +22,7 @@ fn scope_name() -> ScopeName {
         recipient: "llm".parse().unwrap(),
         subject: None,
         conversation: None,
+        is_agents: false,
     }
 }
 
@@ -27,13 +30,21 @@ async fn open(folder: &TempDir) -> Store {
     Store::open(folder.path(), Use::Exchanges).await.unwrap()
 }
 
-async fn mask(store: &Store, value: &str, now: Timestamp) -> Result<TokenId, Error> {
+async fn mask_as(store: &Store, persona: &str, value: &str, now: Timestamp) -> Result<Arc<Entry>, Error> {
     let snapshot = store.fresh_snapshot().await?;
     let scope = snapshot.scope(&scope_name()).await?;
-    let values = [ToMask { kind: "email".parse().unwrap(), value, is_reversible: true, is_composite: false }];
-    let (tokens, pending) = snapshot.tokens(&scope, values.into_iter(), now).await?;
+    let rules = Rules::new(KnownValues::from_iter([]), &[], Vec::new()).unwrap();
+    let findings = rules.inspect(Texts::of(value)).sight(&[], &Filter::with_capacity(0)).resolve(&[]);
+    let mut decision =
+        findings.decide(&Persona::built_in().unwrap()[persona], &Permit::for_nobody()).ok().unwrap();
+    let minting = Minting { scope: &scope, alias_scope: Some(&scope), spelt: &[], numbers: &[], now };
+    let Minted { entries, pending } = snapshot.mint(&minting, &mut decision).await?;
     snapshot.attest(Record::default(), Some(&scope), pending, Attempt::Again).await?;
-    Ok(tokens[0])
+    Ok(entries[0].clone().unwrap())
+}
+
+async fn mask(store: &Store, value: &str, now: Timestamp) -> Result<TokenId, Error> {
+    Ok(mask_as(store, "assistant", value, now).await?.token)
 }
 
 async fn restore(store: &Store, token: TokenId, now: Timestamp) -> Option<String> {
@@ -56,6 +67,19 @@ async fn a_token_lives_for_thirty_days_from_its_last_use() {
     assert_eq!(restore(&store, token, day(61)).await, None);
     assert_eq!(store.sweep(day(61)).await.unwrap(), 1);
     assert_eq!(mask(&store, VALUE, day(62)).await.unwrap(), token);
+}
+
+#[tokio::test]
+async fn an_alias_is_never_swept() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(&folder).await;
+    let alias = mask_as(&store, "partner", VALUE, day(0)).await.unwrap().alias.clone().unwrap();
+
+    assert_eq!(store.sweep(day(10_000)).await.unwrap(), 0);
+    let snapshot = store.snapshot();
+    let stored =
+        snapshot.aliased(&snapshot.scope(&scope_name()).await.unwrap(), &[alias.form]).await.unwrap();
+    assert_eq!(stored[0][0].value.reveal(), VALUE);
 }
 
 #[tokio::test]

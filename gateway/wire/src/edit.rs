@@ -5,6 +5,7 @@ use std::ops::Range;
 use compact_str::CompactString;
 
 /// Replaces a byte range of some text. A list of edits is always in order and free of overlaps.
+#[derive(Clone)]
 pub struct Edit {
     pub range: Range<usize>,
     pub with: CompactString,

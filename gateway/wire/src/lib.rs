@@ -22,5 +22,5 @@ pub use formats::{Format, Rewritten, content_type_of};
 pub use marks::{Mark, Marks, Selector, SelectorError};
 pub use place::{Place, Role};
 pub use protocols::{Documents, Protocol, Refusal, SealedBlock};
-pub use stream::{Progress, Stream};
+pub use stream::{Progress, Stream, Strictness};
 pub use walk::{Carriers, Visitor, Walk};

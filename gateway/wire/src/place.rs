@@ -18,7 +18,7 @@ pub enum Role {
     Name,
     #[default]
     Value,
-    /// A JSON number. An edit turns it into a string.
+    /// A JSON number. An edit turns it into a string, unless the visitor says that it is still a number.
     Number,
     /// Text from a reply that could not be taken apart, so no selector applies to it.
     Loose,

@@ -30,7 +30,8 @@ pub trait Visitor {
         false
     }
 
-    /// Whether the edited JSON string `text` stands for a number, and so loses its quotes.
+    /// Whether the JSON string or number `text`, which was just edited, stands for a number. If it still
+    /// reads as one, it then has no quotes.
     fn was_number(&self, _text: &str, _place: &Place<'_>) -> bool {
         false
     }
@@ -38,6 +39,11 @@ pub trait Visitor {
     /// Where the tail of `text` starts that the visitor cannot judge before it sees what follows.
     fn undecided_from(&self, text: &str) -> usize {
         text.len()
+    }
+
+    /// Whether `piece` is a text of its own, in a field that might also hold the pieces of one.
+    fn starts_anew(&self, _before: &str, _piece: &str) -> bool {
+        false
     }
 }
 

@@ -1,6 +1,8 @@
 //! What must hold for any input, in every format.
 
-use maskgate_wire::{Edit, Place, Protocol, Stream, Visitor, Walk};
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+use maskgate_wire::{Edit, Place, Protocol, Stream, Strictness, Visitor, Walk};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 const LABELS: [&str; 12] = [
@@ -46,14 +48,22 @@ fn soup() -> impl Strategy<Value = String> {
     prop::collection::vec(select(pieces), 0..40).prop_map(|pieces| pieces.concat())
 }
 
-fn streamed(mut visitor: Swap, label: &str, bytes: &[u8], read: usize) -> Vec<u8> {
-    let (mut stream, mut output) = (Stream::new(label, 1 << 20), Vec::new());
+fn streamed(visitor: Swap, label: &str, bytes: &[u8], read: usize) -> Vec<u8> {
+    drained(Stream::new(label, 1 << 20), visitor, bytes, read)
+}
+
+fn screened(visitor: Swap, label: &str, bytes: &[u8], read: usize) -> Vec<u8> {
+    drained(Stream::new(label, 1 << 20).for_values(Strictness::Lenient), visitor, bytes, read)
+}
+
+fn drained(mut stream: Stream, mut visitor: Swap, bytes: &[u8], read: usize) -> Vec<u8> {
+    let mut output = Vec::new();
     for chunk in bytes.chunks(read).map(Some).chain([None]) {
         match chunk {
             Some(chunk) => stream.push(chunk),
             None => stream.end(),
         }
-        stream.commit(stream.advance(&mut Walk::new(&mut visitor, &[], 128)));
+        stream.commit(stream.advance(&mut Walk::new(&mut visitor, &[], 128)).unwrap());
         output.extend(stream.take().unwrap_or_default());
     }
     output
@@ -73,6 +83,17 @@ fn tool_calls(arguments: &str, size: usize) -> String {
         .collect()
 }
 
+fn joined_arguments(events: &str) -> [String; 2] {
+    let mut joined = [String::new(), String::new()];
+    for event in events.split_terminator("\n\n") {
+        let event: serde_json::Value = serde_json::from_str(&event["data: ".len()..]).unwrap();
+        let call = &event["choices"][0]["delta"]["tool_calls"][0];
+        joined[call["index"].as_u64().unwrap_or(0) as usize] +=
+            call["function"]["arguments"].as_str().unwrap_or_default();
+    }
+    joined
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, failure_persistence: None, ..Default::default() })]
 
@@ -88,9 +109,28 @@ proptest! {
     #[test]
     fn a_stream_without_the_word_passes_as_it_came(text in soup(), label in select(&LABELS[..7]), read in 1..20_usize) {
         for label in [label, "text/event-stream"] {
-            let output = streamed(Swap("[SECRET~x", "value"), label, text.as_bytes(), read);
-            prop_assert_eq!(String::from_utf8_lossy(&output), text.as_str());
+            for pass in [streamed, screened] {
+                let output = pass(Swap("[SECRET~x", "value"), label, text.as_bytes(), read);
+                prop_assert_eq!(String::from_utf8_lossy(&output), text.as_str());
+            }
         }
+    }
+
+    #[test]
+    fn no_part_of_a_screened_stream_keeps_the_word(text in soup(), label in select(&LABELS[..7]), read in 1..20_usize) {
+        for label in [label, "text/event-stream"] {
+            let output = screened(Swap("~SECRET~", "[MASK]"), label, text.as_bytes(), read);
+            prop_assert!(!String::from_utf8_lossy(&output).contains("~SECRET~"));
+        }
+    }
+
+    #[test]
+    fn screening_edits_deltas_in_place(around in "[a-z \"\\\\\n~é]{0,8}", size in 1..12_usize, read in 1..200_usize) {
+        let arguments = |word: &str| serde_json::json!({"plain": format!("{around}{word}{around}")}).to_string();
+        let events = tool_calls(&arguments("~SECRET~"), size);
+        let output = String::from_utf8(screened(Swap("~SECRET~", "a\"b"), "text/event-stream", events.as_bytes(), read))?;
+        prop_assert_eq!(output.lines().count(), events.lines().count());
+        prop_assert_eq!(joined_arguments(&output), [arguments("a\"b"), arguments("a\"b")]);
     }
 
     #[test]
@@ -111,12 +151,6 @@ proptest! {
         };
         let events = tool_calls(&arguments("~SECRET~").replace('T', "\\u0054"), size);
         let output = streamed(Swap("~SECRET~", "a\"\\\nb"), "text/event-stream", events.as_bytes(), 64);
-        let mut joined = [String::new(), String::new()];
-        for event in String::from_utf8(output)?.split_terminator("\n\n") {
-            let event: serde_json::Value = serde_json::from_str(&event["data: ".len()..])?;
-            let call = &event["choices"][0]["delta"]["tool_calls"][0];
-            joined[call["index"].as_u64().unwrap_or(0) as usize] += call["function"]["arguments"].as_str().unwrap_or_default();
-        }
-        prop_assert_eq!(joined, [arguments("a\"\\\nb"), arguments("a\"\\\nb")]);
+        prop_assert_eq!(joined_arguments(&String::from_utf8(output)?), [arguments("a\"\\\nb"), arguments("a\"\\\nb")]);
     }
 }

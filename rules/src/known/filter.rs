@@ -84,6 +84,12 @@ impl Filter {
         self.levels().any(|level| level.has_value(&key) && level.has_way_to(&key))
     }
 
+    /// Whether more text could make `start` into one of the values.
+    pub(crate) fn may_begin(&self, start: &Canonical) -> bool {
+        let key = key(start);
+        self.levels().any(|level| key.len() < size_of::<u32>() || level.has_way_to(&key))
+    }
+
     /// This filter and those that it overflowed into, unless they are empty.
     pub(super) fn levels(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |level| level.overflow.get().map(Box::as_ref))

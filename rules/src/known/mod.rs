@@ -2,12 +2,14 @@
 
 mod canonical;
 mod filter;
+mod lookout;
 mod phone;
 mod sight;
 mod values;
 
 pub use canonical::{Canonical, Reach};
 pub use filter::Filter;
+pub use lookout::Lookout;
 pub(crate) use phone::national_form;
 pub(crate) use sight::sight;
 pub use values::{Known, KnownValues, Source};

@@ -75,6 +75,11 @@ impl FromIterator<Known> for KnownValues {
 }
 
 impl Known {
+    /// A value that counts wherever one that was masked before would.
+    pub fn masked(kind: Kind, value: Personal) -> Self {
+        Self { kind, value, source: Source::Masked }
+    }
+
     /// Where this value stands, given that the words at `range` have its letters and digits.
     pub(crate) fn locate(
         &self,

@@ -9,7 +9,7 @@ use sha2::Sha256;
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 pub(super) const ID_LENGTH: usize = 12;
 
-/// A scope's key for making tokens.
+/// A scope's key for making masks.
 #[derive(Clone)]
 pub struct MaskKey(Hmac<Sha256>);
 
@@ -18,7 +18,7 @@ pub struct MaskKey(Hmac<Sha256>);
 pub struct TokenId(pub i64);
 
 /// `[EMAIL]`
-pub(crate) fn redaction(kind: Kind) -> CompactString {
+pub fn redaction(kind: Kind) -> CompactString {
     bracketed(kind, &[])
 }
 
@@ -31,18 +31,23 @@ impl MaskKey {
 
     /// The same for one kind and exact value on every request, restart and node.
     pub fn token_id(&self, kind: Kind, value: &str) -> TokenId {
-        let digest = self
-            .0
-            .clone()
-            .chain_update(kind.as_str())
-            .chain_update([0])
-            .chain_update(value)
-            .finalize()
-            .into_bytes();
+        let digest = self.digest(kind.as_str(), value);
         TokenId(
             digest[..8].iter().fold(0, |bits, &byte| bits << 8 | i64::from(byte))
                 & ((1 << (5 * ID_LENGTH)) - 1),
         )
+    }
+
+    /// `domain` holds no zero byte.
+    pub(super) fn digest(&self, domain: &str, value: impl AsRef<[u8]>) -> [u8; 32] {
+        self.0
+            .clone()
+            .chain_update(domain)
+            .chain_update([0])
+            .chain_update(value)
+            .finalize()
+            .into_bytes()
+            .into()
     }
 }
 

@@ -1,9 +1,11 @@
 //! What masks look like: making them, and spotting them in replies.
 
+pub(crate) mod alias;
+pub(crate) mod generalize;
 mod make;
 pub(crate) mod percent;
 mod spot;
 
-pub(crate) use make::redaction;
-pub use make::{MaskKey, TokenId};
+pub use alias::{Alias, Face};
+pub use make::{MaskKey, TokenId, redaction};
 pub use spot::{Spot, Spotter};

@@ -64,6 +64,10 @@ impl Texts {
         self.buffer.len()
     }
 
+    pub fn get(&self, range: &Range<usize>) -> &str {
+        &self.buffer[range.clone()]
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.buffer
     }

@@ -64,7 +64,7 @@ pub(crate) fn walk_text(walk: &mut Walk<'_>, raw: &str, place: &Place<'_>) -> Re
     Ok(changed(&text, &walk.value(&text, place)?).map(|text| base64::encode_like("=", text.as_bytes())))
 }
 
-pub(super) fn are_in(text: &str) -> bool {
+pub(crate) fn are_in(text: &str) -> bool {
     carriers(text, None).next().is_some()
 }
 

@@ -159,10 +159,16 @@ impl Reader<'_, '_> {
         };
         self.at += length;
         let Some(walk) = &mut self.walk else { return Ok(()) };
-        let edits = walk.scalar(&rest[..length], &place.as_role(Role::Number));
+        let (number, place) = (&rest[..length], place.as_role(Role::Number));
+        let edits = walk.scalar(number, &place);
         if !edits.is_empty() {
-            let text = JsonString.escape(&splice(&rest[..length], &edits));
-            self.edits.push(Edit::new(start..self.at, format!("\"{text}\"")));
+            let text = splice(number, &edits);
+            let stays =
+                number_length(text.as_bytes()) == Some(text.len()) && walk.visitor.was_number(number, &place);
+            self.edits.push(Edit::new(
+                start..self.at,
+                if stays { text } else { format!("\"{}\"", JsonString.escape(&text)) },
+            ));
         }
         Ok(())
     }

@@ -43,18 +43,19 @@ impl Walk<'_> {
         self.content(body, content_type, &self.root(Part::Body))
     }
 
-    /// Walks a reply's body. One that cannot be taken apart is still walked, as loose text.
+    /// Walks a reply's body, with the parts of an artifact joined. Its pieces depend on the visitor's edits.
     pub fn reply(&mut self, body: &[u8], content_type: &str) -> Option<Rewritten> {
         let joined = str::from_utf8(body)
             .ok()
             .and_then(|json| artifacts::walk_joined(json, self.visitor))
             .map(String::into_bytes);
-        let current = joined.as_deref().unwrap_or(body);
+        self.any_body(joined.as_deref().unwrap_or(body), content_type).or(joined.map(Into::into))
+    }
 
-        let walked = self.body(current, content_type).unwrap_or_else(|_| {
-            Some(stream::loose(self, current)).filter(|loose| loose != body).map(Into::into)
-        });
-        walked.or(joined.map(Into::into))
+    /// Walks a body or, if it cannot be taken apart, its bytes as loose text.
+    pub fn any_body(&mut self, body: &[u8], content_type: &str) -> Option<Rewritten> {
+        self.body(body, content_type)
+            .unwrap_or_else(|_| Some(stream::loose(self, body)).filter(|loose| loose != body).map(Into::into))
     }
 
     /// Whether `body` carries text in a way that a search of its bytes would not see.

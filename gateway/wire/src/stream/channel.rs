@@ -3,38 +3,28 @@
 use std::sync::Arc;
 
 use super::{
-    deltas::{self, Key, Part},
+    deltas::{self, Key},
     event::Event,
     framer::Frame,
     nesting::{Fed, Nesting},
-    survey::{Field, Keys},
+    survey::{Field, Name},
 };
 use crate::{Edit, Place, Visitor, Walk, formats::json, protocols::offsets::Shifts};
 
 #[derive(Clone)]
 pub(super) struct Channel {
-    /// The number of the field that its pieces come in.
-    pub(super) field: usize,
-    pub(super) keys: Keys,
+    pub(super) name: Name,
     text: Nesting,
     /// While text is held: the event that it came in, with a placeholder for its delta.
     pub(super) template: Option<(Frame, Arc<str>)>,
 }
 
-/// Holds back only what looks much like the start of a mask. See [`Part::Guess`].
+/// Holds back only what looks much like the start of a mask. See [`deltas::Part::Guess`].
 struct Guessing<'a>(&'a mut dyn Visitor);
 
 impl Channel {
     pub(super) fn of(delta: &Field) -> Self {
-        Self { field: delta.number, keys: delta.keys.clone(), text: Nesting::default(), template: None }
-    }
-
-    pub(super) fn carries(&self, delta: &Field) -> bool {
-        self.field == delta.number && self.keys == delta.keys
-    }
-
-    pub(super) fn is_guess(&self) -> bool {
-        matches!(deltas::part(self.field), Part::Guess)
+        Self { name: Name::of(delta), text: Nesting::default(), template: None }
     }
 
     pub(super) fn holds(&self) -> bool {
@@ -42,7 +32,7 @@ impl Channel {
     }
 
     pub(super) fn feed(&mut self, walk: &mut Walk<'_>, piece: &str, is_last: bool) -> Fed {
-        let fed = if self.is_guess() {
+        let fed = if self.name.is_guess() {
             // A whole document starts afresh, whatever the event before it held.
             if !self.holds() && json::is_container(piece, walk.max_depth).unwrap_or(false) {
                 self.text = Nesting::default();
@@ -81,8 +71,8 @@ impl Channel {
 
     /// How edits have moved this text, if it is the one that a citation of this item and part points into.
     pub(super) fn shifts(&self, item: usize, part: usize) -> Option<&Shifts> {
-        let number = |key| self.keys.get(key).map_or(Ok(0), str::parse);
-        let is_cited = deltas::can_be_cited(self.field)
+        let number = |key| self.name.keys.get(key).map_or(Ok(0), str::parse);
+        let is_cited = deltas::can_be_cited(self.name.field)
             && number(Key::Item) == Ok(item)
             && number(Key::Part) == Ok(part);
         Some(self.text.shifts()).filter(|shifts| is_cited && !shifts.is_empty())

@@ -2,6 +2,7 @@
 
 use super::{
     channel::Channel,
+    deltas,
     event::{Event, PLACEHOLDER},
     framer::Frame,
     likeness::Likeness,
@@ -18,7 +19,7 @@ use crate::{
 };
 
 /// With more open channels than this, the oldest is ended.
-const MAX_CHANNELS: usize = 256;
+pub(super) const MAX_CHANNELS: usize = 256;
 
 #[derive(Clone, Default)]
 pub(super) struct Channels {
@@ -61,7 +62,7 @@ impl Channels {
     }
 
     pub(super) fn holds_a_delta(&self) -> bool {
-        self.open.iter().any(|channel| channel.holds() && !channel.is_guess())
+        self.open.iter().any(|channel| channel.holds() && !channel.name.is_guess())
     }
 
     fn finish(&mut self, output: Output) -> Output {
@@ -87,7 +88,7 @@ impl Channels {
 
     fn walk(&mut self, walk: &mut Walk<'_>, event: &Event<'_>) -> Option<Output> {
         let survey = Survey::of(walk, event, &[])?;
-        if survey.is_opaque() {
+        if survey.has_type(deltas::is_sound) || survey.has_type(deltas::is_reasoning) {
             return Some(Output::default());
         }
         let acquits = self.acquit(walk, &survey);
@@ -96,7 +97,7 @@ impl Channels {
 
         let mut has_surplus = self.open.len() > MAX_CHANNELS;
         let (flushed, flush_is_edited) =
-            self.flush(walk, |channel| std::mem::take(&mut has_surplus) || survey.ends(channel));
+            self.flush(walk, |channel| std::mem::take(&mut has_surplus) || survey.ends(&channel.name));
         if survey.rewritten.is_none() && flushed.is_empty() {
             self.likeness = self.likeness_of(event, &survey).or(self.likeness.take());
             return Some(Output { acquits, ..Output::default() });
@@ -117,11 +118,11 @@ impl Channels {
         let mut holding = self.open.iter_mut().filter(|channel| channel.holds());
         let only = holding
             .next()
-            .filter(|channel| channel.is_guess() && holding.next().is_none() && !self.has_moved_text);
+            .filter(|channel| channel.name.is_guess() && holding.next().is_none() && !self.has_moved_text);
         only.is_some_and(|channel| {
             survey
                 .deltas()
-                .find(|(_, delta)| channel.carries(delta))
+                .find(|(_, delta)| channel.name.carries(delta))
                 .is_some_and(|(_, delta)| channel.acquit(walk, &delta.text))
         })
     }
@@ -131,8 +132,9 @@ impl Channels {
         let (mut replacements, mut is_edited) = (Vec::new(), false);
         for (position, delta) in survey.deltas() {
             let channel = self.channel(delta);
-            let goes_on = || survey.deltas().any(|(later, other)| later > position && channel.carries(other));
-            let fed = channel.feed(walk, &delta.text, survey.ends(channel) && !goes_on());
+            let goes_on =
+                || survey.deltas().any(|(later, other)| later > position && channel.name.carries(other));
+            let fed = channel.feed(walk, &delta.text, survey.ends(&channel.name) && !goes_on());
             is_edited |= fed.is_edited;
             replacements.extend((fed.text != delta.text).then_some((position, fed.text)));
             if channel.holds() && channel.template.is_none() {
@@ -161,12 +163,13 @@ impl Channels {
 
     fn likeness_of(&self, event: &Event<'_>, survey: &Survey) -> Option<Likeness> {
         let delta = survey.only_delta()?;
-        let channel = self.open.iter().position(|channel| channel.carries(delta) && !channel.is_guess())?;
+        let channel =
+            self.open.iter().position(|channel| channel.name.carries(delta) && !channel.name.is_guess())?;
         Likeness::new(event.raw, &delta.text, channel)
     }
 
     fn channel(&mut self, delta: &Field) -> &mut Channel {
-        let index = self.open.iter().position(|channel| channel.carries(delta)).unwrap_or_else(|| {
+        let index = self.open.iter().position(|channel| channel.name.carries(delta)).unwrap_or_else(|| {
             self.open.push(Channel::of(delta));
             self.open.len() - 1
         });

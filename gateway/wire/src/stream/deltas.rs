@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use crate::{Mark, Marks};
+use crate::{Mark, Marks, Place};
 
 pub(super) enum Part {
     /// The next piece of the channel that this field and the keys around it name.
@@ -52,11 +52,14 @@ pub(super) const ENVELOPE: [&str; 19] = [
     "contextId",
 ];
 
+/// The first of the table, which a protocol may seal.
+pub(super) const SEALED_FIELD: usize = 0;
 const EVERY_CHANNEL: Option<&[Key]> = Some(&[]);
 const ITS_ITEM: Option<&[Key]> = Some(&[Key::Stream, Key::Item]);
 
 /// In a selector, `{a,b}` stands for each of `a` and `b`.
-static TABLE: [(&str, Part); 23] = [
+static TABLE: [(&str, Part); 24] = [
+    ("$.delta.thinking", Part::Delta),
     // OpenAI Chat Completions, and servers that imitate it.
     (
         "$.choices[*].delta.{content,refusal,reasoning,reasoning_content,audio.transcript,function_call.arguments}",
@@ -118,9 +121,26 @@ pub(super) fn part(field: usize) -> &'static Part {
     FIELDS[field].1
 }
 
-/// Whether events of this type pass as they are: sound has no text, and reasoning returns to its issuer.
-pub(super) fn is_opaque(event_type: &str) -> bool {
-    event_type.ends_with("audio.delta") || event_type.starts_with("response.reasoning")
+/// The number of the field at `place`, if it plays a part. A visitor sees sealed pieces only if it asks to.
+pub(super) fn field_at(place: &Place<'_>) -> Option<usize> {
+    match place.mark? {
+        Mark::Stream(field) => Some(field),
+        Mark::SealedPiece => Some(SEALED_FIELD),
+        _ => None,
+    }
+}
+
+pub(super) fn is_delta(field: usize) -> bool {
+    matches!(part(field), Part::Delta | Part::Guess)
+}
+
+pub(super) fn is_sound(event_type: &str) -> bool {
+    event_type.ends_with("audio.delta")
+}
+
+/// Reasoning returns to its issuer as it came.
+pub(super) fn is_reasoning(event_type: &str) -> bool {
+    event_type.starts_with("response.reasoning")
 }
 
 fn by_event_type(event_type: &str) -> Option<&'static [Key]> {

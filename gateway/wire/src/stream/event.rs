@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{deltas, framer::Frame};
 use crate::{
-    Edit, Error, Marks, Visitor, Walk,
+    Edit, Error, Marks, Place, Visitor, Walk,
     escaping::{Escape, Escaping},
     formats::json::{self, JsonString},
     marks::Part,
@@ -65,6 +65,20 @@ impl<'a> Event<'a> {
         let edits =
             if is_json { json::walk(&mut walk, &data, &place)? } else { walk.visitor.text(&data, &place) };
         Ok((self.edited(edits), walk.edited))
+    }
+
+    /// The event with the visitor's edits in the values of its lines that are not data.
+    pub(super) fn walk_frame(&self, visitor: &mut dyn Visitor) -> String {
+        let others = lines(self.raw)
+            .filter(|line| self.frame == Frame::ServerSent && data_value(self.raw, line.clone()).is_none());
+        let edits = others.flat_map(|line| {
+            let start = line.start + self.raw[line.clone()].find(':').map_or(0, |colon| colon + 1);
+            let edits = visitor.text(&self.raw[start..line.end], &Place::default());
+            edits
+                .into_iter()
+                .map(move |edit| Edit::new(edit.range, edit.with.replace(['\r', '\n'], " ")).shifted(start))
+        });
+        splice(self.raw, &edits.collect::<Vec<_>>())
     }
 
     /// The event with the data that `change` makes of its own.

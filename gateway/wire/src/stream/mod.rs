@@ -5,10 +5,12 @@ mod channels;
 mod deltas;
 mod event;
 mod framer;
+mod lane;
 mod likeness;
 mod nesting;
 mod outbox;
 mod survey;
+mod window;
 
 use std::time::Duration;
 
@@ -19,8 +21,9 @@ use self::{
     channels::Channels,
     framer::{Framer, MESSAGE_END, Unit},
     outbox::{Outbox, Output},
+    window::Window,
 };
-use crate::{Edit, Format, Place, Role, Visitor, Walk, formats::charset, marks::Part};
+use crate::{Edit, Error, Format, Place, Role, Visitor, Walk, formats::charset, marks::Part};
 
 /// How long an event that ends in what may begin a mask waits for the next. If that comes in time and
 /// shows that it was none, both pass as their original bytes.
@@ -41,6 +44,8 @@ pub struct Stream {
 pub struct Progress {
     state: State,
     outputs: Vec<Output>,
+    /// What the window let go.
+    released: Vec<u8>,
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +53,17 @@ struct State {
     channels: Channels,
     /// For a stream of text that has no events.
     text: Nesting,
+    /// Takes the place of both where the visitor looks for values, and not for tokens.
+    window: Option<Window>,
+}
+
+/// What becomes of content that cannot be taken apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strictness {
+    /// It is walked as loose text.
+    Lenient,
+    /// It ends the stream.
+    Strict,
 }
 
 impl Stream {
@@ -65,6 +81,13 @@ impl Stream {
     /// For the text messages of a WebSocket.
     pub fn of_messages() -> Self {
         Self::new("application/json", usize::MAX)
+    }
+
+    /// For a visitor that looks for values, which can start at any word.
+    #[must_use]
+    pub fn for_values(mut self, strictness: Strictness) -> Self {
+        self.state.window = Some(Window::new(strictness));
+        self
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -89,14 +112,18 @@ impl Stream {
 
     /// Walks the units that are complete. It changes nothing, so a visitor that met masks it does not know
     /// can fetch them and have the same units again.
-    pub fn advance(&self, walk: &mut Walk<'_>) -> Progress {
+    pub fn advance(&self, walk: &mut Walk<'_>) -> Result<Progress, Error> {
         let mut state = self.state.clone();
+        if let Some(window) = &mut state.window {
+            let released = window.advance(walk, self.framer.units(), &self.content_type)?;
+            return Ok(Progress { state, outputs: Vec::new(), released });
+        }
         let outputs = self
             .framer
             .units()
             .map(|(unit, bytes)| state.take(walk, unit, bytes, &self.content_type))
             .collect();
-        Progress { state, outputs }
+        Ok(Progress { state, outputs, released: Vec::new() })
     }
 
     pub fn commit(&mut self, progress: Progress) {
@@ -105,6 +132,7 @@ impl Stream {
             .units()
             .zip(progress.outputs)
             .for_each(|((_, original), output)| self.outbox.put(original, output));
+        self.outbox.pass(progress.released);
         self.framer.drop_units();
     }
 
@@ -128,7 +156,11 @@ impl Stream {
     pub fn patience(&self) -> Option<Duration> {
         match self.state.channels.holds_a_delta() {
             true => self.outbox.is_waiting().then_some(DELTA_PATIENCE),
-            false => (self.state.channels.holds() || self.framer.holds_a_page()).then_some(GUESS_PATIENCE),
+            false => {
+                let holds_a_guess =
+                    self.state.window.as_ref().map_or(self.state.channels.holds(), Window::holds_a_guess);
+                (holds_a_guess || self.framer.holds_a_page()).then_some(GUESS_PATIENCE)
+            }
         }
     }
 
@@ -138,6 +170,8 @@ impl Stream {
         if self.state.channels.holds_a_delta() {
             self.state.channels.has_moved_text = true;
             self.outbox.release();
+        } else if let Some(window) = self.state.window.as_mut().filter(|_| !self.framer.holds_a_page()) {
+            window.is_impatient = true;
         } else {
             self.framer.give_up();
         }

@@ -48,6 +48,10 @@ impl Outbox {
         self.is_committed &= output.holds;
     }
 
+    pub(super) fn pass(&mut self, mut bytes: Vec<u8>) {
+        self.ready.append(&mut bytes);
+    }
+
     pub(super) fn release(&mut self) {
         self.ready.append(&mut self.rewritten);
         self.original.clear();

@@ -4,7 +4,6 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{
-    channel::Channel,
     deltas::{self, Key, Part},
     event::Event,
 };
@@ -28,6 +27,14 @@ pub(super) struct Field {
     /// The keys that stand around it.
     pub(super) keys: Keys,
     indexes: Indexes,
+}
+
+/// Which channel a delta belongs to.
+#[derive(Clone)]
+pub(super) struct Name {
+    /// The number of the field that its pieces come in.
+    pub(super) field: usize,
+    pub(super) keys: Keys,
 }
 
 /// What tells the channels of one field apart. A key that is 0 is left out, as some protocols do.
@@ -73,12 +80,13 @@ impl Survey {
         self.deltas().next().filter(|_| is_plain).map(|(_, delta)| delta)
     }
 
-    pub(super) fn is_opaque(&self) -> bool {
-        self.fields.iter().any(|field| matches!(field.part(), Part::End(_)) && deltas::is_opaque(&field.text))
+    /// Whether `test` holds for the event's type.
+    pub(super) fn has_type(&self, test: fn(&str) -> bool) -> bool {
+        self.fields.iter().any(|field| matches!(field.part(), Part::End(_)) && test(&field.text))
     }
 
     /// Whether the event says that `channel` ends. A guess also ends when the stream goes on without it.
-    pub(super) fn ends(&self, channel: &Channel) -> bool {
+    pub(super) fn ends(&self, channel: &Name) -> bool {
         let is_passed_by = channel.is_guess()
             && self.deltas().next().is_some()
             && self.deltas().all(|(_, delta)| !channel.carries(delta));
@@ -97,11 +105,25 @@ impl Field {
     }
 
     fn is_delta(&self) -> bool {
-        matches!(self.part(), Part::Delta | Part::Guess)
+        deltas::is_delta(self.number)
     }
 
     fn ends(&self) -> Option<&'static [Key]> {
         if let Part::End(ends) = self.part() { ends(&self.text) } else { None }
+    }
+}
+
+impl Name {
+    pub(super) fn of(delta: &Field) -> Self {
+        Self { field: delta.number, keys: delta.keys.clone() }
+    }
+
+    pub(super) fn carries(&self, delta: &Field) -> bool {
+        self.field == delta.number && self.keys == delta.keys
+    }
+
+    pub(super) fn is_guess(&self) -> bool {
+        matches!(deltas::part(self.field), Part::Guess)
     }
 }
 
@@ -132,7 +154,7 @@ impl Surveyor<'_> {
 
 impl Visitor for Surveyor<'_> {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
-        let Some(Mark::Stream(number)) = place.mark else { return self.hand_on(text, place) };
+        let Some(number) = deltas::field_at(place) else { return self.hand_on(text, place) };
         let field = Field { number, text: text.into(), keys: Keys::default(), indexes: place.indexes };
         if field.is_delta() && place.role == Role::Number {
             return Vec::new();

@@ -44,6 +44,10 @@ pub enum Check {
 }
 
 impl Check {
+    pub(crate) fn passes_luhn(number: &str) -> bool {
+        luhn(&digits(number.as_bytes()))
+    }
+
     /// The range of the value, if the match at `range` is one.
     pub(super) fn apply(self, text: &[u8], range: Range<usize>) -> Option<Range<usize>> {
         let value = &text[range.clone()];

@@ -1,11 +1,16 @@
 //! Shows on a terminal how far a large input has come.
 
 use std::{
+    fs::File,
     io::{self, Read},
+    path::Path,
     time::Duration,
 };
 
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use super::output;
 
 /// Anything smaller is done before a bar could be read.
 const LARGE_BYTES: u64 = 4 << 20;
@@ -16,8 +21,25 @@ pub struct Progress {
     bar: ProgressBar,
 }
 
+/// The name of the input at `path`, and the input.
+pub fn open(path: &Path) -> anyhow::Result<(String, Progress)> {
+    if path == Path::new("-") {
+        return Ok(("standard input".to_owned(), Progress::new(io::stdin().lock(), None)));
+    }
+    let name = output::printable(&path.to_string_lossy());
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    let length = file.metadata()?.len();
+    Ok((name, Progress::new(file, Some(length))))
+}
+
+/// A bar for one pass over `length` things. It goes when it is dropped.
+pub fn bar(doing: &str, length: usize) -> ProgressBar {
+    let style = style(&format!("{doing} {{wide_bar}} {{percent}}%, {{eta}} left"));
+    ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
 impl Progress {
-    pub fn new(input: impl Read + 'static, length: Option<u64>) -> Self {
+    fn new(input: impl Read + 'static, length: Option<u64>) -> Self {
         let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
         let template =
             length.map_or("{spinner} scanning {bytes}", |_| "scanning {wide_bar} {bytes}/{total_bytes}");

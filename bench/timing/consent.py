@@ -1,0 +1,102 @@
+"""What aliases cost beside tokens, and a million subjects beside ten.
+
+The bodies and the load are those of `requests`. With `echo`, the reply is the whole masked body, so that every
+mask is restored too.
+
+Each subject has an invented name, email address and postal address, and one grant, which the recipient
+requires. Both states are made by `subject import` and `grant import`. Ten subjects are named in turn, so the
+traffic is the same and only the state differs. In the row `all named`, each request names a subject for the
+first time, which also makes the keys of a new scope.
+"""
+
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from . import proxies
+from .load import Load
+from .report import Figures, Table
+from .requests import CONNECTIONS, DISTINCT_BODIES, chat
+from .rig import Failure, Rig, Server
+from .text import Body
+from .upstream import Upstream
+
+FEW, MANY = 10, 1_000_000
+REQUIRED = 'consent = "required"\naccepts = ["address"]'
+SYLLABLES = [
+    start + vowel + end
+    for start in "bcdfghjklmnprstvwz"
+    for vowel in "aeiou"
+    for end in ("", "l", "n", "r", "s")
+]
+
+
+def aliases(rig: Rig, upstream: Upstream, size: int) -> Table:
+    table = Table(f"Aliases beside tokens, in requests of {size >> 10} KiB", {"cpu_us": 1.5})
+
+    def measure(persona: str, prefix: str) -> Figures:
+        with proxies.maskgate(rig, upstream.port, settings=f'persona = "{persona}"', prefix=prefix) as proxy:
+            return loaded(rig, proxy, upstream, bodies(size))
+
+    for prefix, suffix in (("v1", ""), ("echo", " echo")):
+        table.measure(f"token{suffix}", partial(measure, "assistant", prefix))
+        table.measure(f"alias{suffix}", partial(measure, "partner", prefix))
+        table.compare(f"alias{suffix}", f"token{suffix}")
+    return table
+
+
+def subjects(rig: Rig, upstream: Upstream, sizes: Mapping[str, int]) -> Iterator[tuple[str, Table]]:
+    folders = {FEW: rig.folder(), MANY: rig.folder()}
+    imports = Table("Importing subjects, and then a grant for each")
+    for count, folder in folders.items():
+        proxies.maskgate(rig, upstream.port, settings=REQUIRED, folder=folder)
+        for sort, rows in (("subject", people(count)), ("grant", grants(count))):
+            imports.measure(f"{count:,} {sort}s", partial(imported, rig, folder, sort, rows, count))
+    yield "imports", imports
+
+    def measure(stored: int, named: int, size: int) -> Figures:
+        with proxies.maskgate(rig, upstream.port, settings=REQUIRED, folder=folders[stored]) as proxy:
+            return loaded(rig, proxy, upstream, bodies(size), named)
+
+    for name, size in sizes.items():
+        table = Table(f"A million subjects beside ten, in requests of {size >> 10} KiB", {"cpu_us": 1.3})
+        table.measure("ten", partial(measure, FEW, FEW, size))
+        table.measure("million", partial(measure, MANY, FEW, size))
+        table.measure("million, all named", partial(measure, MANY, MANY, size))
+        table.compare("million", "ten")
+        yield f"subjects-{name}", table
+
+
+def bodies(size: int) -> list[Body]:
+    return [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)]
+
+
+def loaded(rig: Rig, proxy: Server, upstream: Upstream, sent: Sequence[Body], named: int = 0) -> Figures:
+    figures = Load(rig, "maskgate", proxy, upstream, sent, named).saturated(CONNECTIONS)
+    return {**figures, "peak_mib": proxy.peak_mib()}
+
+
+def imported(rig: Rig, folder: Path, sort: str, rows: Iterator[str], count: int) -> Figures:
+    table = "\n".join(rows)
+    start = time.monotonic()
+    command = [*proxies.maskgate_command(rig), sort, "import", "-"]
+    done = subprocess.run(command, input=table, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise Failure(done.stderr.strip())
+    return {"per_second": count / (time.monotonic() - start)}
+
+
+def people(count: int) -> Iterator[str]:
+    random = Random(0)
+    yield "subject,person,email,address"
+    for number in range(count):
+        given, family, street = ("".join(random.choices(SYLLABLES, k=length)).title() for length in (2, 3, 2))
+        yield f"s{number},{given} {family},{given}.{family}@larkpost.net,{random.randrange(1, 999)} {street} Road"
+
+
+def grants(count: int) -> Iterator[str]:
+    yield "subject,recipient,purpose,kinds"
+    yield from (f"s{number},v1,benchmark,address" for number in range(count))

@@ -1,0 +1,61 @@
+//! What operators do to subjects, grants and holds. The admin API and the commands both come here.
+
+mod grants;
+mod holds;
+mod receipt;
+mod subjects;
+
+use std::sync::Arc;
+
+use maskgate_schemas::{InvalidName, OperatorName};
+use maskgate_store::{Actor, Store};
+use maskgate_vocab::Kind;
+
+pub use self::subjects::MAX_VALUES;
+use crate::policy::Policy;
+
+pub struct Acts {
+    pub store: Store,
+    pub policy: Arc<Policy>,
+    /// Absent for a command, and on the consent page.
+    pub operator: Option<OperatorName>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ActError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    #[error(transparent)]
+    Store(#[from] maskgate_store::Error),
+}
+
+impl From<InvalidName> for ActError {
+    fn from(error: InvalidName) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl Acts {
+    pub fn actor(&self) -> Actor {
+        let Policy { digest, webhook, .. } = &*self.policy;
+        Actor {
+            operator: self.operator.clone(),
+            link: None,
+            policy: digest.clone(),
+            notifies: webhook.is_some(),
+        }
+    }
+
+    fn check_kind(&self, kind: Kind) -> Result<(), ActError> {
+        let known = || self.policy.kinds.iter().map(Kind::as_str).collect::<Vec<_>>().join(", ");
+        require(self.policy.kinds.contains(&kind), || {
+            format!("unknown kind `{kind}`; use one of: {}", known())
+        })
+    }
+}
+
+fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), ActError> {
+    if holds { Ok(()) } else { Err(ActError::Invalid(message())) }
+}

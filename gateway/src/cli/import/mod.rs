@@ -1,0 +1,105 @@
+//! `maskgate subject import` and `maskgate grant import`
+
+mod rows;
+mod table;
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::PathBuf,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use clap::Args;
+use maskgate_store::{Import as Staging, Imported};
+
+use self::rows::Rows;
+pub use self::rows::Sort;
+use super::{
+    output::{self, Style},
+    progress,
+};
+use crate::acts::Acts;
+
+const MAX_FILE_BYTES: usize = 1 << 30;
+
+#[derive(Args)]
+pub struct Import {
+    /// CSV with a header, or JSON Lines. `-` is standard input
+    file: PathBuf,
+    /// A column or field to leave out
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Import {
+    pub async fn run(self, acts: &Acts, sort: Sort) -> anyhow::Result<()> {
+        let name = output::printable(&self.file.to_string_lossy());
+        let staging = acts.store.import(acts.actor());
+        let count = match self.stage(acts, sort, &staging).await {
+            Ok(count) => staging.commit().await.map(|()| count)?,
+            Err(error) => {
+                staging.abandon().await?;
+                return Err(error.context(format!("nothing was imported from {name}")));
+            }
+        };
+        let (bar, mut total) = (progress::bar("importing", count), Imported::default());
+        while let Some(batch) = acts
+            .store
+            .apply_import()
+            .await
+            .context("the import is saved, and the next command or start will finish it")?
+        {
+            bar.inc(batch.changed + batch.unchanged + batch.skipped);
+            total += batch;
+        }
+        drop(bar);
+        let Imported { changed, unchanged, skipped } = total;
+        Ok(self.style.one(&total, format_args!("Rows that changed something: {changed}. Already there: {unchanged}. Skipped as withdrawn or erased: {skipped}"))?)
+    }
+
+    /// Returns how many rows there are.
+    async fn stage(&self, acts: &Acts, sort: Sort, staging: &Staging) -> anyhow::Result<usize> {
+        let text = self.read()?;
+        let (bar, mut rows, mut count) =
+            (progress::bar("checking", text.lines().count()), Rows::new(acts, sort, &self.ignore), 0);
+        let mut records = table::records(&text, |column| sort.is_key(column))?;
+        loop {
+            let batch = records.by_ref().take(Staging::BATCH).map(|record| {
+                let record = record?;
+                rows.read(&record)
+                    .with_context(|| format!("line {}", record.line))
+                    .map(|row| (record.line, row))
+            });
+            let (lines, batch): (Vec<_>, Vec<_>) = batch.collect::<anyhow::Result<_>>()?;
+            let Some(&last) = lines.last() else { return Ok(count) };
+            staging
+                .stage(batch)
+                .await?
+                .map_err(|index| anyhow!("line {}: a grant with this id has other terms", lines[index]))?;
+            count += lines.len();
+            bar.set_position(last);
+        }
+    }
+
+    fn read(&self) -> anyhow::Result<String> {
+        let input: Box<dyn Read> = if self.file.as_os_str() == "-" {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(&self.file)?)
+        };
+        let mut bytes = Vec::new();
+        input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() <= MAX_FILE_BYTES,
+            "it is larger than the limit of {} MiB; split it",
+            MAX_FILE_BYTES >> 20
+        );
+        let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+        let line = || text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        ensure!(!has_errors, "line {} is not UTF-8 text; save the file as CSV in UTF-8", line());
+        Ok(text.into_owned())
+    }
+}

@@ -1,0 +1,129 @@
+//! What a request carried that its reply may repeat: aliases, and values that are withheld from the agent.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use maskgate_rules::{Canonical, Decision, Filter, Known, KnownValues, Reach, TokenId, redaction};
+use maskgate_schemas::{Action, Personal};
+use maskgate_store::Entry;
+use maskgate_vocab::Kind;
+
+#[derive(Default)]
+pub struct Carried {
+    aliases: Vec<Arc<Entry>>,
+    /// The agent's own mask, for each that was translated.
+    stand_ins: HashMap<TokenId, Personal>,
+    /// The withheld values that left in clear, each with the agent's mask.
+    uncovered: Vec<(Known, Personal)>,
+    /// The store's, when the request was decided.
+    pub(super) erasure_revision: i64,
+    swaps: OnceLock<Swaps>,
+}
+
+/// What takes the place of a value in a reply.
+#[derive(Clone)]
+pub struct Swap {
+    pub with: Personal,
+    /// If it restores an alias, the form of that whole alias. If not, it hides a withheld value.
+    pub alias: Option<Canonical>,
+}
+
+pub(super) struct Swaps {
+    pub(super) filter: Filter,
+    pub(super) by_form: HashMap<Canonical, Vec<(Known, Swap)>>,
+}
+
+impl Carried {
+    pub fn of(decision: &Decision, entries: Vec<Option<Arc<Entry>>>, erasure_revision: i64) -> Self {
+        let mut carried = Self { erasure_revision, ..Self::default() };
+        for (one, entry) in decision.replacements().iter().zip(entries) {
+            if let Some(withheld) = &one.withheld {
+                carried.stand_ins.extend(entry.as_ref().map(|entry| (entry.token, withheld.mask.clone())));
+                let value = Known::masked(one.kind, withheld.value.clone());
+                carried
+                    .uncovered
+                    .extend((one.action == Action::Clear).then(|| (value, withheld.mask.clone())));
+            }
+            carried.aliases.extend(entry.filter(|entry| entry.alias.is_some()));
+        }
+        carried.aliases.sort_unstable_by_key(|entry| entry.token);
+        carried.aliases.dedup_by_key(|entry| entry.token);
+        carried
+    }
+
+    /// The agent gets back what it sent: the value, or its own mask of it.
+    pub(super) fn restored<'a>(&'a self, entry: &'a Entry) -> &'a Personal {
+        self.stand_ins.get(&entry.token).unwrap_or_else(|| entry.for_the_agent())
+    }
+
+    pub(super) fn swaps(&self) -> &Swaps {
+        self.swaps.get_or_init(|| {
+            let mut swaps =
+                Swaps { filter: Filter::with_capacity(2 * self.aliases.len()), by_form: HashMap::default() };
+            self.aliases.iter().for_each(|entry| swaps.add_alias(entry, self.restored(entry)));
+            self.add_name_parts(&mut swaps);
+            self.uncovered.iter().for_each(|(value, mask)| swaps.add_uncovered(value, mask));
+            swaps
+        })
+    }
+
+    /// A recipient that greets somebody uses one word of their name. A word of two aliases is left alone.
+    fn add_name_parts(&self, swaps: &mut Swaps) {
+        let mut parts = HashMap::<&str, Option<Swap>>::default();
+        for entry in self.aliases.iter().filter(|entry| entry.kind == "person") {
+            let (Some(alias), whole) = (&entry.alias, self.restored(entry)) else { continue };
+            for (word, real) in alias.parts(entry.value.reveal()) {
+                let swap = Swap {
+                    with: if *whole == entry.value { real.into() } else { whole.clone() },
+                    alias: Some(alias.form.clone()),
+                };
+                parts
+                    .entry(word)
+                    .and_modify(|other| _ = other.take_if(|other| other.with != swap.with))
+                    .or_insert(Some(swap));
+            }
+        }
+        let kind = self.aliases.iter().map(|entry| entry.kind).find(|kind| *kind == "person");
+        for ((word, swap), kind) in parts.into_iter().filter_map(|(word, swap)| Some((word, swap?)).zip(kind))
+        {
+            swaps.add(Canonical::of(word), kind, word, swap);
+        }
+    }
+}
+
+impl Swaps {
+    fn add_alias(&mut self, entry: &Entry, restored: &Personal) {
+        if let Some(alias) = &entry.alias {
+            self.add(
+                alias.form.clone(),
+                entry.kind,
+                alias.text.reveal(),
+                Swap { with: restored.clone(), alias: Some(alias.form.clone()) },
+            );
+        }
+    }
+
+    /// The recipient may repeat the value in another form, or only a part of it.
+    fn add_uncovered(&mut self, Known { kind, value, .. }: &Known, mask: &Personal) {
+        for form in Canonical::forms(*kind, value.reveal()) {
+            self.add(form, *kind, value.reveal(), Swap { with: mask.clone(), alias: None });
+        }
+        for part in KnownValues::parts_of(*kind, value.reveal()) {
+            let form = Canonical::of(part);
+            // Words such as `Street` say nothing.
+            if *kind == "person"
+                || form.reach() == Reach::Everywhere
+                || (part.len() > 3 && part.contains(char::is_numeric))
+            {
+                self.add(form, *kind, part, Swap { with: redaction(*kind).as_str().into(), alias: None });
+            }
+        }
+    }
+
+    fn add(&mut self, form: Canonical, kind: Kind, sought: &str, swap: Swap) {
+        if form.reach() != Reach::Nowhere {
+            self.filter.insert(&form);
+            self.by_form.entry(form).or_default().push((Known::masked(kind, sought.into()), swap));
+        }
+    }
+}

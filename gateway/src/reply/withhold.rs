@@ -1,0 +1,64 @@
+//! Masks a source's reply. The masks are the agent's own, and are on disk with a record before it has them.
+
+use jiff::Timestamp;
+use maskgate_rules::{Blocked, Persona};
+use maskgate_schemas::{Action, Record, Verdict};
+use maskgate_store::{Attempt, Minting};
+
+use super::{
+    Restorer,
+    screen::{Gathered, Returns},
+    swaps::Swapped,
+};
+use crate::{
+    exchange::{Admitted, Refusal},
+    pieces::Patch,
+};
+
+pub(super) async fn mask(
+    restorer: &Restorer,
+    persona: &Persona,
+    returns: Returns,
+    gathered: Gathered,
+    swapped: &Swapped,
+    now: Timestamp,
+) -> Result<Vec<Patch>, Refusal> {
+    let snapshot = restorer.gateway.store.fresh_snapshot().await?;
+    let admitted = Admitted::uncovering_nothing(&snapshot, &restorer.scope, now).await?;
+    let mut findings =
+        admitted.findings(&snapshot, restorer.policy.rules.inspect(gathered.texts), now).await?;
+    let restored = swapped.patches.iter().filter(|(_, restores)| *restores);
+    findings.drop_covered(&restored.map(|(patch, _)| patch.range.clone()).collect::<Vec<_>>());
+
+    // A mask in a session's cookie would never be translated back.
+    let secrets =
+        restorer.policy.kinds.iter().filter(|&&kind| kind == "secret" && returns == Returns::Uninspected);
+    let persona = persona.extended(secrets.map(|&kind| (kind, Action::Clear)));
+    let blocked =
+        |Blocked { kind, .. }| Refusal::BlockedReply { recipient: restorer.recipient.name().clone(), kind };
+    let mut decision = findings.decide(&persona, &admitted.permit).map_err(blocked)?;
+    if decision.tallies().is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let own = snapshot.scope(&restorer.scope.for_replies()).await?;
+    let minting = Minting {
+        scope: &own,
+        alias_scope: Some(&own),
+        spelt: &swapped.spelt,
+        numbers: &gathered.numbers,
+        now,
+    };
+    let mut minted = snapshot.mint(&minting, &mut decision).await?;
+    minted.tie(&own, &admitted.scope);
+    let record = Record {
+        conversation: admitted.scope.conversation().cloned(),
+        findings: decision.tallies().to_vec(),
+        subject: admitted.scope.subject().cloned(),
+        uninspected: gathered.uninspected,
+        verdict: Some(Verdict::Forwarded),
+        ..restorer.record.clone()
+    };
+    snapshot.attest(record, Some(&admitted.scope), minted.pending, Attempt::Again).await?;
+    Ok(Patch::all(&decision, &minted.entries))
+}

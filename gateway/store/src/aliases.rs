@@ -1,0 +1,186 @@
+//! Chooses aliases that are free, and finds the values behind them again.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use maskgate_rules::{Alias, Canonical, Decision, Face, Filter, Lookout, Replacement};
+use maskgate_schemas::{Action, Pseudonym};
+use maskgate_vocab::Kind;
+use rusqlite::Connection;
+
+use crate::{
+    Entry, Error, Scope, Snapshot,
+    crypto::{Digest, Keys},
+    database::Queries,
+    known,
+    minting::{Minter, ToMask},
+    parties::Party,
+    subjects,
+};
+
+/// What choosing a new alias needs to know of the exchange.
+struct Chooser<'a> {
+    snapshot: &'a Snapshot<'a>,
+    scope: &'a Scope,
+    real: HashSet<Canonical>,
+    faces: HashMap<Pseudonym, Face>,
+    /// Whose name has each word. The named subject comes first.
+    owners_by_word: HashMap<Canonical, Pseudonym>,
+    /// The new aliases, each with the form of its value.
+    chosen: HashMap<Canonical, Vec<(Alias, Canonical)>>,
+}
+
+/// The entry of each replacement that gets an alias.
+pub(crate) fn assign(minter: &mut Minter<'_>, decision: &Decision) -> Result<Vec<Option<Arc<Entry>>>, Error> {
+    let mut entries = vec![None; decision.replacements().len()];
+    let Some(scope) = minter.minting.alias_scope else { return Ok(entries) };
+    let (snapshot, mut chooser) = (minter.snapshot, None);
+    for (entry, one) in
+        entries.iter_mut().zip(decision.replacements()).filter(|(_, one)| one.action == Action::Alias)
+    {
+        *entry = minter.entry(scope, &minter.to_mask(decision, one), |value| {
+            let ready = chooser.take().map_or_else(|| Chooser::new(snapshot, scope, decision), Ok)?;
+            chooser.insert(ready).choose(value, one)
+        })?;
+    }
+    // An alias that the text already has would stand for two things in the reply.
+    let new = chooser.map(|chooser| chooser.in_text(decision)).unwrap_or_default();
+    let withheld: Vec<_> = decision
+        .replacements()
+        .iter()
+        .filter_map(|one| Some(Canonical::of(one.withheld.as_ref()?.value.reveal())))
+        .collect();
+    let real: HashSet<_> = minter.minting.spelt.iter().chain(&new).chain(&withheld).collect();
+    let is_real = |entry: &Entry| entry.alias.as_ref().is_some_and(|alias| real.contains(&alias.form));
+    minter.rows.retain(|row| !is_real(&row.entry));
+    entries.iter_mut().for_each(|entry| _ = entry.take_if(|entry| is_real(entry)));
+    Ok(entries)
+}
+
+impl Snapshot<'_> {
+    /// For each of `forms`, the entries of `scope` whose alias has that form.
+    pub async fn aliased(&self, scope: &Scope, forms: &[Canonical]) -> Result<Vec<Vec<Entry>>, Error> {
+        self.read(|connection, keys| {
+            forms.iter().map(|form| holders(connection, keys, digest(keys, scope, form))).collect()
+        })
+    }
+}
+
+impl<'a> Chooser<'a> {
+    fn new(snapshot: &'a Snapshot<'a>, scope: &'a Scope, decision: &Decision) -> Result<Self, Error> {
+        let real = decision.replacements().iter().map(|one| Canonical::of(decision.value(one))).collect();
+        let (mut faces, mut owners_by_word) = (HashMap::default(), HashMap::default());
+        for owner in scope
+            .subject()
+            .into_iter()
+            .chain(decision.tallies().iter().filter_map(|tally| tally.owner.as_ref()))
+        {
+            if !faces.contains_key(owner) {
+                let face = snapshot.read(|connection, keys| face(connection, keys, owner))?;
+                for word in face.names.iter().flat_map(|name| Face::words(name.reveal())) {
+                    owners_by_word.entry(word).or_insert_with(|| owner.clone());
+                }
+                faces.insert(owner.clone(), face);
+            }
+        }
+        Ok(Self { snapshot, scope, real, faces, owners_by_word, chosen: HashMap::default() })
+    }
+
+    fn choose(&mut self, value: &ToMask<'_>, replacement: &Replacement) -> Result<Option<Alias>, Error> {
+        let owner = replacement.owner.as_ref().or_else(|| self.owner_of_words(value.kind, value.value));
+        let (face, form) = (owner.and_then(|owner| self.faces.get(owner)), Canonical::of(value.value));
+        // The agent's masks are translated wherever it writes them, so they must not pass for anything else.
+        let is_usable = |alias: &Alias| {
+            !self.real.contains(&alias.form) && (alias.is_distinctive() || !self.scope.is_agents)
+        };
+        let mut found = None;
+        for alias in self.scope.mask_key.aliases(value.kind, value.value, face).filter(is_usable) {
+            let is_taken = self
+                .chosen
+                .get(&alias.form)
+                .into_iter()
+                .flatten()
+                .any(|other| clash((&other.0, &other.1), (&alias, &form)));
+            if !is_taken
+                && self
+                    .snapshot
+                    .read(|connection, keys| is_free(connection, keys, self.scope, &alias, &form))?
+            {
+                found = Some(alias);
+                break;
+            }
+        }
+        Ok(found
+            .inspect(|alias| self.chosen.entry(alias.form.clone()).or_default().push((alias.clone(), form))))
+    }
+
+    /// A name all of whose words are one subject's is a part of their name.
+    fn owner_of_words(&self, kind: Kind, name: &str) -> Option<&Pseudonym> {
+        let words = Face::words(name).filter(|word| kind == "person" && word.as_bytes().len() > 1);
+        let mut owners = words.map(|word| self.owners_by_word.get(&word));
+        owners.next()?.filter(|first| owners.all(|other| other == Some(first)))
+    }
+
+    /// The forms in the text that may be new aliases.
+    fn in_text(self, decision: &Decision) -> Vec<Canonical> {
+        let filter = Filter::with_capacity(self.chosen.len());
+        self.chosen.keys().for_each(|form| filter.insert(form));
+        Lookout::new(decision.texts(), &[&filter]).forms().to_vec()
+    }
+}
+
+/// Whether `alias` can stand for a value of this `form`.
+pub(crate) fn is_free(
+    connection: &Connection,
+    keys: &Keys,
+    scope: &Scope,
+    alias: &Alias,
+    form: &Canonical,
+) -> Result<bool, Error> {
+    let digest = digest(keys, scope, &alias.form);
+    let is_retired = connection.one("SELECT 1 FROM retired WHERE alias = ?", [digest], |_| Ok(()))?.is_some();
+    // Some ranges are small, and two recipients with one alias for a value could join their records on it.
+    let elsewhere = "SELECT 1 FROM entries JOIN scopes ON scopes.id = scope WHERE pairing = ? AND (recipient, is_agents) <> (?, ?)";
+    let is_joinable = connection
+        .one(elsewhere, (pairing(keys, alias, form), scope.recipient.as_str(), scope.is_agents), |_| Ok(()))?
+        .is_some();
+    let is_in_the_way = |entry: &Entry| {
+        entry
+            .alias
+            .as_ref()
+            .is_some_and(|other| clash((other, &Canonical::of(entry.value.reveal())), (alias, form)))
+    };
+    Ok(!is_retired && !is_joinable && !holders(connection, keys, digest)?.iter().any(is_in_the_way))
+}
+
+/// Two spellings of one value may have two spellings of one alias, and nothing else may share its form.
+fn clash(one: (&Alias, &Canonical), other: (&Alias, &Canonical)) -> bool {
+    one.0 == other.0 || one.1 != other.1
+}
+
+/// All of an agent's own masks must differ, whichever source they came from.
+pub(crate) fn digest(keys: &Keys, scope: &Scope, form: &Canonical) -> Digest {
+    match scope.is_agents {
+        true => agents_digest(keys, scope, form),
+        false => keys.digest(&[b"alias", &scope.id.to_be_bytes(), form.as_bytes()]),
+    }
+}
+
+pub(crate) fn agents_digest(keys: &Keys, scope: &Scope, form: &Canonical) -> Digest {
+    keys.digest(&[b"agent's alias", scope.agent.as_str().as_bytes(), form.as_bytes()])
+}
+
+pub(crate) fn pairing(keys: &Keys, alias: &Alias, form: &Canonical) -> Digest {
+    keys.digest(&[b"pairing", alias.form.as_bytes(), form.as_bytes()])
+}
+
+fn holders(connection: &Connection, keys: &Keys, digest: Digest) -> Result<Vec<Entry>, Error> {
+    connection.all(&known::entries_where("alias = ?"), [digest], |row| known::entry(row, keys))
+}
+
+fn face(connection: &Connection, keys: &Keys, owner: &Pseudonym) -> Result<Face, Error> {
+    let party = Party::named(connection, keys, owner)?.ok_or(Error::Stale)?;
+    let profile = subjects::find(connection, keys, party.digest)?.map(|(_, profile)| profile);
+    let names = profile.into_iter().flat_map(|profile| profile.values).find(|(kind, _)| *kind == "person");
+    Ok(Face { owner: owner.clone(), names: names.map(|(_, names)| names).unwrap_or_default() })
+}

@@ -1,0 +1,206 @@
+//! Holds: opening one for an exchange that needs a subject's consent, and deciding it.
+
+use jiff::{SignedDuration, Timestamp};
+use maskgate_schemas::{
+    Ask, Event, GrantTerms, Hold, HoldState, Listing, News, Notice, Page, Record, RefusalCode, RoleName,
+    Verdict,
+};
+use rusqlite::{Connection, Row};
+use uuid::Uuid;
+
+use crate::{
+    Actor, Attempt, Attested, Error, NewGrant, Snapshot, Store,
+    crypto::Keys,
+    database::Queries,
+    grants, notifications, page,
+    parties::{Party, Sort},
+    writer::Transaction,
+};
+
+const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+pub enum Ruling {
+    Approve { granted_by: RoleName, notice: Notice },
+    Deny,
+}
+
+impl Snapshot<'_> {
+    /// Syncs the record of a refused exchange with the hold that it waits on, which is opened unless the
+    /// subject has been asked the same already.
+    pub async fn attest_hold(
+        &self,
+        mut record: Record,
+        ask: Ask,
+        notifies: bool,
+        attempt: Attempt,
+    ) -> Result<(Attested, Hold), Error> {
+        let subject = Sort::Subject.digest(self.keys(), &ask.subject);
+        let check = self.check(Some(subject));
+        self.store
+            .write(move |tx| {
+                check(tx, attempt)?;
+                let keys = &tx.shared.keys;
+                let party = Party::find(tx, keys, subject)?.ok_or(Error::Stale)?;
+                let is_same = |hold: &Hold| {
+                    matches!(hold.state, HoldState::Open | HoldState::Denied) && includes(&hold.ask, &ask)
+                };
+                let hold = match of_subject(tx, keys, &party)?.into_iter().find(is_same) {
+                    Some(hold) => hold,
+                    None => open(tx, &party, ask, notifies)?,
+                };
+                record.hold = Some(hold.id);
+                if hold.state == HoldState::Denied {
+                    (record.verdict, record.refusal) =
+                        (Some(Verdict::Refused), Some(RefusalCode::ConsentRequired));
+                }
+                Ok((tx.append(record)?, hold))
+            })
+            .await
+    }
+}
+
+impl Store {
+    pub async fn hold(&self, id: Uuid) -> Result<Option<Hold>, Error> {
+        self.browse(move |connection, keys| Ok(find(connection, keys, id)?.map(|(_, hold)| hold))).await
+    }
+
+    /// The open holds, oldest first.
+    pub async fn holds(&self, Page { after, limit }: Page) -> Result<Listing<Hold>, Error> {
+        let after =
+            after.as_deref().map(Uuid::parse_str).transpose().map_err(|_| Error::Cursor)?.unwrap_or_default();
+        self.browse(move |connection, keys| {
+            let mut statement =
+                connection.prepare(&select("state = 'open' AND id > ? AND expires > ? ORDER BY id"))?;
+            let holds = statement
+                .query_and_then((after.as_bytes(), Timestamp::now().as_second()), |row| {
+                    Ok(from_row(row, keys)?.1)
+                })?;
+            page(holds, limit, |hold: &Hold| hold.id.to_string())
+        })
+        .await
+    }
+
+    /// Returns `None` if there is no such hold.
+    pub async fn decide(&self, id: Uuid, ruling: Ruling, actor: Actor) -> Result<Option<Hold>, Error> {
+        self.write(move |tx| decide(tx, id, ruling, &actor)).await
+    }
+}
+
+pub(crate) fn decide(
+    tx: &mut Transaction<'_>,
+    id: Uuid,
+    ruling: Ruling,
+    actor: &Actor,
+) -> Result<Option<Hold>, Error> {
+    let Some((party, hold)) = find(tx, &tx.shared.keys, id)? else { return Ok(None) };
+    match (hold.state, ruling) {
+        (HoldState::Open, Ruling::Approve { granted_by, notice }) => {
+            let (Ask { subject, recipient, purpose, kinds, days, .. }, granted_at) =
+                (hold.ask, Timestamp::now());
+            let terms = GrantTerms {
+                expires_at: Some(granted_at + SignedDuration::from_hours(24 * i64::from(days))),
+                granted_at,
+                granted_by,
+                id: Uuid::now_v7().to_string().parse().map_err(|_| Error::Damaged)?,
+                kinds,
+                purpose,
+                recipient: Some(recipient),
+                role: None,
+            };
+            grants::give(
+                tx,
+                NewGrant { subject, terms, notice, is_dated: false, withdrawn_at: None },
+                actor,
+            )?;
+        }
+        (HoldState::Open, Ruling::Deny) => {
+            close(tx, &party, Hold { state: HoldState::Denied, ..hold }, actor)?
+        }
+        (HoldState::Approved, Ruling::Approve { .. }) | (HoldState::Denied, Ruling::Deny) => {}
+        (state, _) => return Err(Error::Decided(state)),
+    }
+    Ok(find(tx, &tx.shared.keys, id)?.map(|(_, hold)| hold))
+}
+
+/// Approves the open holds that ask for no more than `terms` allow, however those were granted.
+pub(crate) fn approve_covered(
+    tx: &Transaction<'_>,
+    party: &Party,
+    terms: &GrantTerms,
+    actor: &Actor,
+) -> Result<(), Error> {
+    let is_covered = |Hold { state, ask, .. }: &Hold| {
+        *state == HoldState::Open
+            && terms.is_live(Timestamp::now())
+            && terms.reaches(&ask.recipient, ask.role.as_ref())
+            && terms.purpose == ask.purpose
+            && ask.kinds.iter().all(|kind| terms.kinds.contains(kind))
+    };
+    let mut covered = of_subject(tx, &tx.shared.keys, party)?.into_iter().filter(is_covered);
+    covered.try_for_each(|hold| {
+        close(tx, party, Hold { state: HoldState::Approved, grant: Some(terms.id.clone()), ..hold }, actor)
+    })
+}
+
+pub(crate) fn of_subject(connection: &Connection, keys: &Keys, party: &Party) -> Result<Vec<Hold>, Error> {
+    connection.all(&select("subject = ? ORDER BY id"), [party.digest], |row| Ok(from_row(row, keys)?.1))
+}
+
+pub(crate) fn find(connection: &Connection, keys: &Keys, id: Uuid) -> Result<Option<(Party, Hold)>, Error> {
+    connection.one(&select("id = ?"), [id.as_bytes()], |row| from_row(row, keys))
+}
+
+fn includes(asked: &Ask, new: &Ask) -> bool {
+    asked.recipient == new.recipient
+        && asked.purpose == new.purpose
+        && new.kinds.iter().all(|kind| asked.kinds.contains(kind))
+}
+
+fn open(tx: &Transaction<'_>, party: &Party, ask: Ask, notifies: bool) -> Result<Hold, Error> {
+    let opened_at = Timestamp::now();
+    let hold = Hold {
+        id: Uuid::now_v7(),
+        state: HoldState::Open,
+        ask,
+        opened_at,
+        expires_at: opened_at + LIFETIME,
+        grant: None,
+    };
+    save(tx, party, &hold)?;
+    notifications::queue(tx, party, notifies.then(|| News::HoldOpened(hold.clone())))?;
+    Ok(hold)
+}
+
+fn close(tx: &Transaction<'_>, party: &Party, mut hold: Hold, actor: &Actor) -> Result<(), Error> {
+    let (event, news): (_, fn(Hold) -> News) = match hold.state {
+        HoldState::Approved => (Event::HoldApprove, News::HoldApproved),
+        _ => (Event::HoldDeny, News::HoldDenied),
+    };
+    hold.expires_at = Timestamp::now() + LIFETIME;
+    save(tx, party, &hold)?;
+    tx.append(Record {
+        subject: Some(party.pseudonym.clone()),
+        hold: Some(hold.id),
+        recipient: Some(hold.ask.recipient.clone()),
+        purpose: Some(hold.ask.purpose.clone()),
+        ..actor.record(event)
+    })?;
+    notifications::queue(tx, party, actor.notifies.then(|| news(hold)))
+}
+
+fn save(tx: &Transaction<'_>, party: &Party, hold: &Hold) -> Result<(), Error> {
+    let (id, sealed) = (hold.id.as_bytes(), party.seal_key()?.seal_json(hold.id.as_bytes(), hold)?);
+    let row = (id, party.digest, hold.state.as_str(), hold.expires_at.as_second(), sealed);
+    tx.run("INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?, ?)", row).map(drop)
+}
+
+fn select(condition: &str) -> String {
+    format!("{} WHERE {condition}", Party::with_rows_of("holds", "id"))
+}
+
+/// A denial stands only until it expires, and then the subject may be asked again.
+fn from_row(row: &Row<'_>, keys: &Keys) -> Result<(Party, Hold), Error> {
+    let (party, hold): (_, Hold) = Party::open_row(row, keys)?;
+    let has_expired = hold.state != HoldState::Approved && hold.expires_at <= Timestamp::now();
+    Ok((party, Hold { state: if has_expired { HoldState::Expired } else { hold.state }, ..hold }))
+}

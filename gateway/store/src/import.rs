@@ -1,0 +1,235 @@
+//! Imports subjects and grants, all or nothing.
+//!
+//! One transaction for a million rows would keep every exchange waiting. So the rows are staged in batches,
+//! one small transaction marks them ready, and they are then applied in batches. A crash before the mark
+//! leaves nothing but staged rows, which are swept. After it, the next process to open the state goes on.
+
+use std::{ops::AddAssign, time::Duration};
+
+use jiff::Timestamp;
+use maskgate_schemas::{GrantTerms, Personal};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{
+    Actor, Error, GrantOutcome, NewGrant, Store,
+    database::{Queries, bytes},
+    erasure::{erased_at, subject_grave, value_grave},
+    grants,
+    parties::{Party, Sort},
+    subjects::{self, Values},
+    writer::Transaction,
+};
+
+/// Lets another process's writer in between two batches.
+const PAUSE: Duration = Duration::from_millis(2);
+
+#[derive(Serialize, Deserialize)]
+pub enum ImportRow {
+    /// Values to add to a subject's.
+    Subject(Personal, Values),
+    Grant {
+        new: Box<NewGrant>,
+        /// If not, it gets an id that follows from its terms.
+        has_id: bool,
+    },
+}
+
+pub struct Import {
+    store: Store,
+    id: Uuid,
+    actor: Actor,
+}
+
+/// How many rows had each outcome.
+#[derive(Default, Serialize)]
+pub struct Imported {
+    pub changed: u64,
+    pub unchanged: u64,
+    /// They would have revived what was withdrawn or erased.
+    pub skipped: u64,
+}
+
+enum Outcome {
+    Changed,
+    Unchanged,
+    Skipped,
+}
+
+impl AddAssign for Imported {
+    fn add_assign(&mut self, more: Self) {
+        self.changed += more.changed;
+        self.unchanged += more.unchanged;
+        self.skipped += more.skipped;
+    }
+}
+
+impl Store {
+    pub fn import(&self, actor: Actor) -> Import {
+        Import { store: self.clone(), id: Uuid::now_v7(), actor }
+    }
+
+    /// Applies one batch of an import that is ready, if there is one.
+    pub async fn apply_import(&self) -> Result<Option<Imported>, Error> {
+        const FIRST: &str = "SELECT id FROM imports WHERE ready ORDER BY id LIMIT 1";
+        if self.browse(|connection, _| connection.one(FIRST, [], |_| Ok(()))).await?.is_none() {
+            return Ok(None);
+        }
+        tokio::time::sleep(PAUSE).await;
+        self.write(|tx| {
+            let sql = format!("DELETE FROM imports WHERE id = ({FIRST}) RETURNING import, sealed");
+            let batch =
+                tx.one(&sql, [], |row| tx.shared.keys.master.open_json(bytes(row, 0)?, bytes(row, 1)?))?;
+            batch.map(|(actor, rows)| apply(tx, rows, &actor)).transpose()
+        })
+        .await
+    }
+}
+
+impl Import {
+    /// The most rows to stage at once.
+    pub const BATCH: usize = 1000;
+
+    /// Fails with the index of a row whose grant's id is taken by another grant.
+    pub async fn stage(&self, rows: Vec<ImportRow>) -> Result<Result<(), usize>, Error> {
+        let (id, actor) = (self.id, self.actor.clone());
+        self.store
+            .write(move |tx| {
+                for (index, row) in rows.iter().enumerate() {
+                    if let ImportRow::Grant { new, has_id: true, .. } = row
+                        && grants::find(tx, &tx.shared.keys, &new.terms.id)?
+                            .is_some_and(|(_, earlier)| !new.repeats(&earlier))
+                    {
+                        return Ok(Err(index));
+                    }
+                }
+                let row = (
+                    id.as_bytes(),
+                    Timestamp::now().as_second(),
+                    tx.shared.keys.master.seal_json(id.as_bytes(), &(actor, rows))?,
+                );
+                tx.run("INSERT INTO imports (import, staged, sealed) VALUES (?, ?, ?)", row).map(|_| Ok(()))
+            })
+            .await
+    }
+
+    /// From here on the import happens, whatever becomes of this process.
+    pub async fn commit(self) -> Result<(), Error> {
+        self.finish("UPDATE imports SET ready = TRUE WHERE import = ?").await
+    }
+
+    pub async fn abandon(self) -> Result<(), Error> {
+        self.finish("DELETE FROM imports WHERE import = ?").await
+    }
+
+    async fn finish(self, sql: &'static str) -> Result<(), Error> {
+        let id = self.id;
+        self.store.write(move |tx| tx.run(sql, [id.as_bytes()]).map(drop)).await
+    }
+}
+
+fn apply(tx: &mut Transaction<'_>, rows: Vec<ImportRow>, actor: &Actor) -> Result<Imported, Error> {
+    let mut imported = Imported::default();
+    for row in rows {
+        let outcome = match row {
+            ImportRow::Subject(id, values) => add_values(tx, &id, values, actor)?,
+            ImportRow::Grant { new, has_id } => add_grant(tx, *new, has_id, actor)?,
+        };
+        match outcome {
+            Outcome::Changed => imported.changed += 1,
+            Outcome::Unchanged => imported.unchanged += 1,
+            Outcome::Skipped => imported.skipped += 1,
+        }
+    }
+    Ok(imported)
+}
+
+/// A value that was replaced or erased since the file was written stays so.
+fn add_values(
+    tx: &mut Transaction<'_>,
+    id: &Personal,
+    added: Values,
+    actor: &Actor,
+) -> Result<Outcome, Error> {
+    let keys = &tx.shared.keys;
+    if erased_at(tx, subject_grave(keys, id))?.is_some() {
+        return Ok(Outcome::Skipped);
+    }
+    let is_registered = subjects::find(tx, keys, Sort::Subject.digest(keys, id))?.is_some();
+    let (party, mut profile) = subjects::find_or_create(tx, id)?;
+    let mut values = profile.values.clone();
+    for (kind, value) in
+        added.into_iter().flat_map(|(kind, values)| values.into_iter().map(move |value| (kind, value)))
+    {
+        let is_new = [&values, &profile.former_values]
+            .iter()
+            .all(|own| !own.get(&kind).is_some_and(|own| own.contains(&value)));
+        if is_new && erased_at(tx, value_grave(keys, &value))?.is_none() {
+            values.entry(kind).or_default().push(value);
+        }
+    }
+    if values == profile.values && is_registered {
+        return Ok(Outcome::Unchanged);
+    }
+    profile.register(tx, &party, values, actor).map(|()| Outcome::Changed)
+}
+
+fn add_grant(
+    tx: &mut Transaction<'_>,
+    mut new: NewGrant,
+    has_id: bool,
+    actor: &Actor,
+) -> Result<Outcome, Error> {
+    // A grant without a date may be from any time before.
+    let since = if new.is_dated { new.terms.granted_at } else { Timestamp::MIN };
+    let is_erased =
+        erased_at(tx, subject_grave(&tx.shared.keys, &new.subject))?.is_some_and(|time| since <= time);
+    if is_erased || grants::was_erased(tx, &new.terms.id)? {
+        return Ok(Outcome::Skipped);
+    }
+    let (party, _) = subjects::find_or_create(tx, &new.subject)?;
+    if !has_id {
+        let terms = GrantTerms {
+            granted_at: since,
+            id: "imported".parse().map_err(|_| Error::Damaged)?,
+            ..new.terms.clone()
+        };
+        let digest = party.salt().sign(&serde_json::to_vec(&(terms, &new.notice))?);
+        new.terms.id = hex::encode(&digest[..16]).parse().map_err(|_| Error::Damaged)?;
+    }
+    let withdrawn_at = new.withdrawn_at;
+    let is_known = grants::find(tx, &tx.shared.keys, &new.terms.id)?.is_some();
+    if !is_known && withdrawn_at.is_none() && is_withdrawn(tx, &party, &new, since)? {
+        return Ok(Outcome::Skipped);
+    }
+    match grants::give(tx, new, actor) {
+        Ok(GrantOutcome::Given(_)) => Ok(Outcome::Changed),
+        Ok(GrantOutcome::Repeated(mut grant)) => {
+            match withdrawn_at.filter(|_| grant.withdrawn_at.is_none()) {
+                Some(time) => grants::end(tx, &party, &mut grant, time, actor).map(|()| Outcome::Changed),
+                None => Ok(Outcome::Unchanged),
+            }
+        }
+        // The id was taken after the row was staged.
+        Err(Error::Conflict) => Ok(Outcome::Skipped),
+        Err(error) => Err(error),
+    }
+}
+
+/// Whether the subject has withdrawn this consent since, under whichever id.
+fn is_withdrawn(
+    tx: &Transaction<'_>,
+    party: &Party,
+    new: &NewGrant,
+    since: Timestamp,
+) -> Result<bool, Error> {
+    let is_same = |terms: &GrantTerms| {
+        (&terms.recipient, &terms.role, &terms.purpose)
+            == (&new.terms.recipient, &new.terms.role, &new.terms.purpose)
+    };
+    let earlier = grants::of_subject(tx, party, &new.subject)?;
+    Ok(earlier
+        .iter()
+        .any(|grant| is_same(&grant.terms) && grant.withdrawn_at.is_some_and(|time| since <= time))
+        || grants::withdrawn_since(tx, party, &new.terms, since)?.is_some())
+}

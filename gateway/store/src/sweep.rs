@@ -1,0 +1,40 @@
+//! Deletes what has outlived its use.
+
+use jiff::Timestamp;
+
+use crate::{
+    Error, Store,
+    database::Queries,
+    vault::{DAY_SECONDS, LIFETIME_DAYS, oldest_live_day},
+};
+
+/// How many ids one transaction covers, so that exchanges get turns in between.
+const STEP: i64 = 10_000;
+
+impl Store {
+    /// Returns how many vault entries were deleted.
+    pub async fn sweep(&self, now: Timestamp) -> Result<usize, Error> {
+        let (mut swept, mut from) = (0, 0);
+        let next = |from: i64| {
+            let sql = "SELECT id FROM entries WHERE id >= ? AND used < ? ORDER BY id";
+            self.browse(move |connection, _| {
+                connection.one(sql, (from, oldest_live_day(now)), |row| Ok(row.get::<_, i64>(0)?))
+            })
+        };
+        while let Some(first) = next(from).await? {
+            from = first + STEP;
+            let sql = "DELETE FROM entries WHERE id >= ? AND id < ? AND used < ?";
+            swept += self.write(move |tx| tx.run(sql, (first, from, oldest_live_day(now)))).await?;
+        }
+        for (sql, bound) in [
+            ("DELETE FROM issued WHERE used < ?", oldest_live_day(now)),
+            ("DELETE FROM ties WHERE ? AND entry NOT IN (SELECT id FROM entries)", i64::from(swept > 0)),
+            ("DELETE FROM links WHERE expires < ?", now.as_second()),
+            ("DELETE FROM holds WHERE expires < ?", now.as_second() - LIFETIME_DAYS * DAY_SECONDS),
+            ("DELETE FROM imports WHERE NOT ready AND staged < ?", now.as_second() - DAY_SECONDS),
+        ] {
+            self.write(move |tx| tx.run(sql, [bound])).await?;
+        }
+        Ok(swept)
+    }
+}

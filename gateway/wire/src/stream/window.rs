@@ -1,0 +1,295 @@
+//! Keeps each event back until all the text that it has a piece of is judged.
+//!
+//! A token announces itself, so [`super::channels`] can hold back its start alone. A value can start at any
+//! word, and moving that much text between events would mix up records. Here no text moves: events wait.
+//! Two walks of the same units show the same pieces, whatever the edits.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use super::{
+    Cautious, Strictness,
+    channels::MAX_CHANNELS,
+    deltas,
+    event::Event,
+    framer::{MESSAGE_END, Unit},
+    lane::{Address, Lane},
+    survey::{Field, Name, Survey},
+};
+use crate::{
+    Edit, Error, Format, Place, Role, Visitor, Walk,
+    escaping::Escaping,
+    formats::{
+        carriers,
+        json::{self, JsonString},
+    },
+    marks::Part,
+    splice,
+};
+
+/// With more events waiting, text is judged as far as it has come.
+const MAX_WAITING: usize = 1 << 14;
+
+#[derive(Clone)]
+pub(super) struct Window {
+    strictness: Strictness,
+    waiting: VecDeque<Waiting>,
+    /// How many units have gone out.
+    released: usize,
+    lanes: Vec<Lane>,
+    /// What is held of a stream of text that has no events.
+    text: String,
+    /// Whether guesses have waited long enough to be taken as whole.
+    pub(super) is_impatient: bool,
+}
+
+#[derive(Clone)]
+struct Waiting {
+    unit: Unit,
+    bytes: Arc<[u8]>,
+    deltas: Vec<Delta>,
+}
+
+#[derive(Clone, Default)]
+struct Delta {
+    edits: Vec<Edit>,
+    /// Whether it may be whole, and so is read by itself too.
+    is_read_alone: bool,
+}
+
+/// Puts the edits of an event's deltas in their places, and hands all other text to the visitor.
+struct Editor<'a> {
+    visitor: &'a mut dyn Visitor,
+    deltas: std::vec::IntoIter<Delta>,
+    max_depth: usize,
+    failure: Option<Error>,
+}
+
+struct Idle;
+
+impl Window {
+    pub(super) fn new(strictness: Strictness) -> Self {
+        Self {
+            strictness,
+            waiting: VecDeque::new(),
+            released: 0,
+            lanes: Vec::new(),
+            text: String::new(),
+            is_impatient: false,
+        }
+    }
+
+    pub(super) fn holds_a_guess(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.name.is_guess() && lane.first_waiting().is_some())
+    }
+
+    /// Returns the bytes that can go on.
+    pub(super) fn advance<'u>(
+        &mut self,
+        walk: &mut Walk<'_>,
+        units: impl Iterator<Item = (Unit, &'u [u8])>,
+        content_type: &str,
+    ) -> Result<Vec<u8>, Error> {
+        let mut output = Vec::new();
+        for (unit, bytes) in units {
+            if let Unit::Text { is_last, is_loose } = unit {
+                self.release(walk, content_type, &mut output)?;
+                self.take_text(walk, Format::of(content_type), bytes, is_last, is_loose, &mut output)?;
+            } else {
+                self.take(walk, unit, bytes);
+            }
+        }
+        let (is_impatient, is_full) =
+            (std::mem::take(&mut self.is_impatient), self.waiting.len() > MAX_WAITING);
+        self.end_lanes(walk.visitor, |lane| is_full || (is_impatient && lane.name.is_guess()));
+        let (waiting, released) = (&mut self.waiting, self.released);
+        for lane in self.lanes.iter_mut().filter(|lane| lane.first_waiting().is_some()) {
+            lane.judge(walk.visitor, false, |address, edit| {
+                delta(waiting, released, address).edits.push(edit)
+            });
+        }
+        self.release(walk, content_type, &mut output).map(|()| output)
+    }
+
+    fn take(&mut self, walk: &mut Walk<'_>, unit: Unit, bytes: &[u8]) {
+        self.waiting.push_back(Waiting { unit, bytes: bytes.into(), deltas: Vec::new() });
+        let survey = match (unit, str::from_utf8(bytes)) {
+            (Unit::Between { closes: false }, _) => return,
+            (Unit::Event(frame), Ok(raw)) => {
+                Some(Event::new(frame, raw)).filter(|event| event.data() != Some("[DONE]")).and_then(
+                    |event| Survey::of(&mut Walk::new(&mut Idle, walk.marks, walk.max_depth), &event, &[]),
+                )
+            }
+            _ => None,
+        };
+        let Some(survey) = survey else { return self.end_lanes(walk.visitor, |_| true) };
+        for (_, field) in survey.deltas() {
+            self.take_delta(walk, &survey, field);
+        }
+        let mut has_surplus = self.lanes.len() > MAX_CHANNELS;
+        self.end_lanes(walk.visitor, |lane| std::mem::take(&mut has_surplus) || survey.ends(&lane.name));
+    }
+
+    fn take_delta(&mut self, walk: &mut Walk<'_>, survey: &Survey, field: &Field) {
+        let (name, piece, event) = (Name::of(field), field.text.as_str(), self.waiting.len() - 1);
+        let address = (self.released + event, self.waiting[event].deltas.len());
+        let is_guess = name.is_guess();
+        let is_whole = survey.has_type(deltas::is_sound)
+            || (is_guess
+                && (json::is_container(piece, walk.max_depth).unwrap_or(true) || carriers::are_in(piece)));
+        self.waiting[event].deltas.push(Delta { edits: Vec::new(), is_read_alone: is_whole });
+        let before = self.lanes.iter().find(|lane| lane.name.carries(field)).map_or("", Lane::held);
+        if is_whole || (is_guess && walk.visitor.starts_anew(before, piece)) {
+            self.end_lanes(walk.visitor, |lane| lane.name.carries(field));
+        }
+        if is_whole {
+            return;
+        }
+        let index = self.lanes.iter().position(|lane| lane.name.carries(field)).unwrap_or_else(|| {
+            let is_sealed = field.number == deltas::SEALED_FIELD || survey.has_type(deltas::is_reasoning);
+            self.lanes.push(Lane::new(name, is_sealed));
+            self.lanes.len() - 1
+        });
+        let lane = &mut self.lanes[index];
+        // If these are two records, joining them would hide the values at their edges.
+        let is_glued = !lane.held().ends_with(char::is_whitespace) && !piece.starts_with(char::is_whitespace);
+        let previous = lane.last_waiting().filter(|_| is_guess && is_glued);
+        for address in previous.into_iter().flat_map(|previous| [previous, address]) {
+            delta(&mut self.waiting, self.released, address).is_read_alone = true;
+        }
+        lane.push(address, piece);
+    }
+
+    fn end_lanes(&mut self, visitor: &mut dyn Visitor, mut is_ended: impl FnMut(&Lane) -> bool) {
+        for mut lane in self.lanes.extract_if(.., |lane| is_ended(lane)) {
+            lane.judge(visitor, true, |address, edit| {
+                delta(&mut self.waiting, self.released, address).edits.push(edit)
+            });
+        }
+    }
+
+    fn release(
+        &mut self,
+        walk: &mut Walk<'_>,
+        content_type: &str,
+        output: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        let first_waiting = self.lanes.iter().filter_map(Lane::first_waiting).min();
+        let count = first_waiting.map_or(self.waiting.len(), |(event, _)| event - self.released);
+        self.released += count;
+        for Waiting { unit, bytes, deltas } in self.waiting.drain(..count) {
+            let walked = match unit {
+                _ if bytes.trim_ascii().is_empty() || *bytes == [MESSAGE_END] => Ok(bytes.to_vec()),
+                Unit::Event(frame) => {
+                    as_text(&bytes).and_then(|raw| edit_event(walk, &Event::new(frame, raw), deltas))
+                }
+                Unit::Whole => walk
+                    .body(&bytes, content_type)
+                    .map(|body| body.map_or_else(|| bytes.to_vec(), |body| body.bytes)),
+                _ => Ok(super::loose(walk, &bytes)),
+            };
+            match walked {
+                Err(_) if self.strictness == Strictness::Lenient => output.extend(super::loose(walk, &bytes)),
+                walked => output.extend(walked?),
+            }
+        }
+        Ok(())
+    }
+
+    fn take_text(
+        &mut self,
+        walk: &mut Walk<'_>,
+        format: Format,
+        bytes: &[u8],
+        is_last: bool,
+        is_loose: bool,
+        output: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        if self.strictness == Strictness::Strict {
+            as_text(bytes)?;
+            (!is_loose)
+                .then_some(())
+                .ok_or(Error::Unsupported("one of its events is larger than the limit of a body"))?;
+        }
+        let place = walk.root(Part::Body).as_role(if is_loose { Role::Loose } else { Role::Value });
+        let ending = is_last.then_some(("", &[][..], true));
+        for (text, invalid, is_last) in
+            bytes.utf8_chunks().map(|chunk| (chunk.valid(), chunk.invalid(), false)).chain(ending)
+        {
+            self.text.push_str(text);
+            let cut = if is_last || !invalid.is_empty() {
+                self.text.len()
+            } else {
+                walk.visitor.undecided_from(&self.text)
+            };
+            let mut edits = Cautious(walk.visitor, format).text(&self.text[..cut], &place);
+            for edit in edits
+                .iter_mut()
+                .filter(|_| matches!(format, Format::Json | Format::JsonLines | Format::Events))
+            {
+                edit.with = JsonString.escape(&edit.with);
+            }
+            output.extend(splice(&self.text[..cut], &edits).bytes().chain(invalid.iter().copied()));
+            self.text.drain(..cut);
+        }
+        Ok(())
+    }
+}
+
+fn delta(waiting: &mut VecDeque<Waiting>, released: usize, (event, delta): Address) -> &mut Delta {
+    &mut waiting[event - released].deltas[delta]
+}
+
+fn as_text(bytes: &[u8]) -> Result<&str, Error> {
+    str::from_utf8(bytes).map_err(|error| Error::NotText { at: error.valid_up_to() })
+}
+
+fn edit_event(walk: &mut Walk<'_>, event: &Event<'_>, deltas: Vec<Delta>) -> Result<Vec<u8>, Error> {
+    let mut editor = Editor {
+        visitor: walk.visitor,
+        deltas: deltas.into_iter(),
+        max_depth: walk.max_depth,
+        failure: None,
+    };
+    let (edited, _) = event.walk(walk.marks, walk.max_depth, &mut editor)?;
+    editor.failure.map_or(Ok(()), Err)?;
+    Ok(Event::new(event.frame, edited.as_deref().unwrap_or(event.raw)).walk_frame(walk.visitor).into_bytes())
+}
+
+impl Visitor for Editor<'_> {
+    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        if !deltas::field_at(place).is_some_and(deltas::is_delta) || place.role == Role::Number {
+            return self.visitor.text(text, place);
+        }
+        let Delta { mut edits, is_read_alone } =
+            self.deltas.next().unwrap_or(Delta { edits: Vec::new(), is_read_alone: true });
+        if is_read_alone {
+            let mut unmarked = Place::default();
+            unmarked.label = place.label;
+            let own = Walk::new(self.visitor, &[], self.max_depth).value(text, &unmarked);
+            let mut own = own.map_err(|error| self.failure = Some(error)).unwrap_or_default();
+            own.retain(|own| {
+                edits
+                    .iter()
+                    .all(|joined| joined.range.end <= own.range.start || own.range.end <= joined.range.start)
+            });
+            edits.extend(own);
+            edits.sort_by_key(|edit| edit.range.start);
+        }
+        edits
+    }
+
+    fn allows_opaque(&mut self, media_type: &str, place: &Place<'_>) -> bool {
+        self.visitor.allows_opaque(media_type, place)
+    }
+
+    fn was_number(&self, text: &str, place: &Place<'_>) -> bool {
+        (place.role == Role::Number || deltas::field_at(place).is_none())
+            && self.visitor.was_number(text, place)
+    }
+}
+
+impl Visitor for Idle {
+    fn text(&mut self, _: &str, _: &Place<'_>) -> Vec<Edit> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,61 @@
+//! Finds where a text spells values that each stand for something else, such as aliases in a reply.
+
+use std::{cmp::Reverse, ops::Range};
+
+use foldhash::HashMap;
+
+use super::{Canonical, Filter, Known, sight};
+use crate::{Texts, text::View};
+
+/// The runs of words that some filters may hold. What is known of [`Lookout::forms`] settles which count.
+pub struct Lookout<'t> {
+    texts: &'t Texts,
+    forms: Vec<Canonical>,
+    /// In order of start and then longest first, each with its form.
+    runs: Vec<(Range<usize>, usize)>,
+}
+
+impl<'t> Lookout<'t> {
+    pub fn new(texts: &'t Texts, filters: &[&Filter]) -> Self {
+        let (text, mut forms, mut runs) = (texts.as_str(), Vec::new(), Vec::new());
+        let mut numbers = HashMap::default();
+        for view in [View::folded(text), View::unescaped(text)] {
+            let plain = view.read(text);
+            for range in sight(plain.as_bytes(), filters) {
+                let number =
+                    *numbers.entry(Canonical::of_plain(&plain[range.clone()])).or_insert_with_key(|form| {
+                        forms.push(form.clone());
+                        forms.len() - 1
+                    });
+                runs.push((view.locate(range, text), number));
+            }
+        }
+        runs.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+        Self { texts, forms, runs }
+    }
+
+    pub fn forms(&self) -> &[Canonical] {
+        &self.forms
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &Range<usize>> {
+        self.runs.iter().map(|(range, _)| range)
+    }
+
+    /// The places, in order and free of overlaps, that spell one of the values sought. `sought` has a list for
+    /// each of [`Self::forms`]. The value that is spelt exactly wins, or else the first.
+    pub fn resolve<'s, T>(&self, sought: &'s [Vec<(Known, T)>]) -> Vec<(Range<usize>, &'s (Known, T))> {
+        let mut found: Vec<(Range<usize>, _)> = Vec::new();
+        for (range, form) in &self.runs {
+            let reached = found.last().map_or(0, |(last, _)| last.end);
+            let located = sought[*form]
+                .iter()
+                .filter(|_| range.start >= reached)
+                .filter_map(|one| Some((one.0.locate(self.texts, range.clone(), &self.forms[*form])?, one)));
+            let closest =
+                located.min_by_key(|(range, (known, _))| self.texts.get(range) != known.value.reveal());
+            found.extend(closest.map(|(range, one)| (range.start.max(reached)..range.end, one)));
+        }
+        found
+    }
+}

@@ -1,4 +1,4 @@
-"""Times maskgate: requests beside nginx and any installed peer, streamed events, formats, aliases and subjects.
+"""Times maskgate: requests beside nginx and any installed peer, streams, formats, aliases and subjects.
 
 Exits with 1 if something could not be timed. A missed target is only reported.
 """

@@ -1,7 +1,7 @@
 """What aliases cost beside tokens, and a million subjects beside ten.
 
-The bodies and the load are those of `requests`. With `echo`, the reply is the whole masked body, so that every
-mask is restored too.
+The bodies and the load are those of `requests`. With `echo`, the reply is the whole masked body, so that
+every mask is restored too.
 
 Each subject has an invented name, email address and postal address, and one grant, which the recipient
 requires. Both states are made by `subject import` and `grant import`. Ten subjects are named in turn, so the
@@ -94,7 +94,8 @@ def people(count: int) -> Iterator[str]:
     yield "subject,person,email,address"
     for number in range(count):
         given, family, street = ("".join(random.choices(SYLLABLES, k=length)).title() for length in (2, 3, 2))
-        yield f"s{number},{given} {family},{given}.{family}@larkpost.net,{random.randrange(1, 999)} {street} Road"
+        address = f"{random.randrange(1, 999)} {street} Road"
+        yield f"s{number},{given} {family},{given}.{family}@larkpost.net,{address}"
 
 
 def grants(count: int) -> Iterator[str]:

@@ -42,7 +42,7 @@ def maskgate(
     prefix: str = "v1",
     folder: Path | None = None,
 ) -> AbstractContextManager[Server]:
-    """`settings` are the recipient's. The configuration is written at once, and the server starts on entry."""
+    """`settings` are the recipient's. The file is written at once, and the server starts on entry."""
     folder, port = folder or rig.folder(), unused_port()
     (folder / "maskgate.toml").write_text(f"""
         [listen]

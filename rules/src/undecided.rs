@@ -13,6 +13,8 @@ const MAX_UNBROKEN_BYTES: usize = 8 << 10;
 /// What stays behind such a cut, and how far before a finding its cue may stand.
 const LOOKAHEAD_BYTES: usize = 2 << 10;
 const CUE_BYTES: usize = 64;
+/// A shorter start of a value is too often the start of something else.
+const MIN_TELLING_BYTES: usize = 8;
 
 /// Where the tail of `text` starts that more text could turn into one of the filters' values.
 pub fn undecided_value(text: &str, filters: &[&Filter]) -> usize {
@@ -26,9 +28,10 @@ pub fn undecided_value(text: &str, filters: &[&Filter]) -> usize {
     };
     let mut cut = starts.find(|&(at, _)| may_begin(at)).map_or(without_open_escape(text).len(), |(at, _)| at);
     if cut < text.len() {
-        let texts = Texts::of(text);
-        let runs: Vec<_> = Lookout::new(&texts, filters).runs().cloned().collect();
-        cut = runs.iter().rev().fold(cut, |cut, run| if crosses(run, cut) { run.start } else { cut });
+        cut = runs(text, filters)
+            .iter()
+            .rev()
+            .fold(cut, |cut, run| if crosses(run, cut) { run.start } else { cut });
     }
     // A value may start with a sign, as a phone number does.
     text[..cut].trim_end_matches(['+', '(', '-', '@']).len()
@@ -47,7 +50,7 @@ impl Rules {
         }
         let limit = undecided_value(text, filters).min(open_key.unwrap_or(usize::MAX));
         let inspection = self.inspect(Texts::of(text));
-        let mut spans: Vec<_> = Lookout::new(&inspection.texts, filters).runs().cloned().collect();
+        let mut spans = runs(text, filters);
         spans.extend(inspection.findings.iter().map(|finding| finding.range.clone()));
         let is_free = |cut: usize, before: usize| {
             cut <= limit
@@ -72,13 +75,29 @@ impl Rules {
 }
 
 /// Whether `piece` is more likely a record of its own than the rest of the last word of `before`.
-pub fn starts_anew(before: &str, piece: &str) -> bool {
+pub fn starts_anew(before: &str, piece: &str, filters: &[&Filter]) -> bool {
     let (last, first) = (before.rsplit(char::is_whitespace).next(), piece.split(char::is_whitespace).next());
     let (last, first) = (last.unwrap_or_default(), first.unwrap_or_default());
     let word = first.trim_end_matches([',', ':']);
     let is_word = word.len() >= 3 && first.len() < piece.len() && WordKey::of(word).traits().frequency() >= 5;
     let may_follow = before.ends_with(char::is_alphanumeric) || word.starts_with(char::is_uppercase);
-    !last.is_empty() && ((is_word && may_follow) || (last.contains('@') && first.contains('@')))
+    let looks_new = (is_word && may_follow) || (last.contains('@') && first.contains('@'));
+    let is_one_name = || WordKey::of([last, word].concat()).traits().is_listed_name();
+    !last.is_empty() && looks_new && !is_one_name() && !continues_value(before, word, filters)
+}
+
+/// Whether `word` goes on with one of the filters' values, which `before` leaves unfinished.
+fn continues_value(before: &str, word: &str, filters: &[&Filter]) -> bool {
+    let before = &before[before.floor_char_boundary(before.len().saturating_sub(MAX_VALUE_BYTES))..];
+    let joined = [before, word].concat();
+    let tail = &joined[undecided_value(&joined, filters)..];
+    let may_go_on = tail.len() > word.len() && Canonical::of(tail).as_bytes().len() >= MIN_TELLING_BYTES;
+    runs(&joined, filters).iter().any(|run| crosses(run, before.len()))
+        || (may_go_on && runs(before, filters).iter().all(|run| run.end < before.len()))
+}
+
+fn runs(text: &str, filters: &[&Filter]) -> Vec<Range<usize>> {
+    Lookout::new(&Texts::of(text), filters).runs().cloned().collect()
 }
 
 /// The ends of sentences and paragraphs, and of lines whose next line has come too.

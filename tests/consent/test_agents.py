@@ -79,7 +79,8 @@ def test_two_gateways_in_a_row(make_gateway, gateway_for, partner, personas):
     second = gateway_for(partner, f'persona = "{personas[1]}"', env={"AGENT_KEY": theirs})
     credential = 'credential = { header = "Maskgate-Key", value_env = "THEIRS" }'
     first = make_gateway(
-        f'[recipients.next]\nurl = "{second.url}"\npurposes = ["support"]\npersona = "{personas[0]}"\n{credential}',
+        f'[recipients.next]\nurl = "{second.url}"\npurposes = ["support"]\n'
+        f'persona = "{personas[0]}"\n{credential}',
         {"THEIRS": theirs},
     )
     body = {"full_name": NAME, "email": EMAIL, "phone": PHONE}

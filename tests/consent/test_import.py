@@ -17,7 +17,10 @@ VALUES = {
     "quinn": {"person": [NAME], "email": [EMAIL], "phone": [PHONE], "address": [ADDRESS]},
     "zed": {"email": [OTHER_EMAIL]},
 }
-GRANTS = "subject,recipient,purpose,kinds,expires_at\nquinn,partner,support,email;phone,2099-03-25\nzed,partner,support,,\n"
+GRANTS = """subject,recipient,purpose,kinds,expires_at
+quinn,partner,support,email;phone,2099-03-25
+zed,partner,support,,
+"""
 
 
 @pytest.fixture
@@ -50,8 +53,10 @@ def grants(gateway):
         SUBJECTS,
         "\ufeffCustomers, exported today\r\n\r\n" + SUBJECTS.replace("\n", "\r\n,,,,\r\n"),
         SUBJECTS.encode("utf-16"),
-        f"ID; Full Name; E-Mail; Phone Number; Address\nquinn; {NAME}; {EMAIL}; '{PHONE}; {ADDRESS}\nzed;;{OTHER_EMAIL};N/A",
-        f"customerId\tfirstName\tlastName\temail 1\tphone\taddress\nquinn\tQuinn\tTate\t{EMAIL}\nzed\t\t\t{OTHER_EMAIL}\nquinn\t\t\t\t{PHONE}\t{ADDRESS}\n",
+        "ID; Full Name; E-Mail; Phone Number; Address\n"
+        f"quinn; {NAME}; {EMAIL}; '{PHONE}; {ADDRESS}\nzed;;{OTHER_EMAIL};N/A",
+        "customerId\tfirstName\tlastName\temail 1\tphone\taddress\n"
+        f"quinn\tQuinn\tTate\t{EMAIL}\nzed\t\t\t{OTHER_EMAIL}\nquinn\t\t\t\t{PHONE}\t{ADDRESS}\n",
         "\n".join(json.dumps({"id": subject, "values": own}) for subject, own in VALUES.items()),
         "\r\n\r\n".join(
             json.dumps({"subject": subject, **{kind: value for kind, [value] in own.items()}})

@@ -67,7 +67,8 @@ def test_what_needs_its_context_is_found_in_a_stream(make, crm, size):
         + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n" * 6
         + "-----END PRIVATE KEY-----"
     )
-    text = f"All done here. Mr. Abernathy lives at\n10250 Maple Avenue\nSpringfield, IL 62704\n\nHis password: tr0ub4dor&3x\n{key}\nThanks! Bye."
+    text = "All done here. Mr. Abernathy lives at\n10250 Maple Avenue\nSpringfield, IL 62704\n\n"
+    text += f"His password: tr0ub4dor&3x\n{key}\nThanks! Bye."
     gateway = make()
     crm.answer = lambda _: Reply(chat_events(cut(text, size)), "text/event-stream")
     streamed = chat_text(fetch(gateway).text)
@@ -93,6 +94,16 @@ def test_a_masked_stream_keeps_streaming_and_a_pause_uncovers_nothing(make, crm,
     threading.Timer(1.5, seen.set).start()
     whole = b"".join([first, *chunks]).decode()
     assert "zz@" not in whole and "ple.test" not in whole and TOKEN.search(whole)
+
+
+def test_a_value_is_joined_though_its_last_piece_is_a_common_word(make, crm):
+    gateway = make()
+    gateway.register("ana", person="Ana Zorvamore")
+    pieces = ["ask Ana Zorva", "more, or Peter Gold", "man today"]
+    crm.answer = lambda _: Reply((f"data: {piece}\n\n".encode() for piece in pieces), "text/event-stream")
+
+    got = TOKEN.sub("#", fetch(gateway).text).split("data: ")[1:]
+    assert [piece.strip() for piece in got] == ["ask #", ", or #", "today"]
 
 
 def test_the_records_of_a_stream_stay_apart(make, crm):
@@ -123,7 +134,8 @@ def test_the_records_of_a_stream_stay_apart(make, crm):
         Reply(EMAIL.encode(), None),
         Reply(json.dumps({EMAIL: json.dumps([EMAIL])}).encode()),
         Reply(
-            f'id: {EMAIL}\nevent: {EMAIL}\n: {EMAIL}\ndata: {{"type": "{EMAIL}", "data": 5555555555554444}}\n\n'.encode(),
+            f"id: {EMAIL}\nevent: {EMAIL}\n: {EMAIL}\n".encode()
+            + f'data: {{"type": "{EMAIL}", "data": 5555555555554444}}\n\n'.encode(),
             "text/event-stream",
         ),
         Reply(

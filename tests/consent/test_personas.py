@@ -50,7 +50,8 @@ def test_a_pseudonym_is_stable_and_never_restored(gateway_for, partner):
 
 
 def test_a_users_persona_extends_a_built_in_one(gateway_for, partner):
-    own = '[personas.own]\nextends = "partner"\ncard = "generalize"\niban = "pseudonym"\nphone = "token"\nperson = "generalize"'
+    own = '[personas.own]\nextends = "partner"\ncard = "generalize"\niban = "pseudonym"\n'
+    own += 'phone = "token"\nperson = "generalize"'
     gateway = gateway_for(partner, f'persona = "own"\n{own}')
     body = {"email": EMAIL, "phone": PHONE, "card": CARD, "iban": IBAN, "full_name": NAME}
     reply = gateway.send("/partner/x", json=body)

@@ -6,7 +6,7 @@
 use std::{cell::RefCell, collections::VecDeque, ops::Range, sync::atomic::Ordering::Relaxed};
 
 use jiff::Timestamp;
-use maskgate_rules::{Filter, Persona, Texts, undecided_value};
+use maskgate_rules::{Filter, Persona, Texts, starts_anew, undecided_value};
 use maskgate_store::Error::Stale;
 use maskgate_wire::{Edit, Mark, Place, Role, Strictness, Visitor, Walk};
 
@@ -38,10 +38,16 @@ pub(super) struct Gathered {
 struct Reader<'a, V> {
     restorer: &'a Restorer,
     inner: V,
-    /// The filters change under other exchanges, so the second walk replays where the first cut a stream.
-    cuts: RefCell<VecDeque<usize>>,
+    /// The filters change under other exchanges, so the second walk replays how the first cut a stream.
+    cuts: RefCell<Cuts>,
     numbers: Vec<usize>,
     sealed: Vec<Range<usize>>,
+}
+
+#[derive(Default)]
+struct Cuts {
+    undecided_from: VecDeque<usize>,
+    starts_anew: VecDeque<bool>,
 }
 
 impl Restorer {
@@ -132,8 +138,14 @@ fn overlaps<T>(items: &[T], range: impl Fn(&T) -> Range<usize>, patch: &Patch) -
 }
 
 impl<'a, V> Reader<'a, V> {
-    fn new(restorer: &'a Restorer, inner: V, cuts: RefCell<VecDeque<usize>>) -> Self {
+    fn new(restorer: &'a Restorer, inner: V, cuts: RefCell<Cuts>) -> Self {
         Self { restorer, inner, cuts, numbers: Vec::new(), sealed: Vec::new() }
+    }
+
+    /// The values that must not be cut in two.
+    fn filters(&self) -> Vec<&Filter> {
+        let known = self.restorer.reply_persona().map(|_| &self.restorer.gateway.store.filters().known);
+        self.restorer.filters().into_iter().chain(known).collect()
     }
 }
 
@@ -158,19 +170,18 @@ impl Visitor for Reader<'_, Gatherer<'_>> {
     }
 
     fn undecided_from(&self, text: &str) -> usize {
-        let mut filters = self.restorer.filters();
-        let cut = if self.restorer.reply_persona().is_some() {
-            filters.push(&self.restorer.gateway.store.filters().known);
-            self.restorer.policy.rules.undecided_finding(text, &filters)
-        } else {
-            undecided_value(text, &filters)
+        let cut = match self.restorer.reply_persona() {
+            Some(_) => self.restorer.policy.rules.undecided_finding(text, &self.filters()),
+            None => undecided_value(text, &self.filters()),
         };
-        self.cuts.borrow_mut().push_back(cut);
+        self.cuts.borrow_mut().undecided_from.push_back(cut);
         cut
     }
 
     fn starts_anew(&self, before: &str, piece: &str) -> bool {
-        maskgate_rules::starts_anew(before, piece)
+        let is_new = starts_anew(before, piece, &self.filters());
+        self.cuts.borrow_mut().starts_anew.push_back(is_new);
+        is_new
     }
 }
 
@@ -184,10 +195,10 @@ impl Visitor for Reader<'_, Masker<'_>> {
     }
 
     fn undecided_from(&self, _: &str) -> usize {
-        self.cuts.borrow_mut().pop_front().unwrap_or_default()
+        self.cuts.borrow_mut().undecided_from.pop_front().unwrap_or_default()
     }
 
-    fn starts_anew(&self, before: &str, piece: &str) -> bool {
-        maskgate_rules::starts_anew(before, piece)
+    fn starts_anew(&self, _: &str, _: &str) -> bool {
+        self.cuts.borrow_mut().starts_anew.pop_front().unwrap_or_default()
     }
 }

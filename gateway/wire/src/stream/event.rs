@@ -72,7 +72,9 @@ impl<'a> Event<'a> {
         let others = lines(self.raw)
             .filter(|line| self.frame == Frame::ServerSent && data_value(self.raw, line.clone()).is_none());
         let edits = others.flat_map(|line| {
-            let start = line.start + self.raw[line.clone()].find(':').map_or(0, |colon| colon + 1);
+            let name =
+                ["id:", "event:", "retry:"].iter().find(|name| self.raw[line.clone()].starts_with(*name));
+            let start = line.start + name.map_or(0, |name| name.len());
             let edits = visitor.text(&self.raw[start..line.end], &Place::default());
             edits
                 .into_iter()

@@ -30,7 +30,7 @@ const FILLED: [u128; KEY_BYTES + 1] = {
 pub struct WordKey(u128);
 
 /// What the lexicon says of a word. Every trait of an unlisted word is zero.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Traits(u64);
 
 impl WordKey {
@@ -38,22 +38,19 @@ impl WordKey {
         let (word, mut bytes) = (word.as_ref(), [0; KEY_BYTES]);
         let length = word.len().min(KEY_BYTES);
         bytes[..length].copy_from_slice(&word[..length]);
-        Self::opening(&bytes, length)
+        Self::opening(bytes, length)
     }
 
-    /// The key of the first `length` bytes of `text`. Reading past the word spares a loop.
+    /// The key of the first `length` of `bytes`. Reading past the word spares a loop.
     #[inline]
-    pub fn opening(text: &[u8], length: usize) -> Self {
-        match text.first_chunk() {
-            Some(&bytes) => Self((u128::from_le_bytes(bytes) | CASE_BITS) & FILLED[length.min(KEY_BYTES)]),
-            None => Self::of(&text[..length]),
-        }
+    pub fn opening(bytes: [u8; KEY_BYTES], length: usize) -> Self {
+        Self((u128::from_le_bytes(bytes) | CASE_BITS) & FILLED[length.min(KEY_BYTES)])
     }
 
-    /// The key of a word in lower case, with zeros after it.
+    /// As [`Self::opening`] but quicker, and right only for a word of fewer than 16 small letters.
     #[inline]
-    pub fn of_padded(bytes: [u8; KEY_BYTES]) -> Self {
-        Self(u128::from_le_bytes(bytes))
+    pub fn of_simple(bytes: &[u8; KEY_BYTES], length: usize) -> Self {
+        Self(u128::from_le_bytes(*bytes) & FILLED[length % KEY_BYTES])
     }
 
     #[inline]
@@ -165,6 +162,6 @@ mod tests {
 
     #[test]
     fn a_key_ignores_what_follows_the_word() {
-        assert!(WordKey::opening(b"Anna and a long tail", 4) == WordKey::of("anna"));
+        assert!(WordKey::opening(*b"Anna and a tail.", 4) == WordKey::of("anna"));
     }
 }

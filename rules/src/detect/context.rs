@@ -24,20 +24,29 @@ pub(super) struct Context<'t> {
     view: &'t View,
     bytes: &'t [u8],
     /// The last place whose cues were read, and the rules that they call for.
-    cued: Option<(usize, Cued)>,
+    cued: (usize, Cued),
 }
 
 impl<'t> Context<'t> {
     pub(super) fn new(texts: &'t Texts, view: &'t View) -> Self {
-        Self { texts, view, bytes: view.read(texts.as_str()).as_bytes(), cued: None }
+        Self { texts, view, bytes: view.read(texts.as_str()).as_bytes(), cued: (usize::MAX, Cued::new()) }
     }
 
+    /// Whether `rule` has the cue that it needs for `value`, if it needs one.
+    #[inline]
     pub(super) fn is_cued(&mut self, detector: &Detector, rule: usize, value: &Range<usize>) -> bool {
-        if self.cued.as_ref().is_none_or(|(start, _)| *start != value.start) {
-            self.cued = Some((value.start, self.cues_before(detector, value.start)));
+        let Rule { cues, cues_after, .. } = &detector.rules[rule];
+        cues.is_empty()
+            || self.cued_at(detector, value.start).contains(&rule)
+            || (!cues_after.is_empty() && self.is_followed_by(cues_after, value.end))
+    }
+
+    #[inline]
+    fn cued_at(&mut self, detector: &Detector, start: usize) -> &[usize] {
+        if self.cued.0 != start {
+            self.cued = (start, self.cues_before(detector, start));
         }
-        self.cued.as_ref().is_some_and(|(_, rules)| rules.contains(&rule))
-            || self.is_followed_by(&detector.rules[rule].cues_after, value.end)
+        &self.cued.1
     }
 
     /// Whether one of `cues` is the word after `end`.
@@ -51,6 +60,7 @@ impl<'t> Context<'t> {
     }
 
     /// The rules whose cues stand before `start`, with no other number and no end of a sentence between.
+    #[inline(never)]
     fn cues_before(&self, detector: &Detector, start: usize) -> Cued {
         let context = self.before(start);
         let context = context.trim_ascii_end();

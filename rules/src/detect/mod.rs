@@ -7,6 +7,7 @@ mod checks;
 mod context;
 mod examples;
 mod labels;
+mod marks;
 pub(crate) mod names;
 mod openings;
 mod pack;
@@ -24,6 +25,7 @@ use automaton::Automaton;
 pub use checks::Check;
 pub use examples::ExampleFailure;
 use labels::Labels;
+use names::Class;
 pub(crate) use pack::PACKS;
 pub use pack::PackError;
 use phrases::Phrases;
@@ -46,6 +48,8 @@ pub(crate) struct Detector {
     labels: Labels,
     cues: Phrases<usize>,
     terms: Phrases<usize>,
+    /// The rules for the names of people and of places.
+    tagged: Vec<(Class, usize)>,
     grammar: Grammar,
     triggers: Triggers,
 }
@@ -74,6 +78,7 @@ impl Detector {
             terms: listed(|rule| &rule.terms).collect(),
             grammar: Grammar::new(&street_words, listed(|rule| rule.layout.as_slice()))?,
             triggers: Triggers::new(listed(|rule| &rule.terms).map(|(term, _)| term), &automaton.openings),
+            tagged: numbered().filter_map(|(index, rule)| Some((rule.tagged?, index))).collect(),
             automaton,
             rules,
         })

@@ -1,6 +1,6 @@
 //! How a match of any pattern can start. It is derived from the patterns, so no rule can disagree with it.
 
-use std::{error::Error, iter};
+use std::{collections::hash_map::Entry, error::Error, iter};
 
 use foldhash::HashMap;
 use maskgate_vocab::WordKey;
@@ -17,14 +17,15 @@ use crate::text::words::MAX_SIMPLE;
 const MAX_WORDS: usize = 2048;
 const MAX_STATES: usize = 4096;
 
+type ByteSet = [u64; 4];
 type Explored<T> = Result<T, Box<dyn Error>>;
 
 pub(super) struct Openings {
-    /// A bit for each three bytes that some pattern can start with.
-    triples: Vec<u64>,
-    /// What a byte adds to an index into `triples`, for each of the three positions.
-    weights: Box<[[u32; 256]; 3]>,
-    /// All [simple](crate::text::words::simple_key) words at which a pattern can start, unless they are too many.
+    /// For each two bytes, an index into `thirds`.
+    pairs: Box<[u16; 1 << 16]>,
+    /// The bytes with which some pattern goes on after two others. The first set is empty.
+    thirds: Vec<ByteSet>,
+    /// All [simple](crate::text::words::is_simple) words at which a pattern can start, unless they are too many.
     pub(super) simple_words: Option<Vec<WordKey>>,
 }
 
@@ -33,58 +34,50 @@ struct Explorer<'a> {
     cache: Cache,
     /// What [`Self::endings`] returned.
     known: HashMap<(LazyStateID, usize), Vec<Vec<u8>>>,
-    /// A byte of each class that can follow a word.
-    followers: Vec<u8>,
 }
 
 impl Openings {
     pub(super) fn new(dfa: &DFA) -> Explored<Self> {
-        let classes = dfa.byte_classes();
-        let count = classes.alphabet_len() as u32;
-        let weights = Box::new(
-            [count * count, count, 1]
-                .map(|weight| std::array::from_fn(|byte| u32::from(classes.get(byte as u8)) * weight)),
-        );
         let mut explorer = Explorer::new(dfa);
         let start = dfa.start_state(&mut explorer.cache, &anchored())?;
-        let mut triples = vec![0; count.pow(3).div_ceil(64) as usize];
-        for index in explorer.triples(start, &weights)? {
-            triples[index / 64] |= 1 << (index % 64);
+        let (mut pairs, mut thirds) = (Box::new([0; 1 << 16]), vec![ByteSet::default()]);
+        let mut indexes = HashMap::default();
+        for (first, state) in explorer.steps(start)? {
+            for (second, state) in explorer.steps(state)? {
+                pairs[usize::from(u16::from_le_bytes([first, second]))] = match indexes.entry(state) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => *new.insert(index_in(&mut thirds, explorer.next_bytes(state)?)?),
+                };
+            }
         }
         let words = explorer.endings(start, MAX_SIMPLE)?;
-        Ok(Self {
-            triples,
-            weights,
-            simple_words: words.map(|words| words.iter().map(WordKey::of).collect()),
-        })
+        Ok(Self { pairs, thirds, simple_words: words.map(|words| words.iter().map(WordKey::of).collect()) })
     }
 
+    /// Whether some pattern can start with the three bytes at `at`.
     #[inline]
     pub(super) fn admit(&self, text: &[u8], at: usize) -> bool {
-        let Some(&[a, b, c]) = text.get(at..at + 3) else { return false };
-        let [first, second, third] = &*self.weights;
-        let index = (first[usize::from(a)] + second[usize::from(b)] + third[usize::from(c)]) as usize;
-        self.triples[index / 64] >> (index % 64) & 1 == 1
+        let Some(&[first, second, third]) = text.get(at..at + 3) else { return false };
+        let thirds = &self.thirds[usize::from(self.pairs[usize::from(u16::from_le_bytes([first, second]))])];
+        thirds[usize::from(third / 64)] >> (third % 64) & 1 == 1
     }
 }
 
 impl<'a> Explorer<'a> {
     fn new(dfa: &'a DFA) -> Self {
-        let followers = one_of_each_class(dfa, |byte| !byte.is_ascii_alphanumeric());
-        Self { dfa, cache: dfa.create_cache(), known: HashMap::default(), followers }
+        Self { dfa, cache: dfa.create_cache(), known: HashMap::default() }
     }
 
-    fn triples(&mut self, start: LazyStateID, weights: &[[u32; 256]; 3]) -> Explored<Vec<usize>> {
-        let (bytes, mut live) = (one_of_each_class(self.dfa, |_| true), vec![(0, start)]);
-        for weight in weights {
-            for (index, state) in std::mem::take(&mut live) {
-                for &byte in &bytes {
-                    let index = index + weight[usize::from(byte)] as usize;
-                    live.extend(self.step(state, byte)?.map(|next| (index, next)));
-                }
-            }
-        }
-        Ok(live.into_iter().map(|(index, _)| index).collect())
+    /// Each byte that leaves a pattern alive, with the next state.
+    fn steps(&mut self, state: LazyStateID) -> Explored<Vec<(u8, LazyStateID)>> {
+        let step = |byte| self.step(state, byte).transpose().map(|next| Ok((byte, next?)));
+        (0..=u8::MAX).filter_map(step).collect()
+    }
+
+    fn next_bytes(&mut self, state: LazyStateID) -> Explored<ByteSet> {
+        let mut set = ByteSet::default();
+        self.steps(state)?.into_iter().for_each(|(byte, _)| set[usize::from(byte / 64)] |= 1 << (byte % 64));
+        Ok(set)
     }
 
     /// The rows of up to `room` small letters with which a word can end from `state` on, and leave a pattern
@@ -108,8 +101,8 @@ impl<'a> Explorer<'a> {
     }
 
     fn outlives_word(&mut self, state: LazyStateID) -> Explored<bool> {
-        for index in 0..self.followers.len() {
-            if self.step(state, self.followers[index])?.is_some() {
+        for byte in (0..=u8::MAX).filter(|byte| !byte.is_ascii_alphanumeric()) {
+            if self.step(state, byte)?.is_some() {
                 return Ok(true);
             }
         }
@@ -127,10 +120,13 @@ impl<'a> Explorer<'a> {
     }
 }
 
-fn one_of_each_class(dfa: &DFA, test: fn(&u8) -> bool) -> Vec<u8> {
-    let mut bytes: Vec<u8> = (0..=u8::MAX).filter(test).collect();
-    bytes.dedup_by_key(|byte| dfa.byte_classes().get(*byte));
-    bytes
+/// Adds `set` if it is new.
+fn index_in(sets: &mut Vec<ByteSet>, set: ByteSet) -> Explored<u16> {
+    let index = sets.iter().position(|known| *known == set).unwrap_or_else(|| {
+        sets.push(set);
+        sets.len() - 1
+    });
+    Ok(index.try_into()?)
 }
 
 #[cfg(test)]

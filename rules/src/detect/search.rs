@@ -1,20 +1,17 @@
 //! Reads a view, and hands each word and each mark to the detectors that could start there.
 
-use std::{cell::Cell, ops::Range};
+use std::ops::Range;
 
 use super::{
     Check, Detector, Hit, Rule, addresses, assignments, automaton,
     context::Context,
+    marks::Marks,
     names::{self, Class, Tagger},
     tables,
 };
 use crate::{
     Texts,
-    text::{
-        Run, View, runs_and_blocks,
-        scan::{BLOCK, Offsets},
-        words::{self, Block},
-    },
+    text::{Run, View, runs_and_blocks, words},
 };
 
 pub(super) struct Search<'d, 't> {
@@ -30,14 +27,6 @@ pub(super) struct Search<'d, 't> {
     secret_end: usize,
     /// How far the search for addresses has read.
     addresses_from: usize,
-}
-
-/// One bit for each byte of a block.
-#[derive(Clone, Copy, Default)]
-struct Marks {
-    /// Where a pattern could start.
-    openers: u64,
-    operators: u64,
 }
 
 impl<'d, 't> Search<'d, 't> {
@@ -58,7 +47,8 @@ impl<'d, 't> Search<'d, 't> {
 
     pub(super) fn run(mut self) -> Vec<Hit<'d>> {
         if !self.bytes.is_empty() {
-            let marks = self.read_words();
+            let marks = Marks::new(self.bytes, &self.detector.automaton.openings);
+            self.read_words(&marks);
             let by_words = self.hits.len();
             self.read_shapes(&marks);
             // Of two hits on one span the first counts, and a shape says more than words do.
@@ -68,29 +58,19 @@ impl<'d, 't> Search<'d, 't> {
         self.hits
     }
 
-    /// Reads the words that could be of interest, and returns each block's marks.
-    fn read_words(&mut self) -> Vec<Marks> {
-        let (Detector { automaton, triggers, .. }, bytes) = (self.detector, self.bytes);
-        let mut tagger = Tagger::new(bytes);
-        let mut marks = vec![Marks::default(); bytes.len() / BLOCK + 1];
-        let cells = Cell::from_mut(&mut marks[..]).as_slice_of_cells();
-        let every_word = if automaton.openings.simple_words.is_none() { u64::MAX } else { 0 };
-        let note = |block: &Block| {
-            cells[block.offset / BLOCK].set(Marks {
-                openers: block.punctuation | block.starts & every_word,
-                operators: block.operators,
-            })
-        };
+    /// Reads the words that could be of interest, and fills in `marks`.
+    #[inline(never)]
+    fn read_words(&mut self, marks: &Marks<'_>) {
+        let (triggers, bytes) = (&self.detector.triggers, self.bytes);
+        let (mut tagger, note) = (Tagger::new(bytes), |block: &_| marks.note_block(block));
         runs_and_blocks(bytes, names::CONTEXT_WORDS, addresses::LOOK_AHEAD, note, |run| {
             triggers.pick(bytes, run).for_each(|index| {
                 let Some(word) = run.word(index) else { return };
-                let opens = u64::from(automaton.openings.admit(bytes, word.start)) << (word.start % BLOCK);
-                cells[word.start / BLOCK].update(|marks| Marks { openers: marks.openers | opens, ..marks });
+                marks.note_word(word.start);
                 self.read_word(&mut tagger, run, index, word);
             });
         });
         self.accept_names(tagger.finish());
-        marks
     }
 
     /// Looks for addresses at a number, and for names and terms at any other word.
@@ -118,16 +98,15 @@ impl<'d, 't> Search<'d, 't> {
 
     /// Tries the patterns at each opener, and the labels before each operator.
     #[inline(never)]
-    fn read_shapes(&mut self, marks: &[Marks]) {
-        let (automaton, bytes) = (&self.detector.automaton, self.bytes);
-        let mut patterns = automaton.search(bytes);
-        for (index, marks) in marks.iter().enumerate() {
-            for start in Offsets::new(index * BLOCK, marks.openers) {
-                if automaton.openings.admit(bytes, start) & (start >= self.settled) {
+    fn read_shapes(&mut self, marks: &Marks<'_>) {
+        let mut patterns = self.detector.automaton.search(self.bytes);
+        for (openers, operators) in marks.by_block() {
+            for start in openers {
+                if start >= self.settled {
                     self.match_patterns(&mut patterns, start);
                 }
             }
-            Offsets::new(index * BLOCK, marks.operators).for_each(|operator| self.read_assignment(operator));
+            operators.for_each(|operator| self.read_assignment(operator));
         }
     }
 
@@ -182,21 +161,23 @@ impl<'d, 't> Search<'d, 't> {
     }
 
     fn accept_names(&mut self, names: Vec<(Class, Range<usize>)>) {
-        for class in [Class::Person, Class::Place] {
-            let Some(rule) = self.detector.rules.iter().find(|rule| rule.tagged == Some(class)) else {
-                continue;
-            };
-            for (_, range) in names.iter().filter(|(found, _)| *found == class) {
-                self.report(rule, range.clone());
+        let Detector { tagged, rules, .. } = self.detector;
+        self.hits.reserve(names.len());
+        for (class, range) in names {
+            if let Some(&(_, rule)) = tagged.iter().find(|(tagged, _)| *tagged == class) {
+                self.report(&rules[rule], range);
             }
         }
     }
 
+    #[inline]
     fn accept(&mut self, index: usize, matched: Range<usize>) -> bool {
-        let rule = &self.detector.rules[index];
-        if !rule.cues.is_empty() && !self.context.is_cued(self.detector, index, &matched) {
-            return false;
-        }
+        self.context.is_cued(self.detector, index, &matched)
+            && self.check(&self.detector.rules[index], matched)
+    }
+
+    #[inline(never)]
+    fn check(&mut self, rule: &'d Rule, matched: Range<usize>) -> bool {
         let value = rule.value_in(self.bytes, matched).and_then(|value| rule.check.apply(self.bytes, value));
         value.is_some_and(|value| !self.context.is_vetoed(rule, value.start) && self.report(rule, value))
     }

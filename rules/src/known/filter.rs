@@ -1,7 +1,7 @@
 //! Says quickly, and in little memory, that most words start no known value.
 
 use std::{
-    hash::BuildHasher,
+    hash::{BuildHasher, Hasher},
     iter,
     sync::{
         LazyLock, OnceLock,
@@ -36,6 +36,10 @@ pub struct Filter {
     capacity: usize,
     overflow: OnceLock<Box<Filter>>,
 }
+
+/// The hash of a value's bytes with the case bit set.
+#[derive(Clone, Copy)]
+pub(super) struct Digest(u64);
 
 /// One bit for each opening. Their number is a power of two.
 struct Openings(Bits);
@@ -73,15 +77,15 @@ impl Filter {
             }
             _ => return,
         }
-        prefixes(&key).for_each(|prefix| self.prefixes.set(self.prefixes.probe(hash(prefix))));
+        prefixes(&key).for_each(|prefix| self.prefixes.set(self.prefixes.probe(Digest::of(prefix).0)));
         self.count.fetch_add(1, Relaxed);
-        self.value_probes(&key).into_iter().for_each(|probe| self.values.set(probe));
+        self.value_probes(Digest::of(&key)).into_iter().for_each(|probe| self.values.set(probe));
     }
 
     /// Whether a search of a text that holds `value` is sure to report it.
     pub fn may_hold(&self, value: &Canonical) -> bool {
         let key = key(value);
-        self.levels().any(|level| level.has_value(&key) && level.has_way_to(&key))
+        self.levels().any(|level| level.has_value(Digest::of(&key)) && level.has_way_to(&key))
     }
 
     /// Whether more text could make `start` into one of the values.
@@ -107,11 +111,14 @@ impl Filter {
     }
 
     pub(super) fn has_prefix(&self, key: &[u8]) -> bool {
-        self.prefixes.has(self.prefixes.probe(hash(key)))
+        self.prefixes.has(self.prefixes.probe(Digest::of(key).0))
     }
 
-    pub(super) fn has_value(&self, key: &[u8]) -> bool {
-        self.value_probes(key).into_iter().all(|probe| self.values.has(probe))
+    /// Reads two words of one cache line.
+    #[inline]
+    pub(super) fn has_value(&self, digest: Digest) -> bool {
+        let [first, second] = self.value_probes(digest);
+        self.values.has(first) & self.values.has(second)
     }
 
     /// Whether a search of a text would get as far as `key`.
@@ -120,11 +127,18 @@ impl Filter {
             && prefixes(key).all(|prefix| self.has_prefix(prefix))
     }
 
-    fn value_probes(&self, key: &[u8]) -> [(usize, u64); 2] {
-        let hash = hash(key);
+    fn value_probes(&self, Digest(hash): Digest) -> [(usize, u64); 2] {
         let (word, bits) = self.values.probe(hash);
-        // Both words share a cache line.
         [(word, bits), (word ^ 1, self.values.probe(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40).1)]
+    }
+}
+
+impl Digest {
+    #[inline]
+    pub(super) fn of(key: &[u8]) -> Self {
+        let mut hasher = HASHER.build_hasher();
+        hasher.write(key);
+        Self(hasher.finish())
     }
 }
 
@@ -191,8 +205,4 @@ fn key(value: &Canonical) -> SmallVec<[u8; 64]> {
 
 fn prefixes(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     iter::successors(Some(FIRST_PREFIX), |length| Some(length * 2)).map_while(|length| key.get(..length))
-}
-
-fn hash(key: &[u8]) -> u64 {
-    HASHER.hash_one(key)
 }

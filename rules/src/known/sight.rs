@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::{
     Canonical, Filter,
-    filter::{CASE_BIT, FIRST_PREFIX},
+    filter::{CASE_BIT, Digest, FIRST_PREFIX},
 };
 use crate::text::{Run, runs, scan};
 
@@ -26,9 +26,16 @@ struct Key {
     length: usize,
 }
 
+/// Consecutive words that start as some value does.
+struct Lead {
+    indexes: Range<usize>,
+    digest: Digest,
+}
+
 pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
     let levels: Vec<&Filter> = filters.iter().flat_map(|filter| filter.levels()).collect();
-    let (mut sighted, mut key, mut openings) = (Vec::new(), Key::default(), Vec::new());
+    let (mut sighted, mut openings, mut key, mut leads) =
+        (Vec::new(), Vec::new(), Key::default(), Vec::new());
     if levels.is_empty() || text.is_empty() {
         return sighted;
     }
@@ -36,9 +43,13 @@ pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
         openings.resize(run.len(), 0);
         find_openings(text, run, &mut openings);
         for level in &levels {
+            leads.clear();
             level.opened_by(&openings[..run.own.end], |first| {
-                follow(text, run, first, level, &mut key, &mut sighted)
+                follow(text, run, first, level, &mut key, &mut leads)
             });
+            // Tested together, the leads wait for memory at the same time.
+            let values = scan::pick(&leads, |lead| level.has_value(lead.digest));
+            sighted.extend(values.filter_map(|index| span(text, run, leads[index].indexes.clone())));
         }
     });
     sighted
@@ -61,14 +72,7 @@ fn find_openings(text: &[u8], run: &Run<'_>, openings: &mut [u32]) {
 
 /// Takes in word after word from `first`, for as long as some value starts that way.
 #[inline(never)]
-fn follow(
-    text: &[u8],
-    run: &Run<'_>,
-    first: usize,
-    filter: &Filter,
-    key: &mut Key,
-    sighted: &mut Vec<Range<usize>>,
-) {
+fn follow(text: &[u8], run: &Run<'_>, first: usize, filter: &Filter, key: &mut Key, leads: &mut Vec<Lead>) {
     let mut prefix = FIRST_PREFIX;
     key.length = 0;
     for (last, word) in (first..).zip(run.words(first..run.len().min(first + MAX_WORDS))) {
@@ -79,10 +83,7 @@ fn follow(
             }
             prefix *= 2;
         }
-        if filter.has_value(key) {
-            let Some(span) = span(text, run, first..last + 1) else { return };
-            sighted.push(span);
-        }
+        leads.push(Lead { indexes: first..last + 1, digest: Digest::of(key) });
     }
 }
 

@@ -68,6 +68,24 @@ pub(crate) fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
     cast(moved.simd_lt(i8x16::splat(i8::MIN + 1 + (high - low) as i8)))
 }
 
+#[inline]
+pub(crate) fn is(bytes: u8x16, byte: u8) -> u8x16 {
+    bytes.simd_eq(u8x16::splat(byte))
+}
+
+/// How many bytes of `text` pass `test` with the byte after them, which for the last is zero. No pair of zeros
+/// may pass, and `text` must be shorter than 4 KiB.
+#[inline]
+pub(crate) fn count_pairs(text: &[u8], test: impl Fn(u8x16, u8x16) -> u8x16) -> u16 {
+    let seconds = text.get(1..).unwrap_or_default().as_chunks().0;
+    let whole = text.as_chunks().0.iter().zip(seconds).map(|(&first, &second)| [first, second]);
+    let last: [u8; 17] = window(text, 16 * seconds.len());
+    let last = [0, 1].map(|at| window(&last, at));
+    // A byte that passes is all ones, so taking it away adds one.
+    let count = |counts: u8x16, [first, second]: [[u8; 16]; 2]| counts - test(first.into(), second.into());
+    count(whole.fold(u8x16::ZERO, count), last).to_array().into_iter().map(u16::from).sum()
+}
+
 impl Offsets {
     #[inline]
     pub(crate) fn new(first: usize, bits: u64) -> Self {
@@ -92,5 +110,24 @@ impl DoubleEndedIterator for Offsets {
         let highest = self.bits.checked_ilog2()?;
         self.bits ^= 1 << highest;
         Some(self.first + highest as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn counts_and_picks_agree_with_a_plain_loop(text in "[a-d]{0,200}") {
+            let text = text.as_bytes();
+            let pairs = count_pairs(text, |first, second| is(first, b'a') & within(second, b'b', b'c'));
+            prop_assert_eq!(usize::from(pairs), text.windows(2).filter(|&pair| matches!(pair, b"ab" | b"ac")).count());
+            prop_assert!(pick(text, |&byte| byte == b'a').eq((0..text.len()).filter(|&at| text[at] == b'a')));
+        }
     }
 }

@@ -9,10 +9,10 @@ use maskgate_vocab::WordKey;
 use wide::u8x16;
 
 pub(crate) use super::scan::{bits, within};
-use super::scan::{lanes, padded_blocks};
+use super::scan::{lanes, padded_blocks, window};
 
-/// The length of the longest [simple](simple_key) word.
-pub(crate) const MAX_SIMPLE: usize = 16;
+/// The length of the longest [simple](is_simple) word.
+pub(crate) const MAX_SIMPLE: usize = 15;
 /// How far from a word its neighbour may be, and how much of that neighbour is read.
 const MAX_GAP: usize = 24;
 const MAX_NEIGHBOUR: usize = 40;
@@ -65,25 +65,14 @@ pub(crate) fn after(text: &[u8], at: usize) -> Option<Range<usize>> {
 
 #[inline]
 pub(crate) fn key(text: &[u8], word: &Range<usize>) -> WordKey {
-    WordKey::opening(&text[word.start..], word.len())
+    WordKey::opening(window(text, word.start), word.end - word.start)
 }
 
-/// The key of the small letters that `bytes` opens with, and whether they are the whole word of this `length`.
-/// Such a word is called simple.
+/// Whether the word in the first `length` of `bytes` is short and all `a` to `z`, as most are.
 #[inline]
-pub(crate) fn simple_key(bytes: &[u8; MAX_SIMPLE], length: usize) -> (WordKey, bool) {
-    /// For each count, a mask of that many bytes.
-    static MASKS: [u8x16; MAX_SIMPLE + 1] = {
-        let (mut masks, mut count) = ([u8x16::ZERO; MAX_SIMPLE + 1], 1);
-        while count <= MAX_SIMPLE {
-            masks[count] = u8x16::from_array((u128::MAX >> (128 - 8 * count)).to_le_bytes());
-            count += 1;
-        }
-        masks
-    };
-    let bytes = u8x16::from(*bytes);
-    let letters = within(bytes, b'a', b'z').to_bitmask().trailing_ones() as usize;
-    (WordKey::of_padded((bytes & MASKS[letters]).to_array()), letters == length)
+pub(crate) fn is_simple(bytes: &[u8; 16], length: usize) -> bool {
+    let letters = within(u8x16::from(*bytes), b'a', b'z').to_bitmask() % (1 << MAX_SIMPLE);
+    letters.trailing_ones() as usize == length
 }
 
 #[inline]

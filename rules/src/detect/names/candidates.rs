@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use maskgate_vocab::{Traits, WordKey};
-use wide::u8x16;
 
-use crate::text::{scan::window, words};
+use crate::text::{
+    scan::{count_pairs, is, window, within},
+    words,
+};
 
 const MAX_LENGTH: usize = 24;
 /// Text is code if it has so many of code's signs within so many bytes on either side.
@@ -43,11 +45,12 @@ pub(super) enum Case {
 }
 
 impl Word {
-    #[inline]
-    pub(super) fn at(text: &[u8], range: Range<usize>) -> Self {
+    /// Becomes the word at `range`.
+    #[inline(never)]
+    pub(super) fn replace(&mut self, text: &[u8], range: Range<usize>) {
         let key = words::key(text, &range);
         let traits = key.traits();
-        Self { case: Case::of(text, &range, traits), range, key, traits }
+        *self = Self { case: Case::of(text, &range, traits), range, key, traits };
     }
 }
 
@@ -55,19 +58,17 @@ impl Case {
     #[inline]
     fn of(text: &[u8], word: &Range<usize>, traits: Traits) -> Self {
         // Nearly every word is in lower case after its first letter, and one comparison shows that.
-        let lower = text[word.start..]
-            .first_chunk::<16>()
-            .map_or(0, |&bytes| words::within(bytes.into(), b'a', b'z').to_bitmask());
-        match text[word.start] {
-            first @ (b'a'..=b'z' | b'A'..=b'Z')
-                if word.len() > 1 && (lower | 1).trailing_ones() as usize >= word.len() =>
-            {
-                if first.is_ascii_lowercase() { Self::Lower } else { Self::Title }
-            }
-            _ => Self::of_any(&text[word.clone()], traits),
+        let bytes = window::<16>(text, word.start);
+        let lower = within(bytes.into(), b'a', b'z').to_bitmask();
+        let (length, is_lower, is_title) =
+            (word.end - word.start, lower & 1 == 1, bytes[0].is_ascii_uppercase());
+        if ((lower | 1).trailing_ones() as usize >= length) & (is_lower | is_title & (length > 1)) {
+            return if is_lower { Self::Lower } else { Self::Title };
         }
+        Self::of_any(&text[word.clone()], traits)
     }
 
+    #[inline(never)]
     fn of_any(word: &[u8], traits: Traits) -> Self {
         let is_lower = |part: &[u8]| part.iter().all(|byte| byte.is_ascii_lowercase() || !byte.is_ascii());
         match word {
@@ -88,8 +89,17 @@ impl Case {
     }
 }
 
+/// Whether the word with these traits can open a name without a capital.
+#[inline]
+pub(in crate::detect) fn is_judged_in_lower_case(traits: Traits) -> bool {
+    // "To" is a name, but "to" is too short to be judged, and too common to look at each time.
+    let mut pairs = (b'a'..=b'z').flat_map(|first| (b'a'..=b'z').map(move |second| [first, second]));
+    may_lack_capital(traits)
+        && !(traits.frequency() == 7 && pairs.any(|pair| WordKey::of(pair).traits() == traits))
+}
+
 /// Whether a word is so likely a name that it is judged even in lower case.
-pub(in crate::detect) fn may_lack_capital(traits: Traits) -> bool {
+fn may_lack_capital(traits: Traits) -> bool {
     let is_given_name = traits.given() >= 5 && traits.person() >= 8 && traits.capitals() >= 4;
     is_given_name
         || (traits.lower_person() >= 3 && (traits.given() >= 2 || traits.frequency() >= 2))
@@ -177,17 +187,23 @@ pub(in crate::detect) fn is_amid_code(text: &[u8], at: usize) -> bool {
         (&text[at.saturating_sub(CODE_REACH)..at], &text[at..text.len().min(at + CODE_REACH)]);
     let start = at - before.len() + memchr::memrchr(0, before).map_or(0, |zero| zero + 1);
     let near = &text[start..at + memchr::memchr(0, after).unwrap_or(after.len())];
-    let signs = |at: usize| {
-        let [first, second] = [at, at + 1].map(|at| u8x16::from(window::<16>(near, at)));
-        let is = |bytes: u8x16, byte: u8| bytes.simd_eq(u8x16::splat(byte));
-        let pairs = CODE_PAIRS
-            .iter()
-            .fold(u8x16::ZERO, |found, pair| found | is(first, pair[0]) & is(second, pair[1]));
-        pairs | is(second, b'(') & !is(first, b' ') | is(second, b'`') | is(second, b'=')
+    // Each sign passes this cheaper test too, and little else in prose does.
+    let hints = |first, second| {
+        within(second, b':', b'>')
+            | is(second, b'(')
+            | is(second, b'`')
+            | is(second, b'x')
+            | is(first, b'/')
+            | is(first, b'#')
+            | is(first, b';')
     };
-    // A sign is a byte of all ones, so taking it away adds one.
-    let counts = (0..near.len()).step_by(16).fold(u8x16::ZERO, |counts, at| counts - signs(at));
-    counts.to_array().into_iter().map(u16::from).sum::<u16>() >= MIN_CODE_SIGNS
+    let signs = |first, second| {
+        let is_pair = |found, pair: &&[u8; 2]| found | is(first, pair[0]) & is(second, pair[1]);
+        CODE_PAIRS
+            .iter()
+            .fold(is(second, b'(') & !is(first, b' ') | is(second, b'`') | is(second, b'='), is_pair)
+    };
+    count_pairs(near, hints) >= MIN_CODE_SIGNS && count_pairs(near, signs) >= MIN_CODE_SIGNS
 }
 
 /// Whether the word stands as words do in a sentence.

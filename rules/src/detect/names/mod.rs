@@ -12,7 +12,7 @@ mod verdicts;
 use std::ops::Range;
 
 use candidates::{Case, is_candidate, is_plain, joins};
-pub(super) use candidates::{is_amid_code, is_particle, may_lack_capital};
+pub(super) use candidates::{is_amid_code, is_judged_in_lower_case, is_particle};
 pub use features::{FEATURES, Features, ROWS};
 use maskgate_vocab::WordKey;
 pub use network::{CLASSES, HIDDEN, SCALE};

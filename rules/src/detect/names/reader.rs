@@ -22,11 +22,11 @@ impl<'t> Reader<'t> {
         Self { text, words: Default::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn word(&mut self, run: &Run<'_>, index: usize) -> &Word {
         let (word, range) = (&mut self.words[index % REMEMBERED], run.word(index).unwrap_or_default());
-        if word.range != range {
-            *word = Word::at(self.text, range);
+        if word.range.end != range.end {
+            word.replace(self.text, range);
         }
         word
     }
@@ -48,18 +48,19 @@ impl<'t> Reader<'t> {
 
     /// The slot of the word before or after that at `index`, if they are neighbours. `gap` gets the marks
     /// there.
-    #[inline]
+    #[inline(always)]
     fn neighbour(&mut self, run: &Run<'_>, index: usize, is_left: bool, gap: &mut u32) -> Option<usize> {
         let other = if is_left { index.wrapping_sub(1) } else { index + 1 };
         let (own, neighbour) = (run.word(index)?, run.word(other));
-        let (marks, is_joined) = match neighbour {
-            Some(left) if is_left => features::marks(&self.text[left.end..own.start], true),
-            Some(right) => features::marks(&self.text[own.end..right.start], false),
-            None if is_left => (features::marks(&self.text[..own.start], true).0 | features::EDGE, false),
-            None => features::marks(&self.text[own.end..], false),
+        let between = match &neighbour {
+            Some(left) if is_left => &self.text[left.end..own.start],
+            Some(right) => &self.text[own.end..right.start],
+            None if is_left => &self.text[..own.start],
+            None => &self.text[own.end..],
         };
-        *gap = marks;
-        (is_joined && other < run.len()).then(|| {
+        let (marks, is_joined) = features::marks(between, is_left);
+        *gap = marks | if is_left && neighbour.is_none() { features::EDGE } else { 0 };
+        (is_joined && neighbour.is_some()).then(|| {
             self.word(run, other);
             other % REMEMBERED
         })

@@ -1,6 +1,6 @@
 //! Base64 as it stands in text: in either alphabet, wrapped and indented, or percent-encoded.
 
-use std::{iter, ops::Range};
+use std::{iter, mem, ops::Range};
 
 use base64::{
     Engine, alphabet,
@@ -17,6 +17,8 @@ pub(super) const MIN_RUN: usize = 16;
 const HEAD: usize = 64;
 /// The shortest line of base64 that is wrapped.
 const MIN_LINE: usize = 60;
+/// How many bytes are tested at once.
+const BLOCK: usize = 64;
 const PERCENT_ESCAPES: [(&str, u8); 3] = [("%2B", b'+'), ("%2F", b'/'), ("%3D", b'=')];
 
 const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
@@ -25,9 +27,9 @@ const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
 const STANDARD: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
 
 static IS_SYMBOL: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0_u8);
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = is_symbol(byte as u8);
         byte += 1;
     }
     table
@@ -113,26 +115,40 @@ fn escape(text: &[u8]) -> Option<u8> {
 /// A place in the first row of symbols that may be long enough to be a run. Percent escapes break such a row,
 /// so twelve symbols are enough.
 fn next_long_row(text: &[u8]) -> Option<usize> {
-    let within = |bytes: u8x16, low: u8, high: u8| {
-        (bytes - u8x16::splat(low)).saturating_sub(u8x16::splat(high - low)).simd_eq(u8x16::splat(0))
-    };
-    let symbols = |block: [u8; 16]| {
-        let bytes = u8x16::from(block);
-        // Between `+` and `9`, only the comma and the full stop are no symbols.
-        let low = within(bytes, b'+', b'9') & !(bytes | u8x16::splat(2)).simd_eq(u8x16::splat(b'.'));
-        (low | within(bytes | u8x16::splat(0x20), b'a', b'z') | bytes.simd_eq(u8x16::splat(b'_')))
-            .to_bitmask()
-    };
-    let (blocks, rest) = text.as_chunks::<16>();
-    let last = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
-    let mut before = 0;
-    blocks.iter().copied().chain([last]).enumerate().find_map(|(index, block)| {
-        let both = symbols(block) << 16 | before;
-        before = both >> 16;
-        let fours = [1, 2].iter().fold(both, |row, shift| row & row >> shift);
+    let (blocks, rest) = text.as_chunks::<BLOCK>();
+    let last = iter::once_with(|| {
+        let mut last = [0; BLOCK];
+        last[..rest.len()].copy_from_slice(rest);
+        symbol_bits(&last)
+    });
+    let mut before = 0_u64;
+    blocks.iter().map(symbol_bits).chain(last).enumerate().find_map(|(index, bits)| {
+        let carried = mem::replace(&mut before, bits).leading_ones() as usize;
+        let fours = [1, 2].iter().fold(bits, |row, shift| row & row >> shift);
         let twelves = fours & fours >> 4 & fours >> 8;
-        (twelves != 0).then(|| 16 * index + twelves.trailing_zeros() as usize + 2 - 16)
+        if carried + bits.trailing_ones() as usize >= 12 {
+            return Some(BLOCK * index - carried + 2);
+        }
+        (twelves != 0).then(|| BLOCK * index + twelves.trailing_zeros() as usize + 2)
     })
+}
+
+/// A bit for each byte that is a symbol.
+fn symbol_bits(block: &[u8; BLOCK]) -> u64 {
+    let mut flags = [0; BLOCK];
+    iter::zip(&mut flags, block).for_each(|(flag, &byte)| *flag = u8::from(is_symbol(byte)).wrapping_neg());
+    flags
+        .as_chunks()
+        .0
+        .iter()
+        .rfold(0, |bits, &lane| bits << 16 | u64::from(u8x16::from_array(lane).to_bitmask()))
+}
+
+/// Without short-circuiting, a loop over this compiles to vector instructions.
+const fn is_symbol(byte: u8) -> bool {
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    // Between `+` and `9`, only the comma and the full stop are no symbols.
+    is_letter | (byte == b'_') | ((byte.wrapping_sub(b'+') <= b'9' - b'+') & (byte | 2 != b'.'))
 }
 
 /// Where the run starts that `before` ends in.

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Check, Rule, checks::secrets};
+use super::{
+    Check, Rule,
+    checks::{padded_integer, secrets},
+};
 use crate::text::words::is_word_byte;
 
 const MAX_VALUE: usize = 4096;
@@ -34,7 +37,7 @@ pub(super) fn value_after(text: &[u8], operator: usize, rule: &Rule) -> Option<R
     let start = value_start(text, operator)?;
     let rest = &text[start..text.len().min(start + MAX_VALUE)];
     let enclosed = if text[operator] == b'>' { Some(element(rest)?) } else { quoted(rest) };
-    let value = match enclosed {
+    let value = match enclosed.or_else(|| Some(0..padded_integer(rest)?.len() + ".0".len())) {
         Some(value) => rule.admits_whole(&rest[value.clone()]).then_some(value),
         None if rule.check == Check::Password => bare_secret(rest, is_environment(&text[..start])),
         None => bare(rest, rule, text[..start].ends_with(b"= ")),
@@ -82,7 +85,8 @@ fn bare(rest: &[u8], rule: &Rule, is_statement: bool) -> Option<Range<usize>> {
 fn bare_secret(rest: &[u8], is_literal: bool) -> Option<Range<usize>> {
     let value = &rest[..bare_length(rest)];
     let is_value = !secrets::is_code(value) || (is_literal && !value.iter().any(|byte| b"([".contains(byte)));
-    (is_value && !secrets::is_placeholder(value)).then_some(0..value.len())
+    let is_type = rest[value.len()..].starts_with(b" = ");
+    (is_value && !is_type && !secrets::is_placeholder(value)).then_some(0..value.len())
 }
 
 /// The range between the quotes that `rest` opens with. An unclosed string runs to the end of its line.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{
     Check, PackError,
-    checks::secrets,
+    checks::{padded_integer, secrets},
     names::Class,
     pattern::{Pattern, Shape},
 };
@@ -96,6 +96,7 @@ impl Rule {
 
     /// Whether all of `value`, which stands under one of the rule's labels, is such a value.
     pub(super) fn admits_whole(&self, value: &[u8]) -> bool {
+        let value = padded_integer(value).filter(|_| value.ends_with(b".0")).unwrap_or(value);
         self.shape.as_ref().is_none_or(|shape| shape.opening(value) == Some(value.len()))
             && !secrets::is_stand_in(value)
             && self.check.apply(value, 0..value.len()).is_some()

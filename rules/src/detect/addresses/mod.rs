@@ -124,7 +124,7 @@ impl Grammar {
             let class = self.classes.of(text, &word);
             plain_run =
                 if matches!(class, b'l' | b'f') && word.start > number.start { plain_run + 1 } else { 0 };
-            sentence.push(class, word.clone());
+            sentence.push(class, word.start..word.end + usize::from(is_bracketed_province(text, &word)));
             if let Some(after) = words::after(text, word.end)
                 && let Some(commas) = commas_between(text, &word, &after)
                 && plain_run < MAX_PLAIN_RUN
@@ -154,7 +154,8 @@ fn stands_free(text: &[u8], number: &Range<usize>) -> bool {
         text[..number.start],
         [.., b'0'..=b'9', b'.' | b',' | b':']
             | [.., b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-']
-            | [.., b'_' | b'/' | b'$' | b'%' | b'+' | b'=' | b'\\']
+            | [.., b'_' | b'$' | b'%' | b'+' | b'=' | b'\\']
+            | [.., b'a'..=b'z' | b'/', b'/']
     );
     // Three groups of digits in a row are a card, a phone or a table.
     let is_grouped = matches!(
@@ -181,17 +182,26 @@ fn joined(text: &[u8], mut word: Range<usize>) -> Range<usize> {
     word
 }
 
+/// As in `Padova (PD)`.
+fn is_bracketed_province(text: &[u8], word: &Range<usize>) -> bool {
+    text[..word.start].ends_with(b" (") && matches!(text[word.start..], [b'A'..=b'Z', b'A'..=b'Z', b')', ..])
+}
+
 /// How many commas and line breaks part two words, unless they cannot belong to one address.
 fn commas_between(text: &[u8], first: &Range<usize>, second: &Range<usize>) -> Option<usize> {
     let gap = &text[first.end..second.start];
     if gap == b" " || gap.len() > MAX_GAP {
         return (gap.len() == 1).then_some(0);
     }
+    if gap == b" (" {
+        return is_bracketed_province(text, second).then_some(0);
+    }
     let last_part = text[first.clone()].rsplit(|&byte| byte == b'-').next().unwrap_or_default();
     let is_abbreviation = (last_part.len() <= 4 && !last_part.last().is_some_and(u8::is_ascii_digit))
-        || last_part.ends_with(b"str");
+        || last_part.ends_with(b"str")
+        || gap.starts_with(b".,");
     let gap = gap.strip_prefix(b".").filter(|_| is_abbreviation).unwrap_or(gap);
     let count = |byte: u8| gap.iter().filter(|&&other| other == byte).count();
-    let is_plain = gap.iter().all(|byte| b" ,\r\n\t#-/'^>".contains(byte)) && count(b'\n') <= 1;
+    let is_plain = gap.iter().all(|byte| b" ,\r\n\t#-/'^>&".contains(byte)) && count(b'\n') <= 1;
     is_plain.then(|| count(b',') + count(b'\n') + usize::from(gap == b" - "))
 }

@@ -8,6 +8,7 @@ pub(super) mod secrets;
 use std::{net::Ipv6Addr, ops::Range};
 
 use national::Scheme;
+pub(super) use numbers::padded_integer;
 use numbers::{compact, digits, luhn, parse, stands_alone};
 use serde::Deserialize;
 
@@ -32,7 +33,11 @@ pub enum Check {
     Postcode,
     Street,
     Random,
+    /// As `Random`, where less speaks for a secret: names and paths with a number in them do not pass.
+    Generated,
     Password,
+    /// As `Generated`, for a run that nothing but a short prefix marks as a key.
+    Prefixed,
     Name,
     UncommonName,
     FullName,
@@ -58,8 +63,7 @@ impl Check {
             Self::Alone => is_alone(),
             Self::Email => return people::email(text, range),
             Self::Phone => numbers::is_phone(value, 5) && is_alone(),
-            // A data frame with an empty cell saves its whole numbers with a point.
-            Self::Dialable => numbers::is_phone(value.strip_suffix(b".0").unwrap_or(value), 4),
+            Self::Dialable => numbers::is_phone(value, 4),
             Self::Card => numbers::is_card(&digits(value)) && is_alone(),
             Self::Luhn => luhn(&digits(value)) && is_alone(),
             Self::Iban => numbers::mod_97(value) && parse::<iban::Iban>(&compact(value)).is_some(),
@@ -73,7 +77,9 @@ impl Check {
             }
             Self::Street => people::is_street(value),
             Self::Random => secrets::looks_random(value),
+            Self::Generated => return secrets::generated_token(text, range),
             Self::Password => !secrets::is_placeholder(value),
+            Self::Prefixed => return secrets::prefixed(text, range),
             Self::Name => return people::name(text, range),
             Self::UncommonName => people::is_uncommon_name(value),
             Self::FullName => return people::full_name(text, range),
@@ -100,7 +106,7 @@ impl Check {
             Self::Luhn | Self::Iban | Self::Mod97 | Self::National(_) => "passes its validity check",
             Self::Ipv4 | Self::Ipv6 => "can be one machine's address",
             Self::Position => "is a place on Earth",
-            Self::Random => "looks generated",
+            Self::Random | Self::Generated | Self::Prefixed => "looks generated",
             Self::Password | Self::UserName | Self::Handle => "is no code or placeholder",
             Self::Name | Self::UncommonName | Self::FullName | Self::NameHandle => "reads as a name",
         })

@@ -46,6 +46,13 @@ pub(super) fn stands_alone(text: &[u8], range: &Range<usize>) -> bool {
     !is_sum && !is_suffix && !continues(before.next(), &mut before) && !continues(after.next(), &mut after)
 }
 
+/// The whole number that `text` opens with, if `.0` follows it, as it does in a data frame with an empty cell.
+pub(in crate::detect) fn padded_integer(text: &[u8]) -> Option<&[u8]> {
+    let (integer, rest) = text.split_at(text.iter().position(|byte| !matches!(byte, b'-' | b'0'..=b'9'))?);
+    let goes_on = |after: &[u8]| matches!(after, [b'.', next, ..] | [next, ..] if is_word_byte(*next));
+    (!integer.is_empty() && !goes_on(rest.strip_prefix(b".0")?)).then_some(integer)
+}
+
 pub(super) fn is_card(digits: &[u8]) -> bool {
     has_issuer(digits) && luhn(digits)
 }

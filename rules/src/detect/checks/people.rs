@@ -102,7 +102,8 @@ pub(super) fn full_name(text: &[u8], range: Range<usize>) -> Option<Range<usize>
     let traits = |word: Range<usize>| words::key(text, &word).traits();
     let (first, last) = (parts(text, name.clone()).next()?, parts(text, name.clone()).skip(1).last()?);
     let is_spaced = text[name.clone()].contains(&b' ');
-    let (given, family) = (traits(first), traits(last));
+    let is_inverted = text.get(first.end) == Some(&b',');
+    let [given, family] = if is_inverted { [last, first] } else { [first, last] }.map(traits);
     let is_family = family.family() >= 2 || !family.is_common();
     (is_spaced && given.given() >= 3 && is_mostly_name(given) && is_family).then_some(name)
 }

@@ -1,8 +1,13 @@
 //! Tells a secret from the code and the placeholders that stand where secrets do.
 
+use std::ops::Range;
+
 use maskgate_vocab::WordKey;
 
 const MIN_LENGTH: usize = 4;
+const MAX_PREFIX: usize = 20;
+/// Prefixes of ids that model providers issue and expect back.
+const ID_PREFIXES: &str = "asst batch call chatcmpl container conv file msg req resp run thread toolu";
 /// Values that name a type or stand for nothing.
 const STAND_INS: &str = "\
     any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer mut n/a nil none null \
@@ -17,8 +22,40 @@ pub(in crate::detect) fn looks_random(value: &[u8]) -> bool {
     let letters_and_digits = value.iter().filter(|byte| byte.is_ascii_alphanumeric()).take(256);
     let changes =
         letters_and_digits.clone().zip(letters_and_digits.skip(1)).filter(|(a, b)| class(a) != class(b));
-    let longest_run = value.split(|byte| !byte.is_ascii_alphanumeric()).map(<[u8]>::len).max();
-    changes.count() >= 6 || longest_run >= Some(20)
+    changes.count() >= 6 || has_long_run(value)
+}
+
+fn has_long_run(value: &[u8]) -> bool {
+    value.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| run.len() >= 20)
+}
+
+/// Whether `value` has more digits and capitals than a name in camel case has.
+fn is_generated(value: &[u8]) -> bool {
+    let count = |class: fn(&u8) -> bool| value.iter().filter(|byte| class(byte)).count();
+    let (digits, capitals) = (count(u8::is_ascii_digit), count(u8::is_ascii_uppercase));
+    let is_constant = value.contains(&b'_') && count(u8::is_ascii_lowercase) == 0;
+    digits > 0 && 3 * (2 * digits + capitals) > value.len() && !is_constant && looks_random(value)
+}
+
+/// Extends a generated run over the prefix that makes a whole token of it.
+pub(super) fn generated_token(text: &[u8], run: Range<usize>) -> Option<Range<usize>> {
+    let is_inner = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+".contains(byte);
+    let prefix = text[..run.start].iter().rev().take(MAX_PREFIX).take_while(|byte| is_inner(byte)).count();
+    let goes_on = text.get(run.end).is_some_and(|byte| is_inner(byte) || *byte == b'=');
+    let is_whole = prefix < MAX_PREFIX && !goes_on;
+    (is_whole && is_generated(&text[run.clone()])).then_some(run.start - prefix..run.end)
+}
+
+/// The same, where only a prefix such as `acme` and a run in both cases tell a key from an id or a hash.
+pub(super) fn prefixed(text: &[u8], run: Range<usize>) -> Option<Range<usize>> {
+    let token = generated_token(text, run.clone())?;
+    let (prefix, random) = (&text[token.start..run.start], &text[run]);
+    let issuer = prefix.split(|&byte| byte == b'_').next()?;
+    let is_prefix = matches!(issuer, [b'a'..=b'z', b'a'..=b'z', ..])
+        && prefix.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        && !ID_PREFIXES.split(' ').any(|id| id.as_bytes() == issuer);
+    let is_mixed = random.iter().any(u8::is_ascii_uppercase) && random.iter().any(u8::is_ascii_lowercase);
+    (is_prefix && is_mixed && has_long_run(random)).then_some(token)
 }
 
 /// Whether `value` only marks the place of a secret: `${PASSWORD}`, `<your key>`, `****`.
@@ -70,7 +107,7 @@ pub(in crate::detect) fn is_code(value: &[u8]) -> bool {
                     || WordKey::of(value).traits().is_english())
         }
         [b'(' | b'[' | b'<' | b'{', ..] | [b':', b':', ..] | [b'!', b'(', ..] | [b'?', b'.', ..] => {
-            !looks_random(&value[..name])
+            !is_generated(&value[..name])
         }
         _ => false,
     }

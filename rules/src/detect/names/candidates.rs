@@ -158,6 +158,8 @@ fn is_month(text: &[u8], word: &Range<usize>) -> bool {
 /// Whether the word is part of an identifier, a path, a call or a tag.
 fn is_in_code(text: &[u8], word: &Range<usize>) -> bool {
     let is_led = match text[..word.start] {
+        // Markdown may stress a name, as in "_Ana Ruiz_".
+        [b'_'] | [.., 0 | b' ' | b'\n', b'_'] => text[word.end] != b' ',
         [.., b'_' | b'\\' | b'$' | b'%' | b'@' | b'<']
         | [.., b':', b':']
         | [.., b'-', b'>']
@@ -168,7 +170,9 @@ fn is_in_code(text: &[u8], word: &Range<usize>) -> bool {
     };
     is_led
         || match text[word.end..] {
-            [b'_' | b'=' | b'[' | b'`', ..]
+            [b'_', next, ..] => next.is_ascii_alphanumeric() || !text[..word.start].ends_with(b" "),
+            [b'[', b'1'..=b'9', ..] => !text[..word.start].ends_with(b" "),
+            [b'=' | b'[' | b'`', ..]
             | [b'@', b'a'..=b'z', ..]
             | [b'!', b'(' | b'{' | b'[', ..]
             | [b':', b':', ..]

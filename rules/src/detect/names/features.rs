@@ -35,7 +35,8 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     pub(super) fn foreign_words(&self) -> usize {
-        self.words.iter().filter(|word| word.traits.language() > 0).count()
+        // "Allen" is a German word too.
+        self.words.iter().filter(|word| word.traits.language() > 0 && word.traits.person() < 10).count()
     }
 }
 

@@ -23,6 +23,8 @@ const ECHO_ODDS: f32 = 0.03;
 /// Enough for a word beside a person's name.
 const NEIGHBOUR_ODDS: f32 = 0.02;
 const PLACE_ODDS: f32 = 0.7;
+const TITLES: [&[u8]; 11] =
+    [b"dr", b"frau", b"herr", b"mlle", b"mme", b"mr", b"mrs", b"ms", b"prof", b"sr", b"sra"];
 
 pub(super) struct Verdict {
     pub(super) range: Range<usize>,
@@ -71,6 +73,7 @@ pub(super) fn names(text: &[u8], mut verdicts: Vec<Verdict>) -> Vec<(Class, Rang
     complete(&mut verdicts);
     let in_one_name = |a: &Verdict, b: &Verdict| a.class == b.class && b.is_joined;
     let names = verdicts.chunk_by(in_one_name).filter_map(|name| {
+        let name = &name[name.iter().position(|word| !is_title(&text[word.range.clone()]))?..];
         let (first, last) = name.first().zip(name.last())?;
         let is_name = matches!(first.class, Class::Person | Class::Place)
             && !is_empty_name(text, name)
@@ -78,6 +81,10 @@ pub(super) fn names(text: &[u8], mut verdicts: Vec<Verdict>) -> Vec<(Class, Rang
         is_name.then(|| (first.class, whole_name(text, first.range.start..last.range.end)))
     });
     names.collect()
+}
+
+fn is_title(word: &[u8]) -> bool {
+    word.len() <= 4 && TITLES.iter().any(|title| title.eq_ignore_ascii_case(word))
 }
 
 /// Lets a person's name take in the doubtful word on either side of it, since half a name is a leak.

@@ -6,6 +6,7 @@ import random
 import re
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ LOCALES = [
 ]  # fmt: skip
 GERMAN_NOUN = re.compile(r"\w+(ung|eit|schaft|ion|nis|en|[tsbg]e|el|ie|ik|tät|ment|ag|and|uch|fall|haus)")
 CASES: list[Callable[[str], str]] = [str, str.lower, str.upper]
+# How often a made-up name is any from the census. Rare names teach the network to go by the sentence.
+RARE_SHARE = 0.4
+TRANSLATED = {"Django": "django", "django-allauth": "allauth", "django-oscar": "oscar", "wagtail": "wagtail"}
 CODE = {
     "Django": "django",
     "numpy": "numpy",
@@ -39,12 +43,20 @@ chance = random.Random(1)
 faker = import_module("faker")
 faker.Faker.seed(1)
 fakers = {locale: faker.Faker(locale) for locale in LOCALES}
+rare_names = [
+    [line.split()[0].title() for line in packaged("names", f"names/dist.{part}").read_text().splitlines()]
+    for part in ["female.first", "all.last"]
+]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, help="the folder of labelled sets")
-    for document in [*labelled(parser.parse_args().sets), *framed(), *code(), *translations()]:
+    parser.add_argument("mail", type=Path, help="what label.py printed")
+    arguments = parser.parse_args()
+    sources = [labelled(arguments.sets / f"{name}.jsonl", copies=2, swaps=3) for name in TRAINING_SETS]
+    sources += [labelled(arguments.mail, copies=1, swaps=1), framed(), code(), translations()]
+    for document in chain(*sources):
         print(json.dumps(document))
 
 
@@ -68,20 +80,21 @@ def pieces_of(document: Row) -> list[Piece]:
 def name(form: str, locale: str) -> str:
     source = fakers[locale]
     given, family = source.first_name(), source.last_name()
+    if chance.random() < RARE_SHARE:
+        given, family = (chance.choice(names) for names in rare_names)
     middle = chance.choices(["", f"{given[-1].upper()}. ", f"{source.first_name()} "], [12, 2, 1])[0]
     return str({"G": given, "F": family, "P": f"{given} {middle}{family}"}[form])
 
 
-def labelled(sets: Path) -> Iterator[Row]:
+def labelled(path: Path, copies: int, swaps: int) -> Iterator[Row]:
     """Each text as it is, with other people's names in it, and now and then in one case."""
-    for set_name in TRAINING_SETS:
-        for line in (sets / f"{set_name}.jsonl").read_text().splitlines():
-            pieces = pieces_of(json.loads(line))
-            yield from [row(pieces)] * 2
-            for _ in range(3 * any(kind == "person" for _, kind in pieces)):
-                yield row([(other_name(text) if kind == "person" else text, kind) for text, kind in pieces])
-            if chance.random() < 0.3:
-                yield row(pieces, chance.choices(CASES, [0, 5, 1])[0])
+    for line in path.read_text().splitlines():
+        pieces = pieces_of(json.loads(line))
+        yield from [row(pieces)] * copies
+        for _ in range(swaps * any(kind == "person" for _, kind in pieces)):
+            yield row([(other_name(text) if kind == "person" else text, kind) for text, kind in pieces])
+        if chance.random() < 0.3:
+            yield row(pieces, chance.choices(CASES, [0, 5, 1])[0])
 
 
 def other_name(like: str) -> str:
@@ -107,7 +120,8 @@ def framed() -> Iterator[Row]:
             case "T":
                 return chance.choice(software), "other"
             case "N":
-                return nouns[int(len(nouns) * chance.random() ** 3)], ""
+                ranks = [int(len(nouns) * chance.random() ** 3) for _ in range(chance.choice([1, 1, 2]))]
+                return "".join(nouns[rank] for rank in ranks).title(), ""
             case _:
                 return name(slot, chance.choice([locale, chance.choice(LOCALES)])), "person"
 
@@ -142,9 +156,13 @@ def code() -> Iterator[Row]:
 
 def translations() -> Iterator[Row]:
     for language in ["de", "fr", "es"]:
-        for path in sorted(packaged("Django", "django").rglob(f"locale/{language}/LC_MESSAGES/*.po")):
-            messages = re.findall(r'(?m)^msgstr\S* "(.*)"$', path.read_text().replace('"\n"', ""))
-            yield from ({"text": text, "spans": [], "partial": True} for text in messages[1:] * 2)
+        yield from ({"text": text, "spans": [], "partial": True} for text in [*messages(language)] * 2)
+
+
+def messages(language: str) -> Iterator[str]:
+    for package, folder in TRANSLATED.items():
+        for path in sorted(packaged(package, folder).rglob(f"locale/{language}/LC_MESSAGES/*.po")):
+            yield from re.findall(r'(?m)^msgstr\S* "(.+)"$', path.read_text().replace('"\n"', ""))[1:]
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ use maskgate_rules::tagger::{Class, Features, rehearse};
 use network::Network;
 use serde::Deserialize;
 
-const EPOCHS: usize = 10;
-const LEARNING_RATE: f32 = 0.005;
+const EPOCHS: usize = 30;
+const LEARNING_RATE: f32 = 0.001;
 /// How often a word is shown as if the one before it had been missed, as it will be in use.
 const MISTAKE_RATE: f32 = 0.1;
 
@@ -63,6 +63,8 @@ impl Document {
                 None => Class::None,
                 Some("person" | "username") => Class::Person,
                 Some("location") => Class::Place,
+                // The model that labelled this word was in doubt.
+                Some("unsure") => return Class::None,
                 Some(_) => Class::Other,
             };
             let is_open = self.partial && span.is_none();

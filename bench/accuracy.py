@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import accuracy_sets
+import accuracy_sources
 from accuracy_sets import Row
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +20,8 @@ USES = {
     "usaddress": "tuned", "phones": "tuned", "neg_json": "tuned", "neg_logs": "tuned", "btc": "trained",
     "wikigold": "trained", "wnut_train": "trained",
 }  # fmt: skip
+# The sources that shaped no rule. Every other generated set counts as tuned.
+HELD_OUT = ("faker_js", "mimesis_card", "mimesis_email", "mimesis_phone", "schwifty", "veles")
 UNSCORED = {"location", "org", "other"}
 TEXT_BYTES = 16384
 
@@ -38,7 +41,8 @@ def main() -> None:
     scorer = runpy.run_path(str(arguments.data / "score.py"))
     labelled = {name: scorer["load"](arguments.data / f"{name}.jsonl") for name in USES}
     crates = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"), "registry/src")
-    sets = labelled | accuracy_sets.generated() | accuracy_sets.code(crates) | accuracy_sets.translations()
+    sets = labelled | accuracy_sets.generated() | accuracy_sources.sets(crates)
+    sets |= accuracy_sets.code(crates) | accuracy_sets.translations()
     scores = {name: scorer["score"](rows, scan(arguments.binary, rows)) for name, rows in sets.items()}
     print_accuracy(scores)
     print_false_findings(scores)
@@ -63,11 +67,8 @@ def print_accuracy(scores: dict[str, Any]) -> None:
         for kind, result in score["kinds"].items():
             if result["gold"] >= 10 and kind not in UNSCORED:
                 shares = [f"{100 * (result[key] or 0):.1f}" for key in ["recall", "precision", "same_kind"]]
-                print(
-                    "|",
-                    " | ".join([name, USES.get(name, "generated"), kind, str(result["gold"]), *shares]),
-                    "|",
-                )
+                use = USES.get(name, "held out" if name.startswith(HELD_OUT) else "tuned")
+                print("|", " | ".join([name, use, kind, str(result["gold"]), *shares]), "|")
 
 
 def print_false_findings(scores: dict[str, Any]) -> None:

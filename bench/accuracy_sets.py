@@ -1,5 +1,6 @@
 """The sets that the accuracy benchmark makes for itself: generated values, and text that should hold none."""
 
+import json
 import random
 import re
 import string
@@ -47,9 +48,6 @@ def generated() -> dict[str, list[Row]]:
         sources = [faker.Faker(locale) for locale in locales.split()]
         return [getattr(source, method)() for source in sources for _ in range(count)]
 
-    def grouped(value: str) -> str:
-        return chance.choice(["", " ", "-"]).join(re.findall(".{1,4}", value))
-
     def secret(form: str) -> str:
         return re.sub(
             r"([#%^])(\d+)", lambda run: "".join(chance.choices(ALPHABETS[run[1]], k=int(run[2]))), form
@@ -68,6 +66,10 @@ def generated() -> dict[str, list[Row]]:
         "faker_phone": framed("phone", phones),
         "made_secrets": framed("secret", map(secret, SECRETS * 15)),
     }
+
+
+def grouped(value: str) -> str:
+    return random.Random(value).choice(["", " ", "-"]).join(re.findall(".{1,4}", value))
 
 
 def framed(kind: str, values: Iterable[str]) -> list[Row]:
@@ -100,13 +102,16 @@ def sample(paths: Iterable[Path]) -> list[str]:
 
 
 def translations() -> dict[str, list[Row]]:
-    """The messages of Sphinx, which are about nobody."""
+    """The messages of JupyterLab, which are about nobody."""
 
-    def messages(language: str) -> list[str]:
-        path = distribution("Sphinx").locate_file(f"sphinx/locale/{language}/LC_MESSAGES/sphinx.po")
-        return re.findall(r'(?m)^msgstr\S* "(.+)"$', path.read_text().replace('"\n"', ""))[1:]
+    def messages(locale: str) -> list[str]:
+        package = f"jupyterlab_language_pack_{locale}"
+        path = distribution(package).locate_file(f"{package}/locale/{locale}/LC_MESSAGES/jupyterlab.json")
+        return [forms[0] for key, forms in json.loads(path.read_text()).items() if key]
 
-    return {f"sphinx_{language}": unlabelled(messages(language)) for language in ["de", "fr", "es"]}
+    return {
+        f"jupyterlab_{locale[:2]}": unlabelled(messages(locale)) for locale in ["de_DE", "fr_FR", "es_ES"]
+    }
 
 
 def unlabelled(texts: Iterable[str]) -> list[Row]:

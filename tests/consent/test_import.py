@@ -190,6 +190,8 @@ def test_a_wrong_row_is_named_by_its_line_and_nothing_is_imported(gateway, sort,
         ('{"id": "a", "email": "a@example.test"}\n{"id": "b",\n', "line 2"),
         (b"subject,person\na,Ana Ruiz\nb,Jos\xe9 Ruiz\n", "line 3 is not UTF-8"),
         (f"quinn,{EMAIL}\n", "no header"),
+        ('# Exported today\n{"id": "a", "email": "a@example.test"}\n', "line 1: it is not one whole JSON"),
+        ("subject,dob\na,29050\n", "serial number"),
         ("subject,email,created\na,a@example.test,today\n", "--ignore created"),
     ],
 )
@@ -228,4 +230,7 @@ def test_a_killed_import_is_all_or_nothing_and_exchanges_go_on(gateway, moment, 
         process.kill()
     assert database.execute("SELECT count(*) FROM parties").fetchone()[0] < 20_000
 
-    assert len(json.loads(gateway.command("subject", "list", "--json").stdout)["items"]) == expected
+    deadline = time.monotonic() + 120
+    while database.execute("SELECT 1 FROM imports").fetchall() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert database.execute("SELECT count(*) FROM parties").fetchone() == (expected,)

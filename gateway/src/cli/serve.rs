@@ -24,6 +24,8 @@ use crate::{
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
+/// How often to look for an import whose command was interrupted.
+const IMPORT_CHECK: Duration = Duration::from_secs(5);
 const BACKLOG: u32 = 4096;
 /// How often a gateway that `run` started looks whether any command still uses it.
 const IDLE_CHECK: Duration = Duration::from_millis(200);
@@ -99,6 +101,7 @@ impl Server {
             never = admin::serve(self.admin, self.gateway.clone()) => never,
             Some(never) = OptionFuture::from(self.page.map(|page| page::serve(page, self.gateway.clone()))) => never,
             never = webhook::deliver(&self.gateway) => never,
+            never = finish_imports(&self.gateway) => never,
             never = sweep(&self.gateway) => never,
         }
     }
@@ -128,6 +131,15 @@ async fn sweep(gateway: &Gateway) -> Infallible {
             Err(error) => tracing::warn!(%error, "sweeping the vault failed"),
         }
         tokio::time::sleep(SWEEP_INTERVAL).await;
+    }
+}
+
+async fn finish_imports(gateway: &Gateway) -> Infallible {
+    loop {
+        tokio::time::sleep(IMPORT_CHECK).await;
+        if let Err(error) = gateway.store.finish_imports().await {
+            tracing::warn!(%error, "finishing an interrupted import failed");
+        }
     }
 }
 

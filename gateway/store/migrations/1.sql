@@ -68,12 +68,11 @@ CREATE TABLE erased_grants (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 -- The subjects and values that were erased, so that no import brings them back. Nothing leads from here to a record.
 CREATE TABLE erased (digest BLOB PRIMARY KEY, time TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
--- Batches of rows. They are applied, by whichever process comes first, once all of their import is `ready`.
+-- Batches of rows. They are applied once all of their import is `ready`.
 CREATE TABLE imports (
     id     INTEGER PRIMARY KEY,
     import BLOB NOT NULL,
     ready  INTEGER NOT NULL DEFAULT FALSE,
-    staged INTEGER NOT NULL,
     sealed BLOB NOT NULL
 ) STRICT;
 

@@ -30,7 +30,7 @@ pub struct Entry {
 }
 
 /// A value may have one entry of each class in a scope, so each class has its own range of ids.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Class {
     Token,
     Alias,

@@ -2,12 +2,13 @@
 //!
 //! One transaction for a million rows would keep every exchange waiting. So the rows are staged in batches,
 //! one small transaction marks them ready, and they are then applied in batches. A crash before the mark
-//! leaves nothing but staged rows, which are swept. After it, the next process to open the state goes on.
+//! leaves nothing but staged rows, which are dropped. After it, another process goes on.
 
-use std::{ops::AddAssign, time::Duration};
+use std::{fs::File, ops::AddAssign, os::unix::fs::OpenOptionsExt, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use maskgate_schemas::{GrantTerms, Personal};
+use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -39,6 +40,8 @@ pub struct Import {
     store: Store,
     id: Uuid,
     actor: Actor,
+    /// Shows other processes that this one is still at work.
+    _lock: File,
 }
 
 /// How many rows had each outcome.
@@ -65,21 +68,44 @@ impl AddAssign for Imported {
 }
 
 impl Store {
-    pub fn import(&self, actor: Actor) -> Import {
-        Import { store: self.clone(), id: Uuid::now_v7(), actor }
+    pub async fn import(&self, actor: Actor) -> Result<Import, Error> {
+        let (lock, path) = self.import_lock()?;
+        let lock = tokio::task::spawn_blocking(move || lock.lock_shared().map(|()| lock));
+        let _lock = lock.await.map_err(|_| Error::Stopped)?.map_err(Error::file(path))?;
+        Ok(Import { store: self.clone(), id: Uuid::now_v7(), actor, _lock })
     }
 
-    /// Applies one batch of an import that is ready, if there is one.
-    pub async fn apply_import(&self) -> Result<Option<Imported>, Error> {
-        const FIRST: &str = "SELECT id FROM imports WHERE ready ORDER BY id LIMIT 1";
-        if self.browse(|connection, _| connection.one(FIRST, [], |_| Ok(()))).await?.is_none() {
-            return Ok(None);
+    /// Drops or finishes the imports of processes that have ended, unless another import is running.
+    pub async fn finish_imports(&self) -> Result<(), Error> {
+        if self
+            .browse(|connection, _| connection.one("SELECT 1 FROM imports", [], |_| Ok(())))
+            .await?
+            .is_none()
+        {
+            return Ok(());
         }
+        let (lock, _) = self.import_lock()?;
+        if lock.try_lock().is_ok() {
+            self.write(|tx| tx.run("DELETE FROM imports WHERE NOT ready", [])).await?;
+            while self.apply_batch(None).await?.is_some() {}
+        }
+        Ok(())
+    }
+
+    fn import_lock(&self) -> Result<(File, PathBuf), Error> {
+        let path = self.shared.folder.join("import.lock");
+        let file = File::options().create(true).append(true).mode(0o600).open(&path);
+        file.map_err(Error::file(&path)).map(|file| (file, path))
+    }
+
+    /// Applies the first batch that is ready, of one import or of any.
+    async fn apply_batch(&self, import: Option<Uuid>) -> Result<Option<Imported>, Error> {
         tokio::time::sleep(PAUSE).await;
-        self.write(|tx| {
-            let sql = format!("DELETE FROM imports WHERE id = ({FIRST}) RETURNING import, sealed");
-            let batch =
-                tx.one(&sql, [], |row| tx.shared.keys.master.open_json(bytes(row, 0)?, bytes(row, 1)?))?;
+        self.write(move |tx| {
+            let sql = "DELETE FROM imports WHERE id = (SELECT id FROM imports WHERE ready AND import = coalesce(?, import) ORDER BY id)
+                       RETURNING import, sealed";
+            let open = |row: &Row<'_>| tx.shared.keys.master.open_json(bytes(row, 0)?, bytes(row, 1)?);
+            let batch = tx.one(sql, [import.map(Uuid::into_bytes)], open)?;
             batch.map(|(actor, rows)| apply(tx, rows, &actor)).transpose()
         })
         .await
@@ -103,26 +129,28 @@ impl Import {
                         return Ok(Err(index));
                     }
                 }
-                let row = (
-                    id.as_bytes(),
-                    Timestamp::now().as_second(),
-                    tx.shared.keys.master.seal_json(id.as_bytes(), &(actor, rows))?,
-                );
-                tx.run("INSERT INTO imports (import, staged, sealed) VALUES (?, ?, ?)", row).map(|_| Ok(()))
+                let sealed = tx.shared.keys.master.seal_json(id.as_bytes(), &(actor, rows))?;
+                tx.run("INSERT INTO imports (import, sealed) VALUES (?, ?)", (id.as_bytes(), sealed))
+                    .map(|_| Ok(()))
             })
             .await
     }
 
     /// From here on the import happens, whatever becomes of this process.
-    pub async fn commit(self) -> Result<(), Error> {
+    pub async fn commit(&self) -> Result<(), Error> {
         self.finish("UPDATE imports SET ready = TRUE WHERE import = ?").await
+    }
+
+    /// Applies the next batch, if one is left.
+    pub async fn apply(&self) -> Result<Option<Imported>, Error> {
+        self.store.apply_batch(Some(self.id)).await
     }
 
     pub async fn abandon(self) -> Result<(), Error> {
         self.finish("DELETE FROM imports WHERE import = ?").await
     }
 
-    async fn finish(self, sql: &'static str) -> Result<(), Error> {
+    async fn finish(&self, sql: &'static str) -> Result<(), Error> {
         let id = self.id;
         self.store.write(move |tx| tx.run(sql, [id.as_bytes()]).map(drop)).await
     }

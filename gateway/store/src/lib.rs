@@ -29,7 +29,10 @@ mod vault;
 mod withheld;
 mod writer;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use arc_swap::ArcSwap;
 use rusqlite::{Connection, OptionalExtension};
@@ -83,6 +86,7 @@ pub enum Use {
 }
 
 struct Shared {
+    folder: PathBuf,
     database: Database,
     keys: Keys,
     filters: Filters,
@@ -100,10 +104,9 @@ impl Store {
         }))?;
         let filters = Filters::for_use(&connection, purpose)?;
         let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection, 0)?));
-        let shared = Arc::new(Shared { database, keys, filters, caches });
+        let shared = Arc::new(Shared { folder: folder.to_owned(), database, keys, filters, caches });
         let store = Self { writer: Writer::start(connection, shared.clone(), purpose), shared };
-        // A process that ended while it applied an import leaves the rest to the next.
-        while store.apply_import().await?.is_some() {}
+        store.finish_imports().await?;
         if purpose == Use::Exchanges {
             store.check_writable().await?;
         }

@@ -12,7 +12,7 @@ use crate::{
     Entry, Error, Pending, Scope, Snapshot, aliases,
     database::Queries,
     entry::{COLUMNS, Class},
-    vault::{self, FOR_EVER, NewRow},
+    vault::{self, CacheKey, FOR_EVER, NewRow},
 };
 
 /// Where an exchange's masks belong, and what its text is like.
@@ -89,24 +89,28 @@ impl Minter<'_> {
         value: &ToMask<'_>,
         new_alias: impl FnOnce(&ToMask<'_>) -> Result<Option<Alias>, Error>,
     ) -> Result<Option<Arc<Entry>>, Error> {
-        let key = (scope.id, value.class.id(scope.mask_key.token_id(value.kind, value.value)));
         let is_current = |entry: &Arc<Entry>| {
-            entry.used >= vault::day(self.minting.now)
+            entry.holds(value.kind, value.value)
+                && entry.used >= vault::day(self.minting.now)
                 && (entry.stand_in.is_none() || value.stand_in.is_some())
         };
-        let known = self.snapshot.caches.entries.get(&key).filter(is_current);
-        let entry = match known.or_else(|| self.new_entries.get(&key).cloned()) {
-            Some(entry) => entry,
-            None => {
-                let Some(row) = self.new_row(scope, key.1, value, new_alias)? else { return Ok(None) };
-                let entry = self.new_entries.entry(key).or_insert(row.entry.clone()).clone();
-                self.rows.extend(
-                    (value.class != Class::OneWay || row.form.reach() != Reach::Nowhere).then_some(row),
-                );
-                entry
-            }
-        };
-        entry.holds(value.kind, value.value).then_some(Some(entry)).ok_or(Error::Collision)
+        let cached = self.snapshot.caches.entries.get(&CacheKey::of_value(
+            scope,
+            value.class,
+            value.kind,
+            value.value,
+        ));
+        if let Some(entry) = cached.filter(is_current) {
+            return Ok(Some(entry));
+        }
+        let minted = value.class.id(scope.mask_key.token_id(value.kind, value.value));
+        if let Some(entry) = self.new_entries.get(&(scope.id, minted)) {
+            return entry.holds(value.kind, value.value).then(|| Some(entry.clone())).ok_or(Error::Collision);
+        }
+        let Some(row) = self.new_row(scope, minted, value, new_alias)? else { return Ok(None) };
+        let entry = self.new_entries.entry((scope.id, minted)).or_insert(row.entry.clone()).clone();
+        self.rows.extend((value.class != Class::OneWay || row.form.reach() != Reach::Nowhere).then_some(row));
+        Ok(Some(entry))
     }
 
     fn new_row(
@@ -137,7 +141,6 @@ impl Minter<'_> {
         let has_mask = entry.alias.is_some() || !is_alias;
         Ok(has_mask.then(|| NewRow {
             scope: scope.clone(),
-            minted,
             entry: Arc::new(entry),
             form,
             is_composite: value.is_composite,

@@ -1,10 +1,14 @@
 //! The vault: writing new entries, and reading which value each token of a scope stands for.
 
-use std::sync::Arc;
+use std::{
+    hash::BuildHasher,
+    sync::{Arc, LazyLock},
+};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, quality::RandomState};
 use jiff::Timestamp;
 use maskgate_rules::{Canonical, TokenId};
+use maskgate_vocab::Kind;
 use quick_cache::{Weighter, sync::Cache};
 use rusqlite::Connection;
 
@@ -12,7 +16,7 @@ use crate::{
     Entry, Error, Scope, Snapshot, aliases,
     crypto::{Digest, Keys},
     database::Queries,
-    entry::COLUMNS,
+    entry::{COLUMNS, Class},
     withheld::Ties,
     writer::Transaction,
 };
@@ -27,7 +31,17 @@ const MAX_CACHED_BYTES: u64 = 32 << 20;
 const ENTRY_OVERHEAD: u64 = 280;
 const MAX_ROWS_AT_ONCE: usize = 4096;
 
-pub(crate) type EntryCache = Cache<(i64, TokenId), Arc<Entry>, ByBytes>;
+pub(crate) type EntryCache = Cache<CacheKey, Arc<Entry>, ByBytes>;
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum CacheKey {
+    /// A scope, and a token of it.
+    Token(i64, TokenId),
+    /// A scope, and a quick hash that spares making the token of a value. Another value may share it.
+    Value(i64, Class, u64),
+}
 
 /// Entries that must be on disk before their masks leave. [`Snapshot::attest`] takes them.
 #[derive(Default)]
@@ -38,8 +52,6 @@ pub struct Pending {
 
 pub(crate) struct NewRow {
     pub(crate) scope: Arc<Scope>,
-    /// The token under the scope's present key, which the entry is cached by.
-    pub(crate) minted: TokenId,
     pub(crate) entry: Arc<Entry>,
     pub(crate) form: Canonical,
     pub(crate) is_composite: bool,
@@ -58,8 +70,8 @@ impl Snapshot<'_> {
     ) -> Result<HashMap<TokenId, Arc<Entry>>, Error> {
         let mut found = HashMap::<_, Arc<Entry>>::default();
         for token in tokens {
-            let cached = self.caches.entries.get(&(scope.id, token));
-            let entry = match cached.filter(|entry| entry.token == token && entry.used >= day(now)) {
+            let cached = self.caches.entries.get(&CacheKey::Token(scope.id, token));
+            let entry = match cached.filter(|entry| entry.used >= day(now)) {
                 Some(entry) => entry,
                 None => {
                     let stored = self.read(|connection, _| stored(connection, scope, token))?;
@@ -67,7 +79,7 @@ impl Snapshot<'_> {
                     else {
                         continue;
                     };
-                    self.caches.entries.insert((scope.id, token), entry.clone());
+                    self.caches.entries.insert(CacheKey::Token(scope.id, token), entry.clone());
                     entry
                 }
             };
@@ -97,8 +109,18 @@ impl Snapshot<'_> {
     pub(crate) fn remember(&self, pending: Pending) {
         for row in pending.rows {
             self.caches.known.remove(&(row.scope.agent.clone(), row.form));
-            self.caches.entries.insert((row.scope.id, row.minted), row.entry);
+            let NewRow { scope, entry, .. } = row;
+            self.caches.entries.insert(CacheKey::Token(scope.id, entry.token), entry.clone());
+            self.caches
+                .entries
+                .insert(CacheKey::of_value(&scope, entry.class(), entry.kind, entry.value.reveal()), entry);
         }
+    }
+}
+
+impl CacheKey {
+    pub(crate) fn of_value(scope: &Scope, class: Class, kind: Kind, value: &str) -> Self {
+        Self::Value(scope.id, class, HASHER.hash_one((kind, value)))
     }
 }
 
@@ -188,8 +210,8 @@ fn touch(tx: &Transaction<'_>, scope: i64, token: TokenId, day: i64) -> Result<(
     .map(drop)
 }
 
-impl Weighter<(i64, TokenId), Arc<Entry>> for ByBytes {
-    fn weight(&self, _: &(i64, TokenId), entry: &Arc<Entry>) -> u64 {
+impl Weighter<CacheKey, Arc<Entry>> for ByBytes {
+    fn weight(&self, _: &CacheKey, entry: &Arc<Entry>) -> u64 {
         ENTRY_OVERHEAD + entry.value.reveal().len() as u64
     }
 }

@@ -37,7 +37,7 @@ pub struct Import {
 impl Import {
     pub async fn run(self, acts: &Acts, sort: Sort) -> anyhow::Result<()> {
         let name = output::printable(&self.file.to_string_lossy());
-        let staging = acts.store.import(acts.actor());
+        let staging = acts.store.import(acts.actor()).await?;
         let count = match self.stage(acts, sort, &staging).await {
             Ok(count) => staging.commit().await.map(|()| count)?,
             Err(error) => {
@@ -46,11 +46,10 @@ impl Import {
             }
         };
         let (bar, mut total) = (progress::bar("importing", count), Imported::default());
-        while let Some(batch) = acts
-            .store
-            .apply_import()
+        while let Some(batch) = staging
+            .apply()
             .await
-            .context("the import is saved, and the next command or start will finish it")?
+            .context("the import is saved, and the gateway or the next command will finish it")?
         {
             bar.inc(batch.changed + batch.unchanged + batch.skipped);
             total += batch;

@@ -233,6 +233,8 @@ fn values(kind: Kind, cell: &str) -> anyhow::Result<Vec<Personal>> {
         return Ok(Vec::new());
     }
     ensure!(!cell.starts_with('{'), "it is an object; give a string, or a list of strings");
+    let is_serial = kind == "date_of_birth" && cell.len() == 5 && cell.parse::<u32>().is_ok();
+    ensure!(!is_serial, "it is a spreadsheet's serial number for a date; format the column as a date");
     let is_number = kind.spelling() == Spelling::Digits;
     ensure!(
         !is_number || !cell.to_lowercase().contains("e+"),

@@ -20,7 +20,11 @@ type Records<'t> = Box<dyn Iterator<Item = anyhow::Result<Record>> + 't>;
 
 /// The header of a table is the first row with a column that `is_key`.
 pub fn records<'t>(text: &'t str, is_key: impl Fn(&str) -> bool) -> anyhow::Result<Records<'t>> {
-    if text.trim_start().starts_with(['{', '[']) {
+    if text
+        .lines()
+        .take(MAX_TITLE_ROWS)
+        .any(|line| line.trim_start().starts_with('{') || line.starts_with("[{"))
+    {
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
         return Ok(Box::new(lines.map(|(line, json)| {
             Ok(Record { line, cells: json_cells(json).with_context(|| format!("line {line}"))? })

@@ -20,7 +20,8 @@ pub struct Replacement {
     pub action: Action,
     pub rule: CompactString,
     pub owner: Option<Pseudonym>,
-    /// Whether the span may hold other values: it joins several findings, or is a whole field or a secret.
+    /// Whether the span may hold other values: it joins several findings, or is a whole field, a secret, or a
+    /// name with more words or another order than usual.
     pub is_composite: bool,
     pub withheld: Option<Box<Withheld>>,
     /// The value, if the span spells it in percent-encoding. Its mask is then spelt that way too.
@@ -82,6 +83,9 @@ impl Replacement {
         let decoded =
             percent::decode(&all[start..end]).filter(|_| self.kind != "secret" || self.withheld.is_some());
         self.decoded = decoded.as_deref().map(Personal::from);
+        let value = self.value(texts);
+        self.is_composite |=
+            self.kind == "person" && (value.contains(',') || value.matches(' ').nth(1).is_some());
         // An alias that ran into the next word could not be found again.
         let is_glued = || {
             let before = plain(&all[all.floor_char_boundary(start.saturating_sub(8))..start]);

@@ -129,6 +129,10 @@ def test_a_subject_who_refused_is_not_asked_again(make):
     reply = ship(gateway)
     assert refusal(reply) == "consent_required" and "refused consent" in reply.text and holds(gateway) == []
     assert gateway.record(reply)["refusal"] == "consent_required"
+    forecast = gateway.send(
+        "/_maskgate/mask?recipient=partner&dry_run=1", json=[ADDRESS], headers=QUINN
+    ).json()
+    assert (forecast["refusal"], forecast["needs_consent"]) == ("consent_required", False)
     assert gateway.admin("POST", f"/v1/holds/{reply.headers['Maskgate-Hold']}/approve").status_code == 409
 
 
@@ -237,6 +241,7 @@ def test_erasure_ends_a_subjects_holds_and_links(make):
     url = link(gateway)
     gateway.admin("DELETE", "/v1/subjects/quinn")
     assert holds(gateway) == [] and press(gateway, url, "agree").status_code == 410
+    assert "erased" in ship(gateway).text and holds(gateway) == []
 
 
 @pytest.mark.parametrize(
@@ -257,3 +262,32 @@ def test_erasure_ends_a_subjects_holds_and_links(make):
 def test_a_wrong_setting_names_its_fix(gateway_for, partner, recipient, listen, words):
     gateway = gateway_for(partner, recipient, env={"SHORT": "abc"}, start=False, listen=listen)
     assert words in gateway.command("check", check=False).stderr
+
+
+@pytest.mark.parametrize("choice", ["withdraw", "refuse"])
+def test_a_choice_on_the_page_ends_every_grant_of_the_same_and_any_older_one(make, choice):
+    gateway = make(NEEDS.replace('["address"]', '["address", "email"]'))
+    url, grants = (
+        link(gateway),
+        [
+            gateway.grant("quinn", "address"),
+            gateway.grant("quinn", "address", recipient=None, role="courier"),
+        ],
+    )
+    if choice == "withdraw":
+        url = gateway.admin("POST", f"/v1/grants/{grants[0]}/link").json()["url"]
+    assert press(gateway, url, choice).ok
+
+    gateway.grant("quinn", "address", granted_at="2020-01-01T00:00:00Z")
+    gateway.command("grant", "import", "-", input="subject,role,purpose,kinds\nquinn,courier,support,address")
+    assert [bool(grant["withdrawn_at"]) for grant in gateway.admin("GET", "/v1/grants").json()["items"]] == [
+        True
+    ] * 3
+
+
+def test_several_grants_together_approve_a_hold(make):
+    gateway = make(NEEDS.replace('["address"]', '["address", "email"]'))
+    ship(gateway)
+    for kind, left in [("address", 1), ("email", 0)]:
+        gateway.grant("quinn", kind)
+        assert len(holds(gateway)) == left

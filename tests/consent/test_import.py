@@ -160,6 +160,8 @@ def test_listed_grants_import_into_another_gateway(gateway, gateway_for, partner
         ("subject", "ana,A,,,", "could never be found"),
         ("subject", "Total: 2", "one cell"),
         ("subject", 'ana,"Ana Ruiz,,,\nbo,Bo Berg,,,', "quote"),
+        ("subject", 'ana,,,,"3 Weir Road\nbo,,,,4 Weir Road', "quote"),
+        ("grant", "ana,partner,support,email", "cut short"),
         ("grant", "ana,nobody,support,,", "no declared recipient"),
         ("grant", "ana,partner,support,emial,", "`kinds`"),
         ("grant", "ana,partner,support,secret,", "no grant uncovers"),
@@ -234,3 +236,29 @@ def test_a_killed_import_is_all_or_nothing_and_exchanges_go_on(gateway, moment, 
     while database.execute("SELECT 1 FROM imports").fetchall() and time.monotonic() < deadline:
         time.sleep(0.1)
     assert database.execute("SELECT count(*) FROM parties").fetchone() == (expected,)
+
+
+def test_an_import_revives_no_value_in_another_spelling_and_no_subject_erased_beforehand(gateway):
+    gateway.register("quinn", phone=PHONE, email=EMAIL)
+    gateway.register("quinn", phone=PHONE)
+    gateway.admin("POST", "/v1/erasures", json={"value": PHONE})
+    gateway.admin("DELETE", "/v1/subjects/zed")
+
+    rows = f"quinn,020 7946 0958,{EMAIL.upper()},NULL,NULL\nzed,,{OTHER_EMAIL},,"
+    assert load(gateway, "subject", f"subject,phone,email,first_name,last_name\n{rows}") == (0, 1, 1)
+    assert not any(values(gateway)["quinn"].values())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("granted_at", ["2020-01-01", ""])
+def test_an_imported_withdrawal_ends_older_grants_of_the_same(gateway, granted_at, order):
+    rows = [
+        f"quinn,partner,support,email,{granted_at},",
+        "quinn,partner,support,,,2020-06-01",
+        "quinn,partner,support,phone,2021-01-01,",
+    ]
+    content = "\n".join(["subject,recipient,purpose,kinds,granted_at,withdrawn_at", *rows[::order]])
+    load(gateway, "grant", content)
+
+    assert [kinds for _, kinds, _, is_withdrawn in grants(gateway) if not is_withdrawn] == [["phone"]]
+    assert load(gateway, "grant", content)[0] == 0

@@ -132,6 +132,7 @@ def test_the_records_of_a_stream_stay_apart(make, crm):
         Reply(f"<a href='mailto:{EMAIL}'>x</a>".encode(), "text/html", 500),
         Reply(EMAIL.encode(), "application/octet-stream"),
         Reply(EMAIL.encode(), None),
+        Reply(b"{}", f'application/json; name="{EMAIL}"'),
         Reply(json.dumps({EMAIL: json.dumps([EMAIL])}).encode()),
         Reply(
             f"id: {EMAIL}\nevent: {EMAIL}\n: {EMAIL}\n".encode()
@@ -339,3 +340,48 @@ def test_websocket_messages_are_masked_and_translated(make):
         socket.recv(10)
     source.server.shutdown()
     assert source.messages == ["hello", EMAIL]
+
+
+@pytest.mark.parametrize(
+    "source", [RECORD, {"last_name": "Vellacourt", "phone": "020 7946 0958", "street": "14 Orchard Lane"}]
+)
+def test_a_later_reply_shows_no_form_or_part_of_the_subjects_withheld_values(make, crm, partner, source):
+    gateway = make(more='accepts = ["address", "phone", "person"]')
+    gateway.register(
+        "quinn", address=ADDRESS, phone=PHONE, person=NAME if source == RECORD else "Quinn Vellacourt"
+    )
+    crm.answer = lambda _: Reply(json.dumps(source).encode())
+    fetch(gateway)
+
+    partner.answer = lambda _: Reply(
+        b'["Quinn", "0044 20 7946 0958", "14 Orchard Lane", "LS6 2QT", "in the lane"]'
+    )
+    got = gateway.send("/partner/track", "GET", headers=QUINN).json()
+    assert [text.startswith("[") for text in got] == [True] * 4 + [False]
+
+
+def test_a_dead_mask_neither_overwrites_a_record_nor_passes_for_a_needed_value(make, crm, partner):
+    gateway = make(more='accepts = ["address"]\nneeds = ["address"]')
+    gateway.grant("quinn", "address")
+    masks = fetch(gateway).json()
+    gateway.admin("POST", "/v1/erasures", json={"value": ADDRESS})
+
+    refused = [
+        gateway.send("/crm/x", "PUT", json=masks),
+        gateway.send("/crm/x", "PATCH", json=["[ADDRESS]"]),
+        gateway.send("/partner/x", json=masks, headers=QUINN),
+    ]
+    assert [refusal(reply) for reply in refused] == ["blocked"] * 3 and "fetch it again" in refused[0].text
+    assert (len(crm.received), len(partner.received)) == (1, 0)
+
+
+def test_a_reply_that_is_under_way_does_not_undo_an_erasure(make, crm):
+    gateway = make()
+
+    def answer(_):
+        gateway.admin("DELETE", "/v1/subjects/quinn")
+        return Reply(json.dumps(RECORD).encode())
+
+    crm.answer = answer
+    assert refusal(fetch(gateway, headers=QUINN)) == "consent_required"
+    assert gateway.admin("GET", "/v1/subjects/quinn").status_code == 404

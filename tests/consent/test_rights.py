@@ -228,3 +228,31 @@ def test_no_erased_byte_stays_in_free_pages_or_the_write_ahead_log(gateway, what
     disk = b"".join(file.read_bytes() for file in gateway.state.glob("maskgate.db*"))
     gone = before - stored()
     assert len(gone) >= 3 and [blob for blob in gone if blob in disk] == []
+
+
+def test_a_conversation_can_be_erased_after_one_of_its_subjects(gateway, partner):
+    talk = {"Maskgate-Conversation": "talk"}
+    masks_for(gateway, partner, [EMAIL], {**QUINN, **talk})
+    masks, old = masks_for(gateway, partner, [OTHER_EMAIL], talk), gateway.records()[0]["conversation"]
+    erase(gateway, subject="quinn")
+    assert restore(gateway, masks, talk) == [OTHER_EMAIL]
+
+    assert erase(gateway, conversation="talk").json()["pseudonym"] != old
+    assert restore(gateway, masks, talk) == masks
+
+
+def test_erasing_a_conversation_spares_a_mask_that_another_has_too(gateway_for, partner):
+    gateway = gateway_for(partner, 'mask_replies = "assistant"')
+    partner.answer = lambda _: Reply(json.dumps([PHONE]).encode())
+    [masks, _] = [gateway.send("/partner/x", headers={"Maskgate-Conversation": name}).json() for name in "ab"]
+
+    for name, expected in [("a", [PHONE]), ("b", masks)]:
+        erase(gateway, conversation=name)
+        assert masks_for(gateway, partner, masks) == expected
+
+
+def test_erasure_reaches_a_name_with_more_words_or_in_another_order(gateway, partner):
+    gateway.register("quinn", person=NAME)
+    masks = masks_for(gateway, partner, {"full_name": ["Quinn M. Tate", "Tate, Quinn", "Mara J. Tate"]})
+    erase(gateway, subject="quinn")
+    assert restore(gateway, masks["full_name"]) == [*masks["full_name"][:2], "Mara J. Tate"]

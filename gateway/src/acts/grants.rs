@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use maskgate_rules::Consent;
 use maskgate_schemas::{
     Grant, GrantFilter, GrantId, GrantRequest, GrantTerms, Language, Listing, Notice, Page, Personal,
     Purpose, RecipientName,
 };
-use maskgate_store::{GrantOutcome, NewGrant, Selection, Withdrawal};
+use maskgate_store::{GrantOutcome, NewGrant, Selection};
 use uuid::Uuid;
 
 use super::{ActError, Acts, require, subjects::check_id};
@@ -71,8 +72,7 @@ impl Acts {
     }
 
     pub async fn withdraw(&self, id: GrantId) -> Result<Grant, ActError> {
-        let withdrawn = self.store.withdraw(Withdrawal::One(id), self.actor()).await?;
-        withdrawn.and_then(|mut grants| grants.pop()).ok_or(ActError::NotFound("grant"))
+        self.store.withdraw(id, self.actor()).await?.ok_or(ActError::NotFound("grant"))
     }
 
     pub async fn withdraw_matching(&self, filter: GrantFilter) -> Result<Vec<Grant>, ActError> {
@@ -80,8 +80,7 @@ impl Acts {
             .subject
             .clone()
             .ok_or_else(|| ActError::Invalid("name the `subject` whose grants to withdraw".into()))?;
-        let withdrawn =
-            self.store.withdraw(Withdrawal::Matching(subject, self.selection(&filter)), self.actor()).await?;
+        let withdrawn = self.store.withdraw_matching(subject, self.selection(&filter), self.actor()).await?;
         let withdrawn = withdrawn.ok_or(ActError::NotFound("subject"))?;
         // A misspelt name must not look like a withdrawal that worked.
         let is_meant = |recipient: &Arc<Recipient>| {
@@ -94,11 +93,24 @@ impl Acts {
         Ok(withdrawn)
     }
 
+    /// All that would let the same kinds leave for the same purpose, to any recipient that `terms` reach.
+    pub fn alike(&self, terms: &GrantTerms) -> Vec<Selection> {
+        let consents = self.policy.recipients.iter().map(|recipient| &recipient.consent);
+        let reached = consents.filter(|consent| terms.reaches(&consent.recipient, consent.role.as_ref()));
+        let selection = |consent: &Consent| Selection {
+            recipient: Some((consent.recipient.clone(), consent.role.clone())),
+            purpose: Some(terms.purpose.clone()),
+            kinds: terms.kinds.clone(),
+        };
+        reached.map(selection).collect()
+    }
+
     fn selection(&self, filter: &GrantFilter) -> Selection {
         let role = |name: &RecipientName| self.policy.recipient(name.as_str())?.consent.role.clone();
         Selection {
             recipient: filter.recipient.as_ref().map(|name| (name.clone(), role(name))),
             purpose: filter.purpose.clone(),
+            kinds: Vec::new(),
         }
     }
 

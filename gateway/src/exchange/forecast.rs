@@ -7,9 +7,10 @@ use http::{HeaderValue, Request, header::CONTENT_TYPE};
 use maskgate_schemas::{Action, Forecast, Outcome, Record, Verdict};
 
 use super::{Caller, Refusal, mask::Masked, message::Message, refusal::lacking};
-use crate::policy::Handling;
+use crate::{gateway::Facts, policy::Handling};
 
-pub fn answer(
+pub async fn answer(
+    facts: &Facts<'_>,
     caller: &Caller,
     message: &Message<'_>,
     masked: Result<Masked, Refusal>,
@@ -27,7 +28,11 @@ pub fn answer(
         }
         Err(refusal) => caller.enforce(refusal, record).map(|()| (None, Vec::new()))?,
     };
-    let refusal = caller.noted().filter(|_| handling != Handling::Observe);
+    let noted = caller.noted().filter(|_| handling != Handling::Observe);
+    let answer =
+        if let Some(Refusal::Asking { ask, .. }) = noted { facts.snapshot.answer(ask).await? } else { None };
+    let refusal = noted.map(|noted| noted.clone().after(answer));
+    let refusal = refusal.as_ref();
     let (message, ask) = match refusal {
         Some(Refusal::Asking { ask, is_required }) => (Some(lacking(ask, *is_required)), Some(ask)),
         refusal => (refusal.map(Refusal::to_string), None),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderMap, HeaderName, header::PROXY_AUTHORIZATION};
+use http::{HeaderMap, HeaderName, Method, header::PROXY_AUTHORIZATION};
 use maskgate_rules::Consent;
 use maskgate_schemas::{Event, Personal, Purpose, Record};
 use maskgate_store::ScopeName;
@@ -21,6 +21,8 @@ use crate::{
 pub struct Caller {
     pub door: Door,
     pub errand: Errand,
+    /// Whether it is a PUT or a PATCH, which replaces what the recipient has.
+    pub replaces: bool,
     pub policy: Arc<Policy>,
     pub agent: Arc<Agent>,
     pub recipient: Arc<Recipient>,
@@ -84,6 +86,7 @@ pub fn identify(
     let caller = Caller {
         door,
         errand,
+        replaces: errand == Errand::Request && matches!(inbound.head.method, Method::PUT | Method::PATCH),
         policy: policy.clone(),
         agent,
         recipient,

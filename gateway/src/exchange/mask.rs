@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{Method, Request};
+use http::Request;
 use jiff::Timestamp;
 use maskgate_rules::{Decision, Texts};
 use maskgate_schemas::{Action, Pseudonym, Record};
@@ -14,6 +14,7 @@ use super::{
     Caller, Errand, Refusal,
     message::{Changes, Message},
     recall::{Admitted, Decided},
+    standing,
 };
 use crate::{
     gateway::Facts,
@@ -97,7 +98,8 @@ pub async fn mask(
         .or_else(|| without_wrapper(facts, admitted, message));
 
     let documents = std::mem::take(&mut changes.documents);
-    let carried = Carried::of(&decision, entries, facts.snapshot.erasure_revision());
+    let subjects = standing::subjects_withheld(facts, caller, admitted, now).await?;
+    let carried = Carried::of(&decision, entries, subjects, facts.snapshot.erasure_revision());
     let masks =
         Masks { carried, numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
     let (uncovers, uncovered_owner) = (decision.uncovers(), decision.uncovered_owner().cloned());
@@ -113,11 +115,9 @@ fn check_harmless(
     decision: &Decision,
     changes: &Changes,
 ) -> Result<(), Refusal> {
-    let replaces =
-        caller.errand == Errand::Request && matches!(message.head.method, Method::PUT | Method::PATCH);
     let is_changed = changes.body.is_some() || changes.query.is_some() || changes.path.is_some();
     let has_masks = || decision.replacements().iter().any(|one| one.action != Action::Clear);
-    if replaces && is_changed && caller.recipient.named_persona.is_none() && has_masks() {
+    if caller.replaces && is_changed && caller.recipient.named_persona.is_none() && has_masks() {
         return Err(Refusal::WouldOverwrite(caller.recipient.name().clone()));
     }
     // A withheld value may be anything, such as `..`.

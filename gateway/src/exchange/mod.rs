@@ -21,7 +21,7 @@ use std::sync::Arc;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use jiff::Timestamp;
-use maskgate_schemas::{Hold, HoldState, Record};
+use maskgate_schemas::Record;
 use maskgate_store::{Attempt, Attested, Error::Stale, Pending};
 
 pub use self::{
@@ -90,7 +90,7 @@ async fn exchange(
             let decided = recalled.decide(&caller, &admitted, record)?;
             mask(facts, &caller, &admitted, &message, decided, now(), record).await
         });
-        outgoing::masked(&caller, &admitted, &message, masked.await, record)?
+        outgoing::masked(facts, &caller, &admitted, &message, masked.await, record).await?
     } else {
         outgoing::unread(&caller, &admitted, &message)?
     };
@@ -139,12 +139,9 @@ async fn record_refusal(
         return facts.snapshot.attest(record.clone(), None, Pending::default(), attempt).await.map(Some);
     };
     let notifies = facts.policy.webhook.is_some();
-    let (attested, Hold { id, state, ask, .. }) =
+    let (attested, answer) =
         facts.snapshot.attest_hold(record.clone(), *ask.clone(), notifies, attempt).await?;
-    record.hold = Some(id);
     gateway.notifications.notify_one();
-    if state == HoldState::Denied {
-        *refusal = Refusal::Denied { recipient: ask.recipient, purpose: ask.purpose };
-    }
+    (record.hold, *refusal) = (answer.hold(), refusal.clone().after(Some(answer)));
     Ok(Some(attested))
 }

@@ -13,6 +13,7 @@ use super::{
     recall::Admitted,
 };
 use crate::{
+    gateway::Facts,
     headers,
     policy::{Handling, Target},
     runs::Pass,
@@ -26,7 +27,8 @@ pub struct Outgoing {
 }
 
 /// The masked request or, if its recipient is only observed, the request as it came whatever masking found.
-pub fn masked(
+pub async fn masked(
+    facts: &Facts<'_>,
     caller: &Caller,
     admitted: &Admitted,
     message: &Message<'_>,
@@ -34,7 +36,7 @@ pub fn masked(
     record: &mut Record,
 ) -> Result<Outgoing, Refusal> {
     if caller.errand == Errand::DryRun {
-        let request = forecast::answer(caller, message, masked, record)?;
+        let request = forecast::answer(facts, caller, message, masked, record).await?;
         return Ok(Outgoing {
             request,
             masks: Masks::none(admitted, message),

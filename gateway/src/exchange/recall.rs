@@ -25,7 +25,7 @@ pub struct Admitted {
     /// Whether the agent may hold masks of values that it must not see.
     pub(super) has_own_masks: bool,
     pub permit: Permit,
-    subject: Option<Arc<Subject>>,
+    pub(super) subject: Option<Arc<Subject>>,
     near_values: Vec<Arc<KnownValues>>,
 }
 

@@ -4,6 +4,7 @@ use std::{fmt::Display, sync::Arc};
 
 use http::{HeaderName, StatusCode};
 use maskgate_schemas::{Ask, Purpose, RecipientName, Record, RefusalCode, Verdict};
+use maskgate_store::Answer;
 use maskgate_vocab::Kind;
 use tower::BoxError;
 
@@ -29,6 +30,12 @@ pub enum Refusal {
     Asking { ask: Box<Ask>, is_required: bool },
     #[error("the subject was asked, and refused consent to `{recipient}` for `{purpose}`")]
     Denied { recipient: RecipientName, purpose: Purpose },
+    #[error("the subject or conversation has been erased")]
+    Erased,
+    #[error(
+        "the request holds a mask that stands for no value, or no longer does, where `{0}` needs the real one; fetch it again from its source"
+    )]
+    DeadMask(RecipientName),
     #[error(
         "`{recipient}` needs `{kind}` in clear, and the request holds one that is not registered as the subject's, so their grant cannot uncover it; send only their own"
     )]
@@ -86,6 +93,17 @@ impl Refusal {
         self.class().0
     }
 
+    /// What asking comes to, given the answer that is there already.
+    pub(super) fn after(self, answer: Option<Answer>) -> Self {
+        match (self, answer) {
+            (Self::Asking { ask, .. }, Some(Answer::Refused(_))) => {
+                Self::Denied { recipient: ask.recipient, purpose: ask.purpose }
+            }
+            (Self::Asking { .. }, Some(Answer::Erased)) => Self::Erased,
+            (refusal, _) => refusal,
+        }
+    }
+
     pub fn verdict(&self) -> Verdict {
         if self.code() == RefusalCode::Held { Verdict::Held } else { Verdict::Refused }
     }
@@ -133,12 +151,15 @@ impl Refusal {
             Self::Route(_) => (Code::UnknownRecipient, StatusCode::FORBIDDEN),
             Self::Purpose { .. } => (Code::PurposeNotDeclared, StatusCode::FORBIDDEN),
             Self::Asking { is_required: false, .. } => (Code::Held, StatusCode::FORBIDDEN),
-            Self::NoSubject | Self::Asking { .. } | Self::Denied { .. } | Self::Unregistered { .. } => {
-                (Code::ConsentRequired, StatusCode::FORBIDDEN)
-            }
+            Self::NoSubject
+            | Self::Asking { .. }
+            | Self::Denied { .. }
+            | Self::Erased
+            | Self::Unregistered { .. } => (Code::ConsentRequired, StatusCode::FORBIDDEN),
             Self::UnreadableReply { .. } => (Code::Unreadable, StatusCode::BAD_GATEWAY),
             Self::Blocked { .. }
             | Self::BlockedReply { .. }
+            | Self::DeadMask(_)
             | Self::Unmaskable(_)
             | Self::WouldOverwrite(_)
             | Self::ReadOnly(_)

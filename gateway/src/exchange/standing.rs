@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, Findings, Known, Lookout, Texts, Withheld};
+use maskgate_rules::{Canonical, Findings, Known, KnownValues, Lookout, Spot, Texts, Withheld, redaction};
 use maskgate_schemas::Personal;
 use maskgate_store::WithheldEntry;
 
@@ -28,6 +28,9 @@ pub async fn recognise(
     } else {
         Vec::new()
     };
+    if admitted.has_own_masks {
+        refuse_dead_masks(facts, caller, admitted, findings.texts(), &masks, now).await?;
+    }
     let spelt = lookout.forms().to_vec();
     name_owners(facts, admitted, &mut masks, now).await?;
     findings.leave_aliases(aliases.iter().map(|(range, value)| (range.clone(), value)));
@@ -98,6 +101,31 @@ async fn agents_masks(
     Ok(masks)
 }
 
+/// A mask that is not translated would overwrite a source's record, or stand where a real value is needed.
+async fn refuse_dead_masks(
+    facts: &Facts<'_>,
+    caller: &Caller,
+    admitted: &Admitted,
+    texts: &Texts,
+    live: &[Withheld],
+    now: Timestamp,
+) -> Result<(), Refusal> {
+    let (needs, overwrites) =
+        (&caller.recipient.consent.needs, caller.replaces && caller.recipient.reply_persona.is_some());
+    if needs.is_empty() && !overwrites {
+        return Ok(());
+    }
+    let (spotter, text) = (&facts.policy.rules.spotter, texts.get(&(0..texts.end())));
+    let mut left = spotter.spots(text);
+    left.retain(|spot| live.binary_search_by_key(&spot.range.start, |mask| mask.range.start).is_err());
+    let own = facts.snapshot.entries(&admitted.scope, left.iter().map(|spot| spot.id), now).await?;
+    let is_harmful = |spot: &Spot| needs.contains(&spot.kind) || (overwrites && !own.contains_key(&spot.id));
+    match left.iter().any(is_harmful) || (overwrites && spotter.count_without_id(text) > 0) {
+        true => Err(Refusal::DeadMask(caller.recipient.name().clone())),
+        false => Ok(()),
+    }
+}
+
 /// Each value has the owner that it would have as a field of the request.
 async fn name_owners(
     facts: &Facts<'_>,
@@ -116,4 +144,34 @@ async fn name_owners(
         (mask.owner, start) = (findings.owner(&range, mask.kind).cloned(), range.end + 1);
     }
     Ok(())
+}
+
+/// The named subject's values that the recipient may have been given, and that are withheld from the agent in
+/// some form or part. Each comes with what the agent should see in its place.
+pub async fn subjects_withheld(
+    facts: &Facts<'_>,
+    caller: &Caller,
+    admitted: &Admitted,
+    now: Timestamp,
+) -> Result<Vec<(Known, Personal)>, Refusal> {
+    let accepts = &caller.recipient.consent.accepts;
+    let subject = admitted.subject.iter().filter(|_| admitted.has_own_masks && !accepts.is_empty());
+    let mut withheld = Vec::new();
+    for known in subject
+        .flat_map(|subject| subject.values.registered())
+        .filter(|known| accepts.contains(&known.kind))
+        .collect::<Vec<_>>()
+    {
+        let (kind, value) = (known.kind, known.value.reveal());
+        let mut forms = Canonical::forms(kind, value);
+        let wholes = forms.len();
+        forms.extend(KnownValues::parts_of(kind, value).into_iter().map(Canonical::of));
+        let found = facts.snapshot.withheld_values(&admitted.scope, &forms, now).await?;
+        if let Some(first) = found.iter().position(|entries| !entries.is_empty()) {
+            let mask =
+                if first < wholes { found[first][0].entry.mask() } else { redaction(kind).as_str().into() };
+            withheld.push((known.clone(), mask));
+        }
+    }
+    Ok(withheld)
 }

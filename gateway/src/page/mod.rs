@@ -86,7 +86,9 @@ async fn choose(
             )
         }
         (Pressed::Refuse, Matter::Hold(_)) => (Choice::Refuse, view::refused()),
-        (Pressed::Withdraw, Matter::Grant(_)) => (Choice::Withdraw, view::withdrawn()),
+        (Pressed::Withdraw, Matter::Grant(grant)) => {
+            (Choice::Withdraw(acts.alike(&grant.terms)), view::withdrawn())
+        }
         _ => return Err(view::gone()),
     };
     let next = acts

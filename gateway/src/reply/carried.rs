@@ -34,7 +34,13 @@ pub(super) struct Swaps {
 }
 
 impl Carried {
-    pub fn of(decision: &Decision, entries: Vec<Option<Arc<Entry>>>, erasure_revision: i64) -> Self {
+    /// `earlier` are withheld values that other exchanges may have uncovered.
+    pub fn of(
+        decision: &Decision,
+        entries: Vec<Option<Arc<Entry>>>,
+        earlier: Vec<(Known, Personal)>,
+        erasure_revision: i64,
+    ) -> Self {
         let mut carried = Self { erasure_revision, ..Self::default() };
         for (one, entry) in decision.replacements().iter().zip(entries) {
             if let Some(withheld) = &one.withheld {
@@ -46,6 +52,7 @@ impl Carried {
             }
             carried.aliases.extend(entry.filter(|entry| entry.alias.is_some()));
         }
+        carried.uncovered.extend(earlier);
         carried.aliases.sort_unstable_by_key(|entry| entry.token);
         carried.aliases.dedup_by_key(|entry| entry.token);
         carried

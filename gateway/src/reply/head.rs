@@ -21,7 +21,7 @@ pub async fn restore(
     // An alternative service would lead the client around the gateway.
     for (name, value) in headers::end_to_end(received).filter(|(name, _)| *name != header::ALT_SVC) {
         let restored = match str::from_utf8(value.as_bytes()) {
-            _ if holds_no_data(name) => Some(value.clone()),
+            Ok(text) if holds_no_data(name, text) => Some(value.clone()),
             Ok(text) => match restore_header(restorer, &Links(caller), status, name, text).await? {
                 Some(changed) => changed.try_into().ok(),
                 None => Some(value.clone()),
@@ -60,9 +60,15 @@ async fn restore_header(
 }
 
 /// What frames a reply, and what a gateway further on has to say.
-fn holds_no_data(name: &HeaderName) -> bool {
+fn holds_no_data(name: &HeaderName, value: &str) -> bool {
+    let is_framing = |parameter: &str| {
+        ["charset=", "boundary="]
+            .iter()
+            .any(|name| headers::without_scheme(parameter.trim().as_bytes(), name).is_some())
+    };
     let name = name.as_str();
-    matches!(name, "content-length" | "content-type" | "content-encoding" | "date" | "sec-websocket-accept")
+    matches!(name, "content-length" | "content-encoding" | "date" | "sec-websocket-accept")
+        || (name == "content-type" && value.split(';').skip(1).all(is_framing))
         || matches!(name, "maskgate-attestation" | "maskgate-hold" | "maskgate-refusal")
 }
 

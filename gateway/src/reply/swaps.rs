@@ -1,7 +1,7 @@
 //! Finds the aliases in a reply, and the values in it that are withheld from the agent.
 
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, Known, Lookout, Texts, TokenId, as_spelt};
+use maskgate_rules::{Canonical, Known, Lookout, Texts, TokenId, as_spelt, redaction};
 use maskgate_store::{Entry, Snapshot, WithheldEntry};
 
 use super::{Restorer, carried::Swap};
@@ -33,7 +33,9 @@ pub(super) async fn find(restorer: &Restorer, texts: &Texts, now: Timestamp) -> 
     let (snapshot, mut sought) = (restorer.gateway.store.fresh_snapshot().await?, Vec::new());
     for form in lookout.forms() {
         let carried = carried(restorer, &snapshot, form).await?;
-        sought.push(if carried.is_empty() { stored(restorer, &snapshot, form, now).await? } else { carried });
+        let is_settled = carried.iter().any(|(known, swap)| swap.with.reveal() != redaction(known.kind));
+        let stored = if is_settled { Vec::new() } else { stored(restorer, &snapshot, form, now).await? };
+        sought.push([stored, carried].concat());
     }
     let patches = lookout.resolve(&sought).into_iter().map(|(range, (known, swap))| {
         let with = as_spelt(swap.with.reveal(), texts.get(&range), known.value.reveal()).into();

@@ -24,6 +24,11 @@ pub(super) async fn mask(
     now: Timestamp,
 ) -> Result<Vec<Patch>, Refusal> {
     let snapshot = restorer.gateway.store.fresh_snapshot().await?;
+    if snapshot.erasure_revision() != restorer.masks.carried.erasure_revision
+        && snapshot.has_erased(&restorer.masks.scope).await?
+    {
+        return Err(Refusal::Erased);
+    }
     let admitted = Admitted::uncovering_nothing(&snapshot, &restorer.scope, now).await?;
     let mut findings =
         admitted.findings(&snapshot, restorer.policy.rules.inspect(gathered.texts), now).await?;

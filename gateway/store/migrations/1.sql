@@ -167,6 +167,7 @@ CREATE TABLE ties (
     entry INTEGER NOT NULL,
     PRIMARY KEY (party, entry)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX ties_by_entry ON ties (entry);
 
 -- What recipients signed or encrypted, and so may have back as it is.
 CREATE TABLE issued (

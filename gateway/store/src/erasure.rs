@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, KnownValues, Reach};
+use maskgate_rules::{Canonical, Face, KnownValues, Reach};
 use maskgate_schemas::{Erased, Erasure, ErasureReceipt, Event, Personal, Pseudonym, Record};
 use maskgate_vocab::Kind;
 use rusqlite::{Connection, Params};
@@ -68,6 +68,8 @@ impl Store {
 impl Shredder<'_> {
     fn subject(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
         let (tx, keys) = (self.tx, &self.tx.shared.keys);
+        // An import may be about to register a subject who is unknown so far.
+        bury(tx, subject_grave(keys, id))?;
         let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, id))? else { return Ok(None) };
         if let Some((_, profile)) = subjects::find(tx, keys, party.digest)? {
             self.values(party.digest, &profile.all_values().collect::<Vec<_>>())?;
@@ -80,8 +82,9 @@ impl Shredder<'_> {
         )?;
         for sql in [
             "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE subject = ?)",
-            "DELETE FROM ties WHERE party IN (SELECT conversation FROM scopes WHERE subject = ?)",
-            "DELETE FROM parties WHERE digest IN (SELECT conversation FROM scopes WHERE subject = ?)",
+            // A conversation's id must no longer lead to the records that name the subject.
+            "UPDATE parties SET pseudonym = 'con_' || lower(hex(randomblob(12)))
+             WHERE digest IN (SELECT conversation FROM scopes WHERE subject = ?)",
             "INSERT INTO erased_grants SELECT id FROM grants WHERE subject = ?",
             "DELETE FROM ties WHERE party = ?",
             "DELETE FROM parties WHERE digest = ?",
@@ -93,7 +96,7 @@ impl Shredder<'_> {
         {
             tx.run(&format!("DELETE FROM {table} WHERE subject = ?"), [party.digest])?;
         }
-        bury(tx, subject_grave(keys, id)).map(|()| Some(party.pseudonym))
+        Ok(Some(party.pseudonym))
     }
 
     fn conversation(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
@@ -101,7 +104,11 @@ impl Shredder<'_> {
         let Some(party) = Party::find(tx, keys, Sort::Conversation.digest(keys, id))? else {
             return Ok(None);
         };
-        self.entries("id IN (SELECT entry FROM ties WHERE party = ?)", [party.digest])?;
+        let shared = "SELECT 1 FROM ties JOIN parties ON parties.digest = party WHERE entry = id AND party <> ?1 AND pseudonym GLOB 'con_*'";
+        self.entries(
+            &format!("id IN (SELECT entry FROM ties WHERE party = ?1) AND NOT EXISTS ({shared})"),
+            [party.digest],
+        )?;
         for sql in [
             "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE conversation = ?)",
             "DELETE FROM scopes WHERE conversation = ?",
@@ -132,12 +139,13 @@ impl Shredder<'_> {
             Digest::default(),
             &spellings.iter().map(|(kind, value)| (*kind, value)).collect::<Vec<_>>(),
         )?;
-        spellings.iter().try_for_each(|(_, value)| bury(tx, value_grave(keys, value)))
+        let mut forms = spellings.iter().flat_map(|(kind, value)| Canonical::forms(*kind, value.reveal()));
+        forms.try_for_each(|form| bury(tx, value_grave(keys, &form)))
     }
 
     /// Deletes the entries, in any scope, that are or hold one of `subject`'s `values`.
     fn values(&mut self, subject: Digest, values: &[(Kind, &Personal)]) -> Result<(), Error> {
-        let (tx, keys) = (self.tx, &self.tx.shared.keys);
+        let keys = &self.tx.shared.keys;
         for (kind, value) in values {
             let written = Canonical::of(value.reveal());
             for form in Canonical::possible_forms(*kind, value.reveal()) {
@@ -155,14 +163,30 @@ impl Shredder<'_> {
                 )?;
             }
         }
+        self.holders(subject, values)
+    }
+
+    /// Deletes the entries that hold one of the values, or all the words of one of the names.
+    fn holders(&mut self, subject: Digest, values: &[(Kind, &Personal)]) -> Result<(), Error> {
         let forms = values.iter().flat_map(|(kind, value)| Canonical::forms(*kind, value.reveal()));
         let forms: Vec<_> = forms.filter(|form| form.reach() == Reach::Everywhere).collect();
-        let holders =
-            tx.all(&known::entries_where(&format!("composite AND {NOT_ANOTHERS}")), [subject], |row| {
-                let (whole, id) =
-                    (Canonical::of(known::entry(row, keys)?.value.reveal()), row.get::<_, i64>(7)?);
-                Ok(forms.iter().any(|form| whole.contains(form)).then_some(id))
-            })?;
+        let words = |name: &Personal| Face::words(name.reveal()).collect::<Vec<_>>();
+        let names: Vec<_> = values
+            .iter()
+            .filter(|(kind, _)| *kind == "person")
+            .map(|(_, name)| words(name))
+            .filter(|name| name.len() > 1)
+            .collect();
+        let holders = self.tx.all(
+            &known::entries_where(&format!("composite AND {NOT_ANOTHERS}")),
+            [subject],
+            |row| {
+                let (value, id) = (known::entry(row, &self.tx.shared.keys)?.value, row.get::<_, i64>(7)?);
+                let (whole, own) = (Canonical::of(value.reveal()), words(&value));
+                let has_name = names.iter().any(|name| name.iter().all(|word| own.contains(word)));
+                Ok((has_name || forms.iter().any(|form| whole.contains(form))).then_some(id))
+            },
+        )?;
         holders.into_iter().flatten().try_for_each(|id| self.entries("id = ?", [id]))
     }
 
@@ -216,8 +240,8 @@ pub(crate) fn subject_grave(keys: &Keys, id: &Personal) -> Digest {
     keys.digest(&[b"erased subject", id.reveal().as_bytes()])
 }
 
-pub(crate) fn value_grave(keys: &Keys, value: &Personal) -> Digest {
-    keys.digest(&[b"erased value", Canonical::of(value.reveal()).as_bytes()])
+pub(crate) fn value_grave(keys: &Keys, form: &Canonical) -> Digest {
+    keys.digest(&[b"erased value", form.as_bytes()])
 }
 
 /// The time is rounded up to a day, so that it does not lead to the erasure's record.

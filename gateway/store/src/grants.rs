@@ -1,24 +1,21 @@
-//! Giving, listing and withdrawing grants.
+//! Giving and listing grants.
 
 use jiff::Timestamp;
-use maskgate_schemas::{
-    Event, Grant, GrantId, GrantTerms, Listing, Notice, Page, Personal, Purpose, RecipientName, Record,
-    RoleName,
-};
+use maskgate_schemas::{Event, Grant, GrantId, GrantTerms, Listing, Notice, Page, Personal, Record};
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Error, Store,
+    Actor, Error, Selection, Store,
     crypto::Keys,
-    database::{Queries, bytes, parsed},
+    database::{Queries, bytes},
     holds, page,
     parties::{Party, Sort},
-    subjects,
+    subjects, withdrawals,
     writer::Transaction,
 };
 
-const SELECT: &str = "SELECT subject, terms, withdrawn_at, sealed_notice FROM grants";
+pub(crate) const SELECT: &str = "SELECT subject, terms, withdrawn_at, sealed_notice FROM grants";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NewGrant {
@@ -37,64 +34,9 @@ pub enum GrantOutcome {
     Repeated(Grant),
 }
 
-pub enum Withdrawal {
-    One(GrantId),
-    Matching(Personal, Selection),
-}
-
-/// Selects the grants that match every field given.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Selection {
-    /// A recipient, and its role: a grant to that role reaches it too.
-    pub recipient: Option<(RecipientName, Option<RoleName>)>,
-    pub purpose: Option<Purpose>,
-}
-
-impl Selection {
-    fn holds(&self, terms: &GrantTerms) -> bool {
-        self.recipient.as_ref().is_none_or(|(name, role)| terms.reaches(name, role.as_ref()))
-            && self.purpose.as_ref().is_none_or(|purpose| *purpose == terms.purpose)
-    }
-}
-
 impl Store {
     pub async fn give(&self, new: NewGrant, actor: Actor) -> Result<GrantOutcome, Error> {
         self.write(move |tx| give(tx, new, &actor)).await
-    }
-
-    /// Returns the grants that `withdrawal` selects, those that were withdrawn already too, or `None` if
-    /// there is no such grant or subject.
-    pub async fn withdraw(&self, withdrawal: Withdrawal, actor: Actor) -> Result<Option<Vec<Grant>>, Error> {
-        self.write(move |tx| {
-            let now = Timestamp::now();
-            let Some((party, mut grants)) = select(tx, &withdrawal)? else { return Ok(None) };
-            if let Withdrawal::Matching(_, selection) = withdrawal {
-                tx.run(
-                    "INSERT INTO withdrawals VALUES (?, ?, ?)",
-                    (party.digest, serde_json::to_string(&selection)?, now.to_string()),
-                )?;
-            }
-            grants
-                .iter_mut()
-                .filter(|grant| grant.withdrawn_at.is_none())
-                .try_for_each(|grant| end(tx, &party, grant, now, &actor))?;
-            Ok(Some(grants))
-        })
-        .await
-    }
-
-    /// Withdraws every grant that names `recipient`, and returns how many there were.
-    pub async fn withdraw_all_to(&self, recipient: RecipientName, actor: Actor) -> Result<usize, Error> {
-        self.write(move |tx| {
-            let sql = format!("{SELECT} WHERE withdrawn_at IS NULL AND terms ->> 'recipient' = ?");
-            let mut grants =
-                tx.all(&sql, [recipient.as_str()], |row| with_subject(tx, &tx.shared.keys, row))?;
-            grants
-                .iter_mut()
-                .try_for_each(|(party, grant)| end(tx, party, grant, Timestamp::now(), &actor))?;
-            Ok(grants.len())
-        })
-        .await
     }
 
     pub async fn grant(&self, id: GrantId) -> Result<Option<Grant>, Error> {
@@ -156,12 +98,12 @@ pub(crate) fn give(tx: &mut Transaction<'_>, new: NewGrant, actor: &Actor) -> Re
     )?;
     attest(tx, &party, &terms, actor.record(Event::GrantGive))?;
     let mut grant = Grant { subject, terms, notice, withdrawn_at: None };
-    match withdrawn_since(tx, &party, &grant.terms, grant.terms.granted_at)?
+    match withdrawals::since(tx, &party, &grant.terms, grant.terms.granted_at)?
         .filter(|_| is_dated)
         .or(withdrawn_at)
     {
         Some(time) => end(tx, &party, &mut grant, time, actor)?,
-        None => holds::approve_covered(tx, &party, &grant.terms, actor)?,
+        None => holds::approve_covered(tx, &party, &grant, actor)?,
     }
     Ok(GrantOutcome::Given(grant))
 }
@@ -176,39 +118,6 @@ pub(crate) fn of_subject(connection: &Connection, party: &Party, id: &Personal) 
     })
 }
 
-fn select(tx: &Transaction<'_>, withdrawal: &Withdrawal) -> Result<Option<(Party, Vec<Grant>)>, Error> {
-    let keys = &tx.shared.keys;
-    match withdrawal {
-        Withdrawal::One(id) => Ok(find(tx, keys, id)?.map(|(party, grant)| (party, vec![grant]))),
-        Withdrawal::Matching(subject, selection) => {
-            let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, subject))? else {
-                return Ok(None);
-            };
-            let mut grants = of_subject(tx, &party, subject)?;
-            grants.retain(|grant| selection.holds(&grant.terms));
-            Ok(Some((party, grants)))
-        }
-    }
-}
-
-/// When a withdrawal that selects `terms` was first made at or after `since`.
-pub(crate) fn withdrawn_since(
-    tx: &Transaction<'_>,
-    party: &Party,
-    terms: &GrantTerms,
-    since: Timestamp,
-) -> Result<Option<Timestamp>, Error> {
-    let withdrawals =
-        tx.all("SELECT selection, time FROM withdrawals WHERE subject = ?", [party.digest], |row| {
-            Ok((serde_json::from_slice::<Selection>(bytes(row, 0)?)?, parsed::<Timestamp>(row, 1)?))
-        })?;
-    Ok(withdrawals
-        .into_iter()
-        .filter(|(selection, time)| since <= *time && selection.holds(terms))
-        .map(|(_, time)| time)
-        .min())
-}
-
 pub(crate) fn end(
     tx: &mut Transaction<'_>,
     party: &Party,
@@ -216,6 +125,9 @@ pub(crate) fn end(
     time: Timestamp,
     actor: &Actor,
 ) -> Result<(), Error> {
+    if grant.withdrawn_at.is_some() {
+        return Ok(());
+    }
     grant.withdrawn_at = Some(time);
     tx.run("UPDATE grants SET withdrawn_at = ? WHERE id = ?", (time.to_string(), grant.terms.id.as_str()))?;
     attest(tx, party, &grant.terms, actor.record(Event::GrantWithdraw))
@@ -243,7 +155,11 @@ pub(crate) fn find(
         .one(&format!("{SELECT} WHERE id = ?"), [id.as_str()], |row| with_subject(connection, keys, row))
 }
 
-fn with_subject(connection: &Connection, keys: &Keys, row: &Row<'_>) -> Result<(Party, Grant), Error> {
+pub(crate) fn with_subject(
+    connection: &Connection,
+    keys: &Keys,
+    row: &Row<'_>,
+) -> Result<(Party, Grant), Error> {
     let (party, profile) = subjects::find(connection, keys, row.get(0)?)?.ok_or(Error::Damaged)?;
     from_row(row, &party, profile.id).map(|grant| (party, grant))
 }

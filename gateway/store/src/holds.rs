@@ -2,18 +2,20 @@
 
 use jiff::{SignedDuration, Timestamp};
 use maskgate_schemas::{
-    Ask, Event, GrantTerms, Hold, HoldState, Listing, News, Notice, Page, Record, RefusalCode, RoleName,
-    Verdict,
+    Ask, Event, Grant, GrantTerms, Hold, HoldState, Listing, News, Notice, Page, Record, RefusalCode,
+    RoleName, Verdict,
 };
 use rusqlite::{Connection, Row};
 use uuid::Uuid;
 
 use crate::{
-    Actor, Attempt, Attested, Error, NewGrant, Snapshot, Store,
+    Actor, Attempt, Attested, Error, NewGrant, Selection, Snapshot, Store,
     crypto::Keys,
     database::Queries,
+    erasure::{erased_at, subject_grave},
     grants, notifications, page,
     parties::{Party, Sort},
+    subjects, withdrawals,
     writer::Transaction,
 };
 
@@ -24,38 +26,53 @@ pub enum Ruling {
     Deny,
 }
 
+/// Where things stand with a subject who has not granted what an exchange needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Awaited(Uuid),
+    Refused(Uuid),
+    /// Nobody asks somebody who wanted to be forgotten.
+    Erased,
+}
+
 impl Snapshot<'_> {
-    /// Syncs the record of a refused exchange with the hold that it waits on, which is opened unless the
-    /// subject has been asked the same already.
+    /// Syncs the record of a refused exchange with the hold that it waits on, which is opened unless there is
+    /// an answer already.
     pub async fn attest_hold(
         &self,
         mut record: Record,
         ask: Ask,
         notifies: bool,
         attempt: Attempt,
-    ) -> Result<(Attested, Hold), Error> {
-        let subject = Sort::Subject.digest(self.keys(), &ask.subject);
-        let check = self.check(Some(subject));
+    ) -> Result<(Attested, Answer), Error> {
+        let check = self.check(Some(Sort::Subject.digest(self.keys(), &ask.subject)));
         self.store
             .write(move |tx| {
                 check(tx, attempt)?;
-                let keys = &tx.shared.keys;
-                let party = Party::find(tx, keys, subject)?.ok_or(Error::Stale)?;
-                let is_same = |hold: &Hold| {
-                    matches!(hold.state, HoldState::Open | HoldState::Denied) && includes(&hold.ask, &ask)
-                };
-                let hold = match of_subject(tx, keys, &party)?.into_iter().find(is_same) {
-                    Some(hold) => hold,
-                    None => open(tx, &party, ask, notifies)?,
-                };
-                record.hold = Some(hold.id);
-                if hold.state == HoldState::Denied {
+                let (party, answer) = answer(tx, &tx.shared.keys, &ask)?;
+                let answer = answer.map_or_else(
+                    || open(tx, &party, ask, notifies).map(|hold| Answer::Awaited(hold.id)),
+                    Ok,
+                )?;
+                record.hold = answer.hold();
+                if !matches!(answer, Answer::Awaited(_)) {
                     (record.verdict, record.refusal) =
                         (Some(Verdict::Refused), Some(RefusalCode::ConsentRequired));
                 }
-                Ok((tx.append(record)?, hold))
+                Ok((tx.append(record)?, answer))
             })
             .await
+    }
+
+    /// Absent if the subject has yet to be asked.
+    pub async fn answer(&self, ask: &Ask) -> Result<Option<Answer>, Error> {
+        self.read(|connection, keys| Ok(answer(connection, keys, ask)?.1))
+    }
+}
+
+impl Answer {
+    pub fn hold(self) -> Option<Uuid> {
+        if let Self::Awaited(id) | Self::Refused(id) = self { Some(id) } else { None }
     }
 }
 
@@ -113,33 +130,45 @@ pub(crate) fn decide(
                 actor,
             )?;
         }
-        (HoldState::Open, Ruling::Deny) => {
-            close(tx, &party, Hold { state: HoldState::Denied, ..hold }, actor)?
-        }
+        (HoldState::Open, Ruling::Deny) => deny(tx, &party, hold, actor)?,
         (HoldState::Approved, Ruling::Approve { .. }) | (HoldState::Denied, Ruling::Deny) => {}
         (state, _) => return Err(Error::Decided(state)),
     }
     Ok(find(tx, &tx.shared.keys, id)?.map(|(_, hold)| hold))
 }
 
-/// Approves the open holds that ask for no more than `terms` allow, however those were granted.
+/// Approves the open holds that `new` completes the subject's grants for, however those were given.
 pub(crate) fn approve_covered(
     tx: &Transaction<'_>,
     party: &Party,
-    terms: &GrantTerms,
+    new: &Grant,
     actor: &Actor,
 ) -> Result<(), Error> {
-    let is_covered = |Hold { state, ask, .. }: &Hold| {
-        *state == HoldState::Open
-            && terms.is_live(Timestamp::now())
-            && terms.reaches(&ask.recipient, ask.role.as_ref())
-            && terms.purpose == ask.purpose
-            && ask.kinds.iter().all(|kind| terms.kinds.contains(kind))
-    };
-    let mut covered = of_subject(tx, &tx.shared.keys, party)?.into_iter().filter(is_covered);
-    covered.try_for_each(|hold| {
-        close(tx, party, Hold { state: HoldState::Approved, grant: Some(terms.id.clone()), ..hold }, actor)
-    })
+    for hold in
+        of_subject(tx, &tx.shared.keys, party)?.into_iter().filter(|hold| hold.state == HoldState::Open)
+    {
+        let (Ask { recipient, role, purpose, kinds, .. }, now) = (&hold.ask, Timestamp::now());
+        let applies = |Grant { terms, withdrawn_at, .. }: &Grant| {
+            withdrawn_at.is_none()
+                && terms.is_live(now)
+                && terms.reaches(recipient, role.as_ref())
+                && terms.purpose == *purpose
+        };
+        let all = grants::of_subject(tx, party, &new.subject)?;
+        if applies(new)
+            && kinds
+                .iter()
+                .all(|kind| all.iter().any(|grant| applies(grant) && grant.terms.kinds.contains(kind)))
+        {
+            close(
+                tx,
+                party,
+                Hold { state: HoldState::Approved, grant: Some(new.terms.id.clone()), ..hold },
+                actor,
+            )?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn of_subject(connection: &Connection, keys: &Keys, party: &Party) -> Result<Vec<Hold>, Error> {
@@ -148,6 +177,31 @@ pub(crate) fn of_subject(connection: &Connection, keys: &Keys, party: &Party) ->
 
 pub(crate) fn find(connection: &Connection, keys: &Keys, id: Uuid) -> Result<Option<(Party, Hold)>, Error> {
     connection.one(&select("id = ?"), [id.as_bytes()], |row| from_row(row, keys))
+}
+
+fn answer(connection: &Connection, keys: &Keys, ask: &Ask) -> Result<(Party, Option<Answer>), Error> {
+    let party =
+        Party::find(connection, keys, Sort::Subject.digest(keys, &ask.subject))?.ok_or(Error::Stale)?;
+    if erased_at(connection, subject_grave(keys, &ask.subject))?.is_some()
+        && subjects::find(connection, keys, party.digest)?.is_none()
+    {
+        return Ok((party, Some(Answer::Erased)));
+    }
+    let mut same = of_subject(connection, keys, &party)?.into_iter().filter(|hold| includes(&hold.ask, ask));
+    let answer = same.find_map(|hold| match hold.state {
+        HoldState::Open => Some(Answer::Awaited(hold.id)),
+        HoldState::Denied => Some(Answer::Refused(hold.id)),
+        HoldState::Approved | HoldState::Expired => None,
+    });
+    Ok((party, answer))
+}
+
+/// A refusal also withdraws any consent to what was refused.
+fn deny(tx: &mut Transaction<'_>, party: &Party, hold: Hold, actor: &Actor) -> Result<(), Error> {
+    let Ask { subject, recipient, role, purpose, kinds, .. } = hold.ask.clone();
+    let selection = Selection { recipient: Some((recipient, role)), purpose: Some(purpose), kinds };
+    withdrawals::matching(tx, (party, &subject), &selection, Timestamp::now(), |_| true, actor)?;
+    close(tx, party, Hold { state: HoldState::Denied, ..hold }, actor)
 }
 
 fn includes(asked: &Ask, new: &Ask) -> bool {

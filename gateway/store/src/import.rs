@@ -7,23 +7,27 @@
 use std::{fs::File, ops::AddAssign, os::unix::fs::OpenOptionsExt, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
-use maskgate_schemas::{GrantTerms, Personal};
+use maskgate_rules::Canonical;
+use maskgate_schemas::{Grant, GrantId, GrantTerms, Personal};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Actor, Error, GrantOutcome, NewGrant, Store,
+    Actor, Error, GrantOutcome, NewGrant, Selection, Store,
     database::{Queries, bytes},
     erasure::{erased_at, subject_grave, value_grave},
     grants,
     parties::{Party, Sort},
     subjects::{self, Values},
+    withdrawals,
     writer::Transaction,
 };
 
 /// Lets another process's writer in between two batches.
 const PAUSE: Duration = Duration::from_millis(2);
+/// Starts the id of a grant that came with neither an id nor a date.
+const UNDATED: &str = "undated-";
 
 #[derive(Serialize, Deserialize)]
 pub enum ImportRow {
@@ -33,6 +37,8 @@ pub enum ImportRow {
         new: Box<NewGrant>,
         /// If not, it gets an id that follows from its terms.
         has_id: bool,
+        /// Selects the grants that would let the same leave.
+        alike: Vec<Selection>,
     },
 }
 
@@ -161,7 +167,7 @@ fn apply(tx: &mut Transaction<'_>, rows: Vec<ImportRow>, actor: &Actor) -> Resul
     for row in rows {
         let outcome = match row {
             ImportRow::Subject(id, values) => add_values(tx, &id, values, actor)?,
-            ImportRow::Grant { new, has_id } => add_grant(tx, *new, has_id, actor)?,
+            ImportRow::Grant { new, has_id, alike } => add_grant(tx, *new, has_id, &alike, actor)?,
         };
         match outcome {
             Outcome::Changed => imported.changed += 1,
@@ -189,10 +195,14 @@ fn add_values(
     for (kind, value) in
         added.into_iter().flat_map(|(kind, values)| values.into_iter().map(move |value| (kind, value)))
     {
-        let is_new = [&values, &profile.former_values]
-            .iter()
-            .all(|own| !own.get(&kind).is_some_and(|own| own.contains(&value)));
-        if is_new && erased_at(tx, value_grave(keys, &value))?.is_none() {
+        let forms = Canonical::forms(kind, value.reveal());
+        let mut former = profile.former_values.get(&kind).into_iter().flatten();
+        let was_replaced = former.any(|old| forms.contains(&Canonical::of(old.reveal())));
+        let was_erased = forms.iter().try_fold(false, |was, form| {
+            erased_at(tx, value_grave(keys, form)).map(|time| was || time.is_some())
+        })?;
+        if !was_replaced && !was_erased && !values.get(&kind).is_some_and(|present| present.contains(&value))
+        {
             values.entry(kind).or_default().push(value);
         }
     }
@@ -206,6 +216,7 @@ fn add_grant(
     tx: &mut Transaction<'_>,
     mut new: NewGrant,
     has_id: bool,
+    alike: &[Selection],
     actor: &Actor,
 ) -> Result<Outcome, Error> {
     // A grant without a date may be from any time before.
@@ -217,31 +228,50 @@ fn add_grant(
     }
     let (party, _) = subjects::find_or_create(tx, &new.subject)?;
     if !has_id {
-        let terms = GrantTerms {
-            granted_at: since,
-            id: "imported".parse().map_err(|_| Error::Damaged)?,
-            ..new.terms.clone()
-        };
-        let digest = party.salt().sign(&serde_json::to_vec(&(terms, &new.notice))?);
-        new.terms.id = hex::encode(&digest[..16]).parse().map_err(|_| Error::Damaged)?;
+        new.terms.id = derived_id(&party, &new, since)?;
     }
-    let withdrawn_at = new.withdrawn_at;
-    let is_known = grants::find(tx, &tx.shared.keys, &new.terms.id)?.is_some();
-    if !is_known && withdrawn_at.is_none() && is_withdrawn(tx, &party, &new, since)? {
+    let (withdrawn_at, earlier) = (new.withdrawn_at, grants::find(tx, &tx.shared.keys, &new.terms.id)?);
+    let is_news =
+        earlier.as_ref().is_none_or(|(_, earlier)| earlier.withdrawn_at.is_none() && withdrawn_at.is_some());
+    if !is_news {
+        return Ok(Outcome::Unchanged);
+    }
+    if withdrawn_at.is_none() && is_withdrawn(tx, &party, &new, alike, since)? {
         return Ok(Outcome::Skipped);
     }
-    match grants::give(tx, new, actor) {
-        Ok(GrantOutcome::Given(_)) => Ok(Outcome::Changed),
-        Ok(GrantOutcome::Repeated(mut grant)) => {
-            match withdrawn_at.filter(|_| grant.withdrawn_at.is_none()) {
-                Some(time) => grants::end(tx, &party, &mut grant, time, actor).map(|()| Outcome::Changed),
-                None => Ok(Outcome::Unchanged),
-            }
-        }
+    let mut grant = match grants::give(tx, new, actor) {
+        Ok(GrantOutcome::Given(grant) | GrantOutcome::Repeated(grant)) => grant,
         // The id was taken after the row was staged.
-        Err(Error::Conflict) => Ok(Outcome::Skipped),
-        Err(error) => Err(error),
+        Err(Error::Conflict) => return Ok(Outcome::Skipped),
+        Err(error) => return Err(error),
+    };
+    let Some(time) = withdrawn_at else { return Ok(Outcome::Changed) };
+    grants::end(tx, &party, &mut grant, time, actor)?;
+    // Without an id, the row says that this consent was withdrawn, whichever grant gave it.
+    let is_older = |terms: &GrantTerms| terms.granted_at <= time || terms.id.as_str().starts_with(UNDATED);
+    for selection in alike.iter().filter(|_| !has_id) {
+        withdrawals::matching(tx, (&party, &grant.subject), selection, time, is_older, actor)?;
     }
+    Ok(Outcome::Changed)
+}
+
+/// It is keyed by the subject's own key, so after their erasure it says nothing.
+fn derived_id(party: &Party, new: &NewGrant, since: Timestamp) -> Result<GrantId, Error> {
+    let GrantTerms { expires_at, granted_by, kinds, purpose, recipient, role, .. } = &new.terms;
+    let digest = party.salt().sign(&serde_json::to_vec(&(
+        since,
+        expires_at,
+        granted_by,
+        kinds,
+        purpose,
+        recipient,
+        role,
+        &new.notice,
+    ))?);
+    [if new.is_dated { "" } else { UNDATED }, &hex::encode(&digest[..16])]
+        .concat()
+        .parse()
+        .map_err(|_| Error::Damaged)
 }
 
 /// Whether the subject has withdrawn this consent since, under whichever id.
@@ -249,15 +279,13 @@ fn is_withdrawn(
     tx: &Transaction<'_>,
     party: &Party,
     new: &NewGrant,
+    alike: &[Selection],
     since: Timestamp,
 ) -> Result<bool, Error> {
-    let is_same = |terms: &GrantTerms| {
-        (&terms.recipient, &terms.role, &terms.purpose)
-            == (&new.terms.recipient, &new.terms.role, &new.terms.purpose)
+    let withdraws = |grant: &Grant| {
+        grant.withdrawn_at.is_some_and(|time| since <= time)
+            && alike.iter().any(|selection| selection.holds(&grant.terms))
     };
-    let earlier = grants::of_subject(tx, party, &new.subject)?;
-    Ok(earlier
-        .iter()
-        .any(|grant| is_same(&grant.terms) && grant.withdrawn_at.is_some_and(|time| since <= time))
-        || grants::withdrawn_since(tx, party, &new.terms, since)?.is_some())
+    Ok(grants::of_subject(tx, party, &new.subject)?.iter().any(withdraws)
+        || withdrawals::since(tx, party, &new.terms, since)?.is_some())
 }

@@ -26,6 +26,7 @@ mod snapshot;
 mod subjects;
 mod sweep;
 mod vault;
+mod withdrawals;
 mod withheld;
 mod writer;
 
@@ -48,8 +49,8 @@ pub use crate::{
     entry::Entry,
     error::Error,
     folder::write_private,
-    grants::{GrantOutcome, NewGrant, Selection, Withdrawal},
-    holds::Ruling,
+    grants::{GrantOutcome, NewGrant},
+    holds::{Answer, Ruling},
     import::{Import, ImportRow, Imported},
     issued::Issue,
     known::Filters,
@@ -60,6 +61,7 @@ pub use crate::{
     scopes::{Scope, ScopeName},
     snapshot::{Attempt, Snapshot},
     vault::Pending,
+    withdrawals::Selection,
     withheld::WithheldEntry,
 };
 

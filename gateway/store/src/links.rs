@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Actor, Error, Ruling, Store,
+    Actor, Error, Ruling, Selection, Store,
     crypto::{Digest, Keys, random},
     database::Queries,
     grants, holds, notifications,
     parties::Party,
+    withdrawals,
     writer::Transaction,
 };
 
@@ -32,7 +33,8 @@ pub enum Choice {
     /// With the notice that the page showed.
     Agree(Notice),
     Refuse,
-    Withdraw,
+    /// The grant, and all others that these select.
+    Withdraw(Vec<Selection>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,8 +95,8 @@ impl Store {
                 (Matter::Hold(hold), Choice::Refuse) => {
                     holds::decide(tx, hold.id, Ruling::Deny, &actor).map(|_| None)?
                 }
-                (Matter::Grant(grant), Choice::Withdraw) => {
-                    withdraw(tx, &party, grant, &actor).map(|()| None)?
+                (Matter::Grant(grant), Choice::Withdraw(alike)) => {
+                    withdraw(tx, &party, grant, &alike, &actor).map(|()| None)?
                 }
                 _ => return Ok(None),
             };
@@ -125,11 +127,18 @@ fn agree(
     )
 }
 
-fn withdraw(tx: &mut Transaction<'_>, party: &Party, mut grant: Grant, actor: &Actor) -> Result<(), Error> {
-    if grant.withdrawn_at.is_some() {
-        return Ok(());
+fn withdraw(
+    tx: &mut Transaction<'_>,
+    party: &Party,
+    mut grant: Grant,
+    alike: &[Selection],
+    actor: &Actor,
+) -> Result<(), Error> {
+    let now = Timestamp::now();
+    grants::end(tx, party, &mut grant, now, actor)?;
+    for selection in alike {
+        withdrawals::matching(tx, (party, &grant.subject), selection, now, |_| true, actor)?;
     }
-    grants::end(tx, party, &mut grant, Timestamp::now(), actor)?;
     notifications::queue(tx, party, actor.notifies.then_some(News::GrantWithdrawn(grant)))
 }
 

@@ -65,6 +65,15 @@ impl Snapshot<'_> {
         Ok(scope)
     }
 
+    /// Whether `scope`, which may come from an earlier snapshot, has been erased.
+    pub async fn has_erased(&self, scope: &Scope) -> Result<bool, Error> {
+        Ok(self
+            .read(|connection, _| {
+                connection.one("SELECT 1 FROM scopes WHERE id = ?", [scope.id], |_| Ok(()))
+            })?
+            .is_none())
+    }
+
     /// A digest of `body` that nobody can test a guess against once `owner`, or else the scope's subject, is erased.
     pub async fn salted_digest(
         &self,

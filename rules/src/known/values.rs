@@ -43,6 +43,16 @@ impl KnownValues {
         self.by_form.get(form).map_or(&[], Vec::as_slice)
     }
 
+    /// The registered values among these, in any order.
+    pub fn registered(&self) -> impl Iterator<Item = &Known> {
+        let spelt = self.by_form.iter().flat_map(|(form, known)| known.iter().map(move |one| (form, one)));
+        spelt
+            .filter(|(form, one)| {
+                matches!(one.source, Source::Registered(_)) && **form == Canonical::of(one.value.reveal())
+            })
+            .map(|(_, one)| one)
+    }
+
     /// The parts of a name or an address that a form could ask for separately.
     pub fn parts_of(kind: Kind, value: &str) -> Vec<&str> {
         parts(kind, value)

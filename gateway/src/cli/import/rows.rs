@@ -30,6 +30,8 @@ const GRANT_COLUMNS: [&str; 12] = [
     "language",
     "id",
 ];
+/// How databases, spreadsheets and data frames write an empty cell.
+const NOTHING: [&str; 9] = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "-"];
 /// Other names that columns usually have.
 const SYNONYMS: [(&str, &str); 14] = [
     ("name", "person"),
@@ -80,7 +82,10 @@ impl<'a> Rows<'a> {
     }
 
     pub fn read(&mut self, record: &Record) -> anyhow::Result<ImportRow> {
-        let kept = record.cells.iter().filter(|(column, _)| !self.ignored.contains(column));
+        let kept = record
+            .cells
+            .iter()
+            .filter(|(column, cell)| !self.ignored.contains(column) && !NOTHING.contains(&cell.as_str()));
         let cells = Cells(kept.map(|(column, cell)| (self.own_name(column), cell.as_str())).collect());
         match self.sort {
             Sort::Subjects => self.subject(cells),
@@ -124,6 +129,7 @@ impl<'a> Rows<'a> {
     }
 
     fn grant(&mut self, mut cells: Cells<'_>, record: &Record) -> anyhow::Result<ImportRow> {
+        ensure!(!record.is_short, "it has fewer cells than the header, so it may have been cut short");
         let kinds = cells
             .all("kinds")
             .flat_map(|list| list.split([',', ';', '|']))
@@ -150,7 +156,7 @@ impl<'a> Rows<'a> {
         let (has_id, mut new) =
             (id.is_some(), Box::new(self.acts.check_grant(id, self.as_declared(request))?));
         new.withdrawn_at = withdrawn_at;
-        Ok(ImportRow::Grant { new, has_id })
+        Ok(ImportRow::Grant { alike: self.acts.alike(&new.terms), new, has_id })
     }
 
     /// `text` is one kind, such as `date of birth`, or several with spaces between them.
@@ -227,11 +233,6 @@ impl<'r> Cells<'r> {
 
 /// The values in one cell, without what a spreadsheet or a data frame does to them.
 fn values(kind: Kind, cell: &str) -> anyhow::Result<Vec<Personal>> {
-    if ["null", "n/a", "#n/a", "nan", "-", "\\n"].iter().any(|nothing| cell.eq_ignore_ascii_case(nothing))
-        && kind != "person"
-    {
-        return Ok(Vec::new());
-    }
     ensure!(!cell.starts_with('{'), "it is an object; give a string, or a list of strings");
     let is_serial = kind == "date_of_birth" && cell.len() == 5 && cell.parse::<u32>().is_ok();
     ensure!(!is_serial, "it is a spreadsheet's serial number for a date; format the column as a date");

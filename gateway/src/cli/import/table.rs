@@ -1,5 +1,7 @@
 //! Reads CSV and JSON Lines as records of named cells.
 
+use std::ops::Range;
+
 use anyhow::{Context, anyhow, ensure};
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
 use serde_json::{Map, Value};
@@ -14,6 +16,8 @@ pub struct Record {
     pub line: u64,
     /// Those that are not empty. A name is in lower case with underscores, and may come several times.
     pub cells: Vec<(String, String)>,
+    /// Whether it is a row with fewer cells than its header.
+    pub is_short: bool,
 }
 
 type Records<'t> = Box<dyn Iterator<Item = anyhow::Result<Record>> + 't>;
@@ -27,7 +31,11 @@ pub fn records<'t>(text: &'t str, is_key: impl Fn(&str) -> bool) -> anyhow::Resu
     {
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
         return Ok(Box::new(lines.map(|(line, json)| {
-            Ok(Record { line, cells: json_cells(json).with_context(|| format!("line {line}"))? })
+            Ok(Record {
+                line,
+                is_short: false,
+                cells: json_cells(json).with_context(|| format!("line {line}"))?,
+            })
         })));
     }
     let headers = SEPARATORS.iter().filter_map(|&separator| {
@@ -40,14 +48,31 @@ pub fn records<'t>(text: &'t str, is_key: impl Fn(&str) -> bool) -> anyhow::Resu
         .max_by_key(|(header, _)| header.len())
         .context("no header names a `subject` column and at least one more")?;
     let (names, mut lines): (Vec<_>, _) = (header.iter().map(name).collect(), line_counter(text));
-    let rows = reader.into_records().filter(move |row| {
-        row.as_ref().map_or(true, |row| *row != header && row.iter().any(|cell| !cell.is_empty()))
+    let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+    let rows = with_ranges(reader).filter(move |row| {
+        row.as_ref().map_or(true, |(row, _)| *row != header && row.iter().any(|cell| !cell.is_empty()))
     });
     Ok(Box::new(rows.map(move |row| {
-        let row = row?;
-        let line = lines(row.position().map_or(0, |position| position.byte() as usize));
-        Ok(Record { line, cells: csv_cells(&names, &row).with_context(|| format!("line {line}"))? })
+        let (row, range) = row?;
+        let (line, raw) = (lines(range.start), text[range].trim());
+        ensure!(
+            !raw.contains(['\r', '\n']) || raw.matches('"').count() % 2 == 0,
+            "line {line}: a quote is not closed"
+        );
+        Ok(Record {
+            line,
+            is_short: row.len() < width,
+            cells: csv_cells(&names, &row).with_context(|| format!("line {line}"))?,
+        })
     })))
+}
+
+fn with_ranges(mut reader: Reader<&[u8]>) -> impl Iterator<Item = csv::Result<(StringRecord, Range<usize>)>> {
+    std::iter::from_fn(move || {
+        let (mut row, start) = (StringRecord::new(), reader.position().byte() as usize);
+        let has_row = reader.read_record(&mut row);
+        has_row.map(|has_row| has_row.then(|| (row, start..reader.position().byte() as usize))).transpose()
+    })
 }
 
 /// `First Name`, `first-name` and `firstName` are all `first_name`.

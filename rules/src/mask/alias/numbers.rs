@@ -72,7 +72,7 @@ pub(super) fn ip(Draft { value, dice, .. }: &mut Draft<'_>) -> Option<String> {
     Some(format!("{}.{}", dice.pick("192.0.2 198.51.100 203.0.113"), 1 + dice.below(254)))
 }
 
-/// The point is in the South Pacific, far from any land.
+/// The point is in the open ocean, also where latitude and longitude come in two fields.
 pub(super) fn coordinates(Draft { value, dice, .. }: &mut Draft<'_>) -> Option<String> {
     Some(dice.fill(if value.parse::<f64>().is_ok() { "-48.#####1" } else { "-48.#####1, -123.#####1" }))
 }

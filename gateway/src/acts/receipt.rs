@@ -7,13 +7,14 @@ use super::{ActError, Acts};
 use crate::policy::{Controller, Recipient};
 
 const CONTROLLER_ID: &str = "controller";
+const NO_CONTROLLER: &str = "a receipt names who answers for the data; add `[controller]` to the configuration, with \
+    `name`, `address`, `contact`, `jurisdiction`, `storage_locations` and `retention`";
 
 impl Acts {
     pub async fn receipt(&self, id: GrantId) -> Result<ConsentReceipt, ActError> {
         let grant = self.grant(id).await?;
-        let controller = self.policy.controller.as_ref().ok_or_else(|| {
-            ActError::Invalid("a receipt names who answers for the data; add `[controller]` to the configuration, with `name`, `address`, `contact`, `jurisdiction`, `storage_locations` and `retention`".into())
-        })?;
+        let controller =
+            self.policy.controller.as_ref().ok_or_else(|| ActError::Invalid(NO_CONTROLLER.into()))?;
         let (events, Grant { subject, terms, notice, .. }) = (events(&grant, Timestamp::now()), grant);
         let reached =
             self.policy.recipients.iter().filter(|one| terms.reaches(one.name(), one.consent.role.as_ref()));

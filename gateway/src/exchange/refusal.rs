@@ -33,11 +33,13 @@ pub enum Refusal {
     #[error("the subject or conversation has been erased")]
     Erased,
     #[error(
-        "the request holds a mask that stands for no value, or no longer does, where `{0}` needs the real one; fetch it again from its source"
+        "the request holds a mask that stands for no value, or no longer does, where `{0}` needs the real one; \
+         fetch it again from its source"
     )]
     DeadMask(RecipientName),
     #[error(
-        "`{recipient}` needs `{kind}` in clear, and the request holds one that is not registered as the subject's, so their grant cannot uncover it; send only their own"
+        "`{recipient}` needs `{kind}` in clear, and the request holds one that is not registered as the subject's, \
+         so their grant cannot uncover it; send only their own"
     )]
     Unregistered { recipient: RecipientName, kind: Kind },
     #[error(

@@ -51,7 +51,8 @@ impl Terms {
 
     pub fn request(&self) -> String {
         format!(
-            "{} would like your agreement before its automated assistant shares this. You can withdraw it at any time.",
+            "{} would like your agreement before its automated assistant shares this. \
+             You can withdraw it at any time.",
             self.controller
         )
     }

@@ -29,7 +29,8 @@ pub enum Unroutable {
     #[error("the tunnel, its TLS server name and the request's `Host` must name the same host and port")]
     HostsDisagree,
     #[error(
-        "the gateway's own routes are POST /_maskgate/mask?recipient=NAME, which may add &dry_run=true, and POST /_maskgate/restore?recipient=NAME"
+        "the gateway's own routes are POST /_maskgate/mask?recipient=NAME, which may add &dry_run=true, \
+         and POST /_maskgate/restore?recipient=NAME"
     )]
     OwnRoute,
     #[error("the target is not an http or https URL without a user")]

@@ -1,6 +1,8 @@
 //! An A2A agent card names the URLs that a client calls next. Behind the reverse proxy, they lead through it.
 
+use futures_util::StreamExt;
 use http::Response;
+use http_body_util::BodyExt;
 use serde_json::Value;
 
 use super::{Restorer, content, links::Links};
@@ -17,7 +19,7 @@ pub async fn lead_back(
     reply: Response<Body>,
 ) -> Result<Response<Body>, Refusal> {
     let (mut head, body) = reply.into_parts();
-    let mut bytes = content::read(restorer, &head.headers, body).await?.to_vec();
+    let mut bytes = content::read(restorer, &head.headers, body.into_data_stream().boxed()).await?.to_vec();
     let mut document: Value = serde_json::from_slice(&bytes).unwrap_or_default();
     let card = if document.get("result").is_some() { &mut document["result"] } else { &mut document };
     if INTERFACE_LISTS.iter().chain(&["skills", "capabilities"]).any(|field| card.get(field).is_some()) {

@@ -31,10 +31,9 @@ pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Respon
 }
 
 /// All of a reply's body, decoded.
-pub async fn read(restorer: &Restorer, headers: &HeaderMap, body: Body) -> Result<Bytes, Refusal> {
+pub async fn read(restorer: &Restorer, headers: &HeaderMap, chunks: Chunks) -> Result<Bytes, Refusal> {
     let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
-    let mut chunks = codings.decode(body.into_data_stream());
-    body::collect(&mut chunks, 0, restorer.policy.limits.body_bytes, STALL_TIMEOUT)
+    body::collect(&mut codings.decode(chunks), 0, restorer.policy.limits.body_bytes, STALL_TIMEOUT)
         .await
         .map_err(|error| restorer.failure(error))
 }
@@ -49,49 +48,59 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
         return Ok(incoming);
     }
     let limit = restorer.policy.limits.body_bytes;
-    let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
     let length = incoming.size_hint().exact().and_then(|length| usize::try_from(length).ok());
     let mut chunks: Chunks = incoming.into_data_stream().boxed();
-
+    if format.is_stream() {
+        return streamed(restorer, headers, chunks, &content_type);
+    }
     // Detectors need a document whole. Only text that pauses is taken for a stream.
-    if is_masked
-        && !format.is_stream()
-        && (format != Format::Text || length.is_some() || ends_soon(&mut chunks, limit).await)
-    {
-        let read = body::collect(&mut codings.decode(chunks), 0, limit, STALL_TIMEOUT).await;
-        let decoded = read.map_err(|error| restorer.failure(error))?;
+    if is_masked && (format != Format::Text || length.is_some() || ends_soon(&mut chunks, limit).await) {
+        let decoded = read(&restorer, headers, chunks).await?;
         let masked = apart_if_large(decoded.len(), whole(&restorer, &decoded, &content_type)).await?;
         return Ok(relabelled(headers, masked.unwrap_or_else(|| decoded.to_vec().into())));
     }
-    if let Some(length) = length.filter(|&length| length <= limit && !format.is_stream()) {
-        let received = body::collect(&mut chunks, length, limit, STALL_TIMEOUT)
-            .await
-            .map_err(|error| restorer.failure(error))?;
-        let again = || stream::iter([Ok(received.clone())]);
-        let decoded = if codings.is_identity() {
-            Ok(received.clone())
-        } else {
-            body::collect(&mut codings.decode(again()), 0, limit, STALL_TIMEOUT).await
-        };
-        match decoded {
-            Ok(decoded) => {
-                let restored =
-                    apart_if_large(decoded.len(), whole(&restorer, &decoded, &content_type)).await?;
-                return Ok(
-                    restored.map_or_else(|| body::full(received), |restored| relabelled(headers, restored))
-                );
-            }
-            Err(ReadError::TooLarge) => chunks = again().boxed(),
-            Err(error) => return Err(restorer.failure(error)),
+    match length.filter(|&length| length <= limit) {
+        Some(length) => {
+            let received = body::collect(&mut chunks, length, limit, STALL_TIMEOUT).await;
+            let received = received.map_err(|error| restorer.failure(error))?;
+            short(restorer, headers, received, &content_type).await
         }
+        None => streamed(restorer, headers, chunks, &content_type),
     }
-    forget_content(headers);
-    let flow = Flow {
-        relay: Relay::of_body(&restorer, &content_type),
-        chunks: codings.decode(chunks),
-        restorer,
-        state: State::Open,
+}
+
+/// A body that came whole. It keeps its bytes and its coding unless something in it changes.
+async fn short(
+    restorer: Restorer,
+    headers: &mut HeaderMap,
+    received: Bytes,
+    content_type: &str,
+) -> Result<Body, Refusal> {
+    let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
+    let (limit, again) = (restorer.policy.limits.body_bytes, || stream::iter([Ok(received.clone())]));
+    let decoded = match codings.is_identity() {
+        true => Ok(received.clone()),
+        false => body::collect(&mut codings.decode(again()), 0, limit, STALL_TIMEOUT).await,
     };
+    match decoded {
+        Ok(decoded) => {
+            let restored = apart_if_large(decoded.len(), whole(&restorer, &decoded, content_type)).await?;
+            Ok(restored.map_or_else(|| body::full(received), |restored| relabelled(headers, restored)))
+        }
+        Err(ReadError::TooLarge) => streamed(restorer, headers, again().boxed(), content_type),
+        Err(error) => Err(restorer.failure(error)),
+    }
+}
+
+fn streamed(
+    restorer: Restorer,
+    headers: &mut HeaderMap,
+    chunks: Chunks,
+    content_type: &str,
+) -> Result<Body, Refusal> {
+    let chunks = Codings::of(headers).map_err(|error| restorer.failure(error))?.decode(chunks);
+    forget_content(headers);
+    let flow = Flow { relay: Relay::of_body(&restorer, content_type), chunks, restorer, state: State::Open };
     let frames =
         stream::try_unfold(flow, |mut flow| async { Ok(flow.next().await?.map(|bytes| (bytes, flow))) });
     Ok(StreamBody::new(frames.map_ok(Frame::data)).boxed_unsync())

@@ -140,7 +140,8 @@ pub(crate) fn is_free(
     let digest = digest(keys, scope, &alias.form);
     let is_retired = connection.one("SELECT 1 FROM retired WHERE alias = ?", [digest], |_| Ok(()))?.is_some();
     // Some ranges are small, and two recipients with one alias for a value could join their records on it.
-    let elsewhere = "SELECT 1 FROM entries JOIN scopes ON scopes.id = scope WHERE pairing = ? AND (recipient, is_agents) <> (?, ?)";
+    let elsewhere = "SELECT 1 FROM entries JOIN scopes ON scopes.id = scope
+                     WHERE pairing = ? AND (recipient, is_agents) <> (?, ?)";
     let is_joinable = connection
         .one(elsewhere, (pairing(keys, alias, form), scope.recipient.as_str(), scope.is_agents), |_| Ok(()))?
         .is_some();

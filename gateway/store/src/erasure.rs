@@ -19,7 +19,8 @@ use crate::{
 };
 
 /// Holds for an entry whose value is not registered to a subject other than the parameter `?1`.
-const NOT_ANOTHERS: &str = "NOT EXISTS (SELECT 1 FROM registered WHERE registered.digest = entries.digest AND registered.subject <> ?1)";
+const NOT_ANOTHERS: &str = "NOT EXISTS (SELECT 1 FROM registered
+    WHERE registered.digest = entries.digest AND registered.subject <> ?1)";
 
 /// Deletes entries, and notes their scopes.
 struct Shredder<'a> {
@@ -104,7 +105,8 @@ impl Shredder<'_> {
         let Some(party) = Party::find(tx, keys, Sort::Conversation.digest(keys, id))? else {
             return Ok(None);
         };
-        let shared = "SELECT 1 FROM ties JOIN parties ON parties.digest = party WHERE entry = id AND party <> ?1 AND pseudonym GLOB 'con_*'";
+        let shared = "SELECT 1 FROM ties JOIN parties ON parties.digest = party
+                      WHERE entry = id AND party <> ?1 AND pseudonym GLOB 'con_*'";
         self.entries(
             &format!("id IN (SELECT entry FROM ties WHERE party = ?1) AND NOT EXISTS ({shared})"),
             [party.digest],
@@ -126,7 +128,8 @@ impl Shredder<'_> {
         // Only a phone number has forms that differ in their letters and digits.
         let kind = if value.reveal().contains(char::is_alphabetic) { "account" } else { "phone" };
         let mut spellings = vec![(kind.parse().map_err(|_| Error::Damaged)?, value.clone())];
-        let owners = "SELECT subject FROM registered WHERE digest = ?1 UNION SELECT subject FROM former WHERE digest = ?1";
+        let owners = "SELECT subject FROM registered WHERE digest = ?1
+                      UNION SELECT subject FROM former WHERE digest = ?1";
         for owner in tx.all(owners, [digest], |row| Ok(row.get(0)?))? {
             let (party, mut profile) = subjects::find(tx, keys, owner)?.ok_or(Error::Damaged)?;
             for (&kind, values) in profile.values.iter_mut().chain(&mut profile.former_values) {

@@ -54,7 +54,9 @@ impl Store {
         self.write(move |tx| {
             let delete = "DELETE FROM notifications WHERE id = ? AND (? OR attempts + 1 >= ?)";
             tx.run(delete, (id.as_bytes(), has_arrived, MAX_ATTEMPTS))?;
-            let postpone = "UPDATE notifications SET due = ? + min(1 << min(attempts, 32), ?), attempts = attempts + 1 WHERE id = ?";
+            let postpone =
+                "UPDATE notifications SET due = ? + min(1 << min(attempts, 32), ?), attempts = attempts + 1
+                            WHERE id = ?";
             Ok(tx.run(postpone, (now.as_second(), MAX_WAIT_SECONDS, id.as_bytes()))? > 0)
         })
         .await

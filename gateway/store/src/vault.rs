@@ -160,7 +160,8 @@ impl NewRow {
         let origin = if scope.is_agents { 2 } else { u8::from(entry.stand_in.is_some()) };
         let pairing = entry.alias.as_ref().map(|alias| aliases::pairing(keys, alias, form));
         let (agent, kind, reach) = (scope.agent.as_str(), entry.kind.as_str(), form.reach() as u8);
-        let sql = "INSERT INTO entries (scope, token, agent, digest, alias, pairing, kind, sealed, reach, composite, origin, used)
+        let sql = "INSERT INTO entries
+                   (scope, token, agent, digest, alias, pairing, kind, sealed, reach, composite, origin, used)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, token) DO NOTHING";
         let (token, digest, used) = (entry.token.0, digest(keys, form), entry.used);
         let row = (

@@ -56,7 +56,10 @@ impl Import {
         }
         drop(bar);
         let Imported { changed, unchanged, skipped } = total;
-        Ok(self.style.one(&total, format_args!("Rows that changed something: {changed}. Already there: {unchanged}. Skipped as withdrawn or erased: {skipped}"))?)
+        let summary = format!(
+            "Rows changed: {changed}. Already there: {unchanged}. Withdrawn or erased since: {skipped}"
+        );
+        Ok(self.style.one(&total, summary)?)
     }
 
     /// Returns how many rows there are.

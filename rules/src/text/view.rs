@@ -56,12 +56,15 @@ impl View {
 
     /// The bytes of `text` that `range` of this view came from.
     pub(crate) fn locate(&self, range: Range<usize>, text: &str) -> Range<usize> {
-        text.floor_char_boundary(self.offset(range.start))..text.ceil_char_boundary(self.offset(range.end))
+        let before = self.anchors.partition_point(|&(at, _)| at as usize <= range.start);
+        let inside = self.anchors[before..].iter().take_while(|&&(at, _)| at as usize <= range.end).count();
+        let (start, end) = (self.offset(range.start, before), self.offset(range.end, before + inside));
+        text.floor_char_boundary(start)..text.ceil_char_boundary(end)
     }
 
-    fn offset(&self, here: usize) -> usize {
-        let (before, after) =
-            self.anchors.split_at(self.anchors.partition_point(|&(at, _)| at as usize <= here));
+    /// The offset in the text for `here`, which lies at or after so many `anchors`.
+    fn offset(&self, here: usize, anchors: usize) -> usize {
+        let (before, after) = self.anchors.split_at(anchors);
         let there = before.last().map_or(here, |&(at, there)| there as usize + here - at as usize);
         // Inside a character that folded into several, offsets run ahead of the text's.
         after.first().map_or(there, |&(_, next)| there.min(next as usize))

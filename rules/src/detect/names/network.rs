@@ -3,6 +3,8 @@
 //! `tagger.bin` holds `ROWS` rows of `HIDDEN` little-endian `i16` in units of `1 / SCALE`, and then one row
 //! of `CLASSES` `f32` for each hidden unit.
 
+use std::array;
+
 use wide::{f32x4, i16x16};
 
 use super::{Features, ROWS};
@@ -24,30 +26,30 @@ struct CacheAligned<T: ?Sized>(T);
 /// How likely the word is to be of each [`super::Class`].
 #[inline]
 pub(super) fn odds(features: &Features) -> [f32; CLASSES] {
-    let row = |feature: u16| {
-        i16x16::from_array(std::array::from_fn(|unit| {
-            i16::from_le_bytes(FIRST_LAYER[usize::from(feature) % ROWS].as_chunks().0[unit])
-        }))
-    };
-    let add_four = |sums: i16x16, four: &[u16; 4]| {
-        four.iter().fold(sums, |sums, &feature| sums.saturating_add(row(feature)))
-    };
-    let (fours, rest) = features.as_chunks();
-    let sums = rest
-        .iter()
-        .fold(fours.iter().fold(i16x16::ZERO, add_four), |sums, &feature| sums.saturating_add(row(feature)));
+    let sums = features.iter().fold(i16x16::ZERO, |sums, &feature| sums.saturating_add(first_row(feature)));
     let hidden = sums.max(i16x16::ZERO).to_array().map(f32::from);
-    let share = |unit: usize| {
-        let weights =
-            std::array::from_fn(|class| f32::from_le_bytes(SECOND_LAYER[unit].as_chunks().0[class]));
-        f32x4::splat(hidden[unit]) * f32x4::from_array(weights)
-    };
-    let scores: f32x4 = (0..HIDDEN)
-        .step_by(4)
-        .map(|unit| (share(unit) + share(unit + 1)) + (share(unit + 2) + share(unit + 3)))
-        .sum();
-    let highest = scores.to_array().into_iter().fold(f32::MIN, f32::max);
-    let odds = ((scores - f32x4::splat(highest)) / f32x4::splat(SCALE)).exp().to_array();
-    let total: f32 = odds.iter().sum();
-    odds.map(|odds| odds / total)
+    let share = |unit: usize| f32x4::splat(hidden[unit]) * second_row(unit);
+    // Summed in pairs, the additions do not wait for each other.
+    let four = |unit: usize| (share(unit) + share(unit + 1)) + (share(unit + 2) + share(unit + 3));
+    softmax((0..HIDDEN).step_by(4).map(four).sum::<f32x4>() * f32x4::splat(1.0 / SCALE))
+}
+
+#[inline]
+fn first_row(feature: u16) -> i16x16 {
+    let weights = FIRST_LAYER[usize::from(feature) % ROWS].as_chunks().0;
+    i16x16::from_array(array::from_fn(|unit| i16::from_le_bytes(weights[unit])))
+}
+
+#[inline]
+fn second_row(unit: usize) -> f32x4 {
+    let weights = SECOND_LAYER[unit].as_chunks().0;
+    f32x4::from_array(array::from_fn(|class| f32::from_le_bytes(weights[class])))
+}
+
+#[inline]
+fn softmax(scores: f32x4) -> [f32; CLASSES] {
+    let [a, b, c, d] = scores.to_array();
+    let larger = |a: f32, b: f32| if a > b { a } else { b };
+    let odds = (scores - f32x4::splat(larger(larger(a, b), larger(c, d)))).exp();
+    (odds / f32x4::splat(odds.reduce_add())).to_array()
 }

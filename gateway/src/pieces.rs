@@ -36,7 +36,8 @@ pub struct Masker<'a> {
     exempt: Exempt<'a>,
     protocol: Protocol,
     patches: Peekable<vec::IntoIter<Patch>>,
-    offset: usize,
+    /// How much text it has met.
+    pub offset: usize,
     is_number: bool,
     pub numbers: Numbers,
     pub has_masked_base64: bool,

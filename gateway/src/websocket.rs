@@ -132,6 +132,12 @@ impl Handshake {
         Ending::Refused(Refused::unrecorded(&self.gateway, refusal).document(Protocol::Plain, b"").2, code)
     }
 
+    fn pass_on(&self, mut masks: Masks) {
+        let mut waiting = self.new_masks.lock();
+        waiting.take().into_iter().for_each(|earlier| masks.carried.absorb(earlier.carried));
+        *waiting = Some(masks);
+    }
+
     async fn send_on(
         &self,
         agent: &mut SplitStream<Socket>,
@@ -158,7 +164,7 @@ impl Handshake {
                     return Ending::Refused(refused.document(protocol, &message).2, CloseCode::Policy);
                 }
             };
-            *self.new_masks.lock() = Some(cleared.masks);
+            self.pass_on(cleared.masks);
             let masked = cleared.request.into_body();
             let message = masked
                 .clone()
@@ -182,7 +188,8 @@ impl Handshake {
         loop {
             let next = relay.patiently(recipient.next()).await;
             if let Some(masks) = self.new_masks.lock().take() {
-                restorer.masks = masks;
+                let earlier = std::mem::replace(&mut restorer.masks, masks);
+                restorer.masks.carried.absorb(earlier.carried);
             }
             let (mut binary, mut ending) = (None, None);
             match next {

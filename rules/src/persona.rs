@@ -40,6 +40,10 @@ impl Persona {
         self.all_actions().any(Action::is_reversible)
     }
 
+    pub fn generalizes(&self) -> bool {
+        self.all_actions().any(|action| action == Action::Generalize)
+    }
+
     pub fn has_aliases(&self) -> bool {
         self.all_actions().any(|action| action == Action::Alias)
     }

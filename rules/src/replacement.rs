@@ -92,7 +92,8 @@ impl Replacement {
             before.ends_with(char::is_alphanumeric) || all[end..].starts_with(char::is_alphanumeric)
         };
         self.action = match self.action {
-            Action::Alias if is_glued() => Action::Token,
+            // An alias need not show that its value was spelt for a URL, as a token's brackets do.
+            Action::Alias if is_glued() || all[start..end].contains('%') => Action::Token,
             Action::Generalize if generalize(self.kind, self.value(texts)).is_none() => Action::Redact,
             action => action,
         };
@@ -108,7 +109,12 @@ impl Replacement {
             (Action::Clear, _) => self.value(texts).into(),
             (Action::Alias, Some(alias)) => alias.text.reveal().into(),
             (Action::Alias | Action::Token | Action::Pseudonym, _) => token.token(self.kind),
-            (Action::Generalize, _) => generalize(self.kind, self.value(texts)).unwrap_or_default().into(),
+            (Action::Generalize, _) => {
+                let less = generalize(self.kind, self.value(texts)).unwrap_or_default();
+                // The text may give a network's size itself.
+                let has_size = texts.as_str()[self.range.end..].starts_with('/');
+                less.split(|c| has_size && c == '/').next().unwrap_or_default().into()
+            }
             (Action::Redact | Action::Block, _) => redaction(self.kind),
         };
         if self.decoded.is_some() { percent::encode(&mask).into() } else { mask }

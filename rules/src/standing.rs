@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use maskgate_schemas::{Personal, Pseudonym};
 use maskgate_vocab::Kind;
 
-use crate::{Canonical, Finding, Findings, Texts};
+use crate::{Canonical, Finding, Findings, Known, KnownValues, Lookout, Texts, inspection::MASKED_RULE};
 
 /// The rules of findings on the agent's masks.
 pub(crate) const TRANSLATED_RULE: &str = "translated";
@@ -42,6 +42,36 @@ impl Findings {
             let staying = aliases.filter(|(_, value)| !found.contains(&Canonical::of(value.reveal())));
             self.drop_covered(&staying.map(|(range, _)| range).collect::<Vec<_>>());
         }
+    }
+
+    /// Finds each word of a whole name wherever else the text has it. A reply restores such a word of an alias
+    /// by itself, and a conversation then sends it back.
+    pub fn add_parts_of_names(&mut self) {
+        let names = self.findings.iter().filter(|finding| finding.kind == "person");
+        let words = names.flat_map(|name| {
+            KnownValues::parts_of(name.kind, self.texts.get(&name.range))
+                .into_iter()
+                .map(|part| (name.kind, part))
+        });
+        let words = words.filter(|(_, part)| part.starts_with(char::is_uppercase) && !part.contains(' '));
+        let parts: KnownValues = words
+            .collect::<HashSet<_>>()
+            .into_iter()
+            .map(|(kind, part)| Known::masked(kind, part.into()))
+            .collect();
+        let lookout = Lookout::new(&self.texts, &[&parts.filter]);
+        let sought: Vec<Vec<_>> = lookout
+            .forms()
+            .iter()
+            .map(|form| parts.get(form).iter().map(|part| (part.clone(), ())).collect())
+            .collect();
+        let found =
+            lookout.resolve(&sought).into_iter().filter(|(range, _)| self.texts.is_free_text(range.start));
+        let found: Vec<_> =
+            found.map(|(range, (part, ()))| Finding::new(range, part.kind, MASKED_RULE.into())).collect();
+        self.findings.extend(found);
+        self.findings.sort_by_key(Finding::order);
+        self.findings.dedup_by(|later, first| later.range == first.range && later.kind == first.kind);
     }
 
     /// Makes each mask a finding that is decided as its value would be. `masks` are in order.

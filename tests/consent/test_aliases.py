@@ -12,10 +12,12 @@ import phonenumbers
 import pytest
 from email_validator import validate_email
 from stdnum import iban, luhn
+from websockets.sync.client import connect
 
-from harness import TOKEN, Reply, refusal
+from harness import AGENT_KEY, TOKEN, Reply, refusal
 from harness.planted import ADDRESS, CARD, EMAIL, IBAN, IP, NAME, OTHER_EMAIL, PHONE, SECRET
 from harness.streams import chat_events, chat_text, cut
+from traffic.socket_partner import SocketPartner
 
 QUINN = {"Maskgate-Subject": "quinn"}
 RECORD = {
@@ -285,3 +287,66 @@ def test_an_accepted_kind_is_never_sent_as_an_alias(gateway_for, partner):
     assert refusal(gateway.send("/partner/x", json=[ADDRESS], headers=QUINN)) == "held"
     assert refusal(gateway.send("/partner/x", json=[ADDRESS])) == "consent_required"
     assert not partner.received and gateway.send("/partner/x", json=[EMAIL]).ok
+
+
+@pytest.mark.parametrize("name", ["Mark Price", "Hope Baker", "Quinn Abernathy"])
+def test_a_restored_word_of_a_name_goes_back_as_the_same_word(gateway, partner, name):
+    first = {"full_name": name}
+    alias = sent(gateway, partner, first)["full_name"]
+    answer = "Hi {}, I filed it under {}."
+    restored = answered(gateway, partner, answer.format(*alias.split()), first)
+    assert restored == answer.format(*name.split())
+
+    gateway.send("/partner/x", json={**first, "history": restored})
+    assert partner.last.json()["history"] == answer.format(*alias.split())
+
+
+def test_the_usual_respellings_of_a_carried_alias_restore(gateway, partner):
+    record = {"full_name": NAME, "phone": PHONE, "email": EMAIL, "address": ADDRESS}
+    name, phone, email, address = sent(gateway, partner, record).values()
+
+    texts = [
+        f"0{phone[4:]}",
+        f"?p={quote(phone)}",
+        address.split(",")[0],
+        f"/u/{name.lower().replace(' ', '-')}",
+        email.split("@")[0],
+    ]
+    assert answered(gateway, partner, " | ".join(texts), record).split(" | ") == [
+        PHONE,
+        f"?p={quote(PHONE)}",
+        "14 Orchard Lane",
+        "/u/Quinn-Tate",
+        "qt",
+    ]
+
+
+def test_a_value_in_a_url_inside_text_restores_exactly(gateway, partner):
+    queries = ["p=%2B447911123456", "phone=%28415%29%20867-5309", "to=Maria+Gonzalez", "e=qt%40example.test"]
+    got = sent(gateway, partner, [f"https://x.example/?{query}" for query in queries])
+    assert not any(" " in url for url in got) and not partner.saw("123456") and not partner.saw("5309")
+
+
+def test_a_streamed_number_that_restores_to_no_number_becomes_a_string(gateway, partner):
+    partner.answer = lambda request: Reply(
+        chat_events(cut(f'[{{"zip": {request.json()["zip"]}}}]', 2)), "text/event-stream"
+    )
+    assert json.loads(chat_text(gateway.send("/partner/x", json={"zip": "02134"}).text)) == [{"zip": "02134"}]
+
+
+def test_a_websocket_restores_what_its_earlier_messages_carried(gateway_for):
+    model = SocketPartner(lambda message: model.messages[:2] if message == "go" else [], None)
+    gateway, said = (
+        gateway_for(model, 'persona = "partner"'),
+        [json.dumps({"full_name": NAME}), json.dumps({"phone": PHONE})],
+    )
+    with connect(
+        gateway.url.replace("http", "ws") + "/partner/",
+        additional_headers={"Maskgate-Key": AGENT_KEY},
+        proxy=None,
+    ) as socket:
+        for message in [*said, "go"]:
+            socket.send(message)
+        assert [socket.recv(10), socket.recv(10)] == said
+    model.server.shutdown()
+    assert not model.saw(NAME)

@@ -385,3 +385,30 @@ def test_a_reply_that_is_under_way_does_not_undo_an_erasure(make, crm):
     crm.answer = answer
     assert refusal(fetch(gateway, headers=QUINN)) == "consent_required"
     assert gateway.admin("GET", "/v1/subjects/quinn").status_code == 404
+
+
+@pytest.mark.parametrize("persona", ["assistant", "partner", "dataset", "public"])
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_streamed_json_and_base64_are_masked_as_whole_ones_are(make, crm, persona, size):
+    gateway = make('fields = { "$..ref" = "account" }', persona=persona)
+    encoded = base64.b64encode(f"mail to {EMAIL} now".encode()).decode()
+    for text in [
+        json.dumps([{"ref": 48213977, "zip": 94107, "inner": json.dumps({"address": "3 Weir Road\nLeeds"})}]),
+        f"see {encoded}",
+    ]:
+        crm.answer = lambda _, text=text: Reply(chat_events(cut(text, size)), "text/event-stream")
+        streamed = chat_text(fetch(gateway).text)
+        crm.answer = lambda _, text=text: Reply(json.dumps([text]).encode())
+        assert [streamed] == fetch(gateway).json()
+        assert [value for value in ["48213977", "94107", "Weir", encoded] if value in streamed] == []
+
+
+def test_events_with_different_ids_are_not_joined(make, crm):
+    rows = [{"id": 1, "text": f"mail {EMAIL}"}, {"id": 2, "text": "refunded"}]
+    crm.answer = lambda _: Reply("\n".join(map(json.dumps, rows)).encode(), "application/x-ndjson")
+    assert json.loads(fetch(make()).text.splitlines()[1]) == rows[1]
+
+
+def test_a_generalised_value_cannot_overwrite_its_source(make, crm):
+    assert refusal(make(persona="dataset").send("/crm/x", "PUT", json={"zip": "941**"})) == "blocked"
+    assert not crm.received

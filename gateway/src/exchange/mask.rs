@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::Request;
 use jiff::Timestamp;
-use maskgate_rules::{Decision, Texts};
+use maskgate_rules::{Decision, Persona, Texts};
 use maskgate_schemas::{Action, Pseudonym, Record};
 use maskgate_store::{Issue, Minted, Minting, Pending, Scope};
 use maskgate_wire::{Documents, Protocol, Rewritten};
@@ -117,7 +117,12 @@ fn check_harmless(
 ) -> Result<(), Refusal> {
     let is_changed = changes.body.is_some() || changes.query.is_some() || changes.path.is_some();
     let has_masks = || decision.replacements().iter().any(|one| one.action != Action::Clear);
-    if caller.replaces && is_changed && caller.recipient.named_persona.is_none() && has_masks() {
+    // What a source's reply generalised looks like any other value.
+    let may_be_less = || caller.recipient.reply_persona.as_ref().is_some_and(Persona::generalizes);
+    if caller.replaces
+        && caller.recipient.named_persona.is_none()
+        && ((is_changed && has_masks()) || may_be_less())
+    {
         return Err(Refusal::WouldOverwrite(caller.recipient.name().clone()));
     }
     // A withheld value may be anything, such as `..`.

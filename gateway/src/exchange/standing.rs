@@ -34,6 +34,9 @@ pub async fn recognise(
     let spelt = lookout.forms().to_vec();
     name_owners(facts, admitted, &mut masks, now).await?;
     findings.leave_aliases(aliases.iter().map(|(range, value)| (range.clone(), value)));
+    if admitted.alias_scope.is_some() {
+        findings.add_parts_of_names();
+    }
     findings.translate(masks);
     Ok(spelt)
 }

@@ -3,10 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use maskgate_rules::{Canonical, Decision, Filter, Known, KnownValues, Reach, TokenId, redaction};
+use maskgate_rules::{Alias, Canonical, Decision, Filter, Known, KnownValues, Reach, TokenId, redaction};
 use maskgate_schemas::{Action, Personal};
 use maskgate_store::Entry;
 use maskgate_vocab::Kind;
+
+/// Past this many values, a WebSocket starts afresh with those of its last message.
+const MAX_REMEMBERED: usize = 4096;
 
 #[derive(Default)]
 pub struct Carried {
@@ -68,44 +71,60 @@ impl Carried {
             let mut swaps =
                 Swaps { filter: Filter::with_capacity(2 * self.aliases.len()), by_form: HashMap::default() };
             self.aliases.iter().for_each(|entry| swaps.add_alias(entry, self.restored(entry)));
-            self.add_name_parts(&mut swaps);
+            self.add_parts(&mut swaps);
             self.uncovered.iter().for_each(|(value, mask)| swaps.add_uncovered(value, mask));
             swaps
         })
     }
 
-    /// A recipient that greets somebody uses one word of their name. A word of two aliases is left alone.
-    fn add_name_parts(&self, swaps: &mut Swaps) {
-        let mut parts = HashMap::<&str, Option<Swap>>::default();
-        for entry in self.aliases.iter().filter(|entry| entry.kind == "person") {
+    /// Takes in what the earlier messages on a WebSocket carried.
+    pub fn absorb(&mut self, mut earlier: Self) {
+        if self.aliases.is_empty() && self.stand_ins.is_empty() && self.uncovered.is_empty() {
+            *self = earlier;
+        } else if earlier.aliases.len() + earlier.stand_ins.len() + earlier.uncovered.len() < MAX_REMEMBERED {
+            earlier
+                .aliases
+                .retain(|entry| self.aliases.binary_search_by_key(&entry.token, |own| own.token).is_err());
+            earlier.uncovered.retain(|(old, _)| self.uncovered.iter().all(|(own, _)| own.value != old.value));
+            earlier.stand_ins.extend(self.stand_ins.drain());
+            self.aliases.append(&mut earlier.aliases);
+            self.aliases.sort_unstable_by_key(|entry| entry.token);
+            self.uncovered.append(&mut earlier.uncovered);
+            (self.stand_ins, self.erasure_revision) = (earlier.stand_ins, earlier.erasure_revision);
+        }
+    }
+
+    /// A part of two aliases is left alone.
+    fn add_parts(&self, swaps: &mut Swaps) {
+        let mut parts = HashMap::<&str, Option<(Kind, Swap)>>::default();
+        for entry in &self.aliases {
             let (Some(alias), whole) = (&entry.alias, self.restored(entry)) else { continue };
-            for (word, real) in alias.parts(entry.value.reveal()) {
+            for (part, real) in alias.parts(entry.kind, entry.value.reveal()) {
                 let swap = Swap {
                     with: if *whole == entry.value { real.into() } else { whole.clone() },
                     alias: Some(alias.form.clone()),
                 };
                 parts
-                    .entry(word)
-                    .and_modify(|other| _ = other.take_if(|other| other.with != swap.with))
-                    .or_insert(Some(swap));
+                    .entry(part)
+                    .and_modify(|other| _ = other.take_if(|(_, other)| other.with != swap.with))
+                    .or_insert(Some((entry.kind, swap)));
             }
         }
-        let kind = self.aliases.iter().map(|entry| entry.kind).find(|kind| *kind == "person");
-        for ((word, swap), kind) in parts.into_iter().filter_map(|(word, swap)| Some((word, swap?)).zip(kind))
-        {
-            swaps.add(Canonical::of(word), kind, word, swap);
+        for (part, (kind, swap)) in parts.into_iter().filter_map(|(part, found)| Some((part, found?))) {
+            swaps.add(Canonical::of(part), kind, part, swap);
         }
     }
 }
 
 impl Swaps {
     fn add_alias(&mut self, entry: &Entry, restored: &Personal) {
-        if let Some(alias) = &entry.alias {
+        let Some(Alias { text, form: whole }) = &entry.alias else { return };
+        for form in Canonical::forms(entry.kind, text.reveal()) {
             self.add(
-                alias.form.clone(),
+                form,
                 entry.kind,
-                alias.text.reveal(),
-                Swap { with: restored.clone(), alias: Some(alias.form.clone()) },
+                text.reveal(),
+                Swap { with: restored.clone(), alias: Some(whole.clone()) },
             );
         }
     }

@@ -114,6 +114,14 @@ impl Restorer {
         !self.masks.numbers.is_empty() && self.masks.numbers.contains(&(place.label.into(), text.into()))
     }
 
+    /// Where the tail of `text` starts that may be base64 with a mask in it.
+    pub(super) fn base64_from(&self, text: &str) -> usize {
+        let is_symbol = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_=".contains(byte);
+        let limit = if self.masks.has_masked_base64 { MAX_HELD_BASE64 } else { 0 };
+        let run = text.bytes().rev().take(limit).take_while(is_symbol).count();
+        if run < limit { text.len() - run } else { text.len() }
+    }
+
     fn unmask<T>(
         &self,
         run: impl Fn(&mut Walk<'_>) -> T,
@@ -163,10 +171,6 @@ impl Visitor for Unmasker<'_> {
     }
 
     fn undecided_from(&self, text: &str) -> usize {
-        let is_symbol = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_=".contains(byte);
-        let from = self.restorer.policy.rules.spotter.undecided_from(text);
-        let limit = if self.restorer.masks.has_masked_base64 { MAX_HELD_BASE64 } else { 0 };
-        let run = text.bytes().rev().take(limit).take_while(is_symbol).count();
-        if run < limit { from.min(text.len() - run) } else { from }
+        self.restorer.policy.rules.spotter.undecided_from(text).min(self.restorer.base64_from(text))
     }
 }

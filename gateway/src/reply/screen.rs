@@ -92,10 +92,16 @@ impl Restorer {
             let mut reader = Reader::new(self, Gatherer::new(&self.recipient.fields, 0), RefCell::default());
             let unchanged = run(&mut reader)?;
             let Reader { inner: Gatherer { texts, uninspected, .. }, cuts, numbers, sealed, .. } = reader;
+            let length = texts.end();
             match self.patches(Gathered { texts, numbers, sealed, uninspected }, returns).await {
                 Ok(patches) if patches.is_empty() => return Ok(unchanged),
                 Ok(patches) => {
-                    return run(&mut Reader::new(self, Masker::new(&self.recipient.fields, patches), cuts));
+                    let mut reader = Reader::new(self, Masker::new(&self.recipient.fields, patches), cuts);
+                    let changed = run(&mut reader)?;
+                    let cause = maskgate_wire::Error::Unsupported("two values in it overlap");
+                    return (reader.inner.offset == length)
+                        .then_some(changed)
+                        .ok_or_else(|| self.unreadable(cause));
                 }
                 Err(Refusal::Store(Stale)) => {}
                 Err(refusal) => return Err(refusal),
@@ -172,7 +178,7 @@ impl Visitor for Reader<'_, Gatherer<'_>> {
     fn undecided_from(&self, text: &str) -> usize {
         let cut = match self.restorer.reply_persona() {
             Some(_) => self.restorer.policy.rules.undecided_finding(text, &self.filters()),
-            None => undecided_value(text, &self.filters()),
+            None => undecided_value(&text[..self.restorer.base64_from(text)], &self.filters()),
         };
         self.cuts.borrow_mut().undecided_from.push_back(cut);
         cut

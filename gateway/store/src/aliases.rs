@@ -1,6 +1,6 @@
 //! Chooses aliases that are free, and finds the values behind them again.
 
-use std::sync::Arc;
+use std::{collections::hash_map::Entry::Vacant, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use maskgate_rules::{Alias, Canonical, Decision, Face, Filter, Lookout, Replacement};
@@ -23,9 +23,10 @@ struct Chooser<'a> {
     snapshot: &'a Snapshot<'a>,
     scope: &'a Scope,
     real: HashSet<Canonical>,
-    faces: HashMap<Pseudonym, Face>,
-    /// Whose name has each word. The named subject comes first.
-    owners_by_word: HashMap<Canonical, Pseudonym>,
+    /// The named subject's comes first, then other subjects', and then those of other whole names.
+    faces: Vec<Face>,
+    by_owner: HashMap<Pseudonym, usize>,
+    by_word: HashMap<Canonical, usize>,
     /// The new aliases, each with the form of its value.
     chosen: HashMap<Canonical, Vec<(Alias, Canonical)>>,
 }
@@ -69,26 +70,33 @@ impl Snapshot<'_> {
 impl<'a> Chooser<'a> {
     fn new(snapshot: &'a Snapshot<'a>, scope: &'a Scope, decision: &Decision) -> Result<Self, Error> {
         let real = decision.replacements().iter().map(|one| Canonical::of(decision.value(one))).collect();
-        let (mut faces, mut owners_by_word) = (HashMap::default(), HashMap::default());
-        for owner in scope
-            .subject()
-            .into_iter()
-            .chain(decision.tallies().iter().filter_map(|tally| tally.owner.as_ref()))
-        {
-            if !faces.contains_key(owner) {
-                let face = snapshot.read(|connection, keys| face(connection, keys, owner))?;
-                for word in face.names.iter().flat_map(|name| Face::words(name.reveal())) {
-                    owners_by_word.entry(word).or_insert_with(|| owner.clone());
-                }
-                faces.insert(owner.clone(), face);
+        let (mut faces, mut by_owner, mut by_word) = (Vec::new(), HashMap::default(), HashMap::default());
+        let owners = decision.tallies().iter().filter_map(|tally| tally.owner.as_ref());
+        for owner in scope.subject().into_iter().chain(owners) {
+            if let Vacant(slot) = by_owner.entry(owner.clone()) {
+                slot.insert(faces.len());
+                faces.push(snapshot.read(|connection, keys| face(connection, keys, owner))?);
             }
         }
-        Ok(Self { snapshot, scope, real, faces, owners_by_word, chosen: HashMap::default() })
+        let names = decision
+            .replacements()
+            .iter()
+            .filter(|one| one.kind == "person" && one.owner.is_none())
+            .map(|one| decision.value(one));
+        faces.extend(names.filter(|name| Face::words(name).nth(1).is_some()).map(Face::of_name));
+        for (index, face) in faces.iter().enumerate().rev() {
+            by_word.extend(
+                face.names.iter().flat_map(|name| Face::words(name.reveal())).map(|word| (word, index)),
+            );
+        }
+        Ok(Self { snapshot, scope, real, faces, by_owner, by_word, chosen: HashMap::default() })
     }
 
     fn choose(&mut self, value: &ToMask<'_>, replacement: &Replacement) -> Result<Option<Alias>, Error> {
-        let owner = replacement.owner.as_ref().or_else(|| self.owner_of_words(value.kind, value.value));
-        let (face, form) = (owner.and_then(|owner| self.faces.get(owner)), Canonical::of(value.value));
+        let owned = replacement.owner.as_ref().and_then(|owner| self.by_owner.get(owner));
+        let face =
+            owned.or_else(|| self.face_of_words(value.kind, value.value)).map(|&index| &self.faces[index]);
+        let form = Canonical::of(value.value);
         // The agent's masks are translated wherever it writes them, so they must not pass for anything else.
         let is_usable = |alias: &Alias| {
             !self.real.contains(&alias.form) && (alias.is_distinctive() || !self.scope.is_agents)
@@ -114,11 +122,11 @@ impl<'a> Chooser<'a> {
             .inspect(|alias| self.chosen.entry(alias.form.clone()).or_default().push((alias.clone(), form))))
     }
 
-    /// A name all of whose words are one subject's is a part of their name.
-    fn owner_of_words(&self, kind: Kind, name: &str) -> Option<&Pseudonym> {
+    /// A name all of whose words are in one person's is a part of theirs.
+    fn face_of_words(&self, kind: Kind, name: &str) -> Option<&usize> {
         let words = Face::words(name).filter(|word| kind == "person" && word.as_bytes().len() > 1);
-        let mut owners = words.map(|word| self.owners_by_word.get(&word));
-        owners.next()?.filter(|first| owners.all(|other| other == Some(first)))
+        let mut faces = words.map(|word| self.by_word.get(&word));
+        faces.next()?.filter(|first| faces.all(|other| other == Some(first)))
     }
 
     /// The forms in the text that may be new aliases.
@@ -183,5 +191,5 @@ fn face(connection: &Connection, keys: &Keys, owner: &Pseudonym) -> Result<Face,
     let party = Party::named(connection, keys, owner)?.ok_or(Error::Stale)?;
     let profile = subjects::find(connection, keys, party.digest)?.map(|(_, profile)| profile);
     let names = profile.into_iter().flat_map(|profile| profile.values).find(|(kind, _)| *kind == "person");
-    Ok(Face { owner: owner.clone(), names: names.map(|(_, names)| names).unwrap_or_default() })
+    Ok(Face::of_subject(owner, names.map(|(_, names)| names).unwrap_or_default()))
 }

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, ops::Range};
 
 use foldhash::HashMap;
+use percent_encoding::percent_encode_byte;
 
 use super::{Canonical, Filter, Known, sight};
 use crate::{Texts, text::View};
@@ -48,14 +49,24 @@ impl<'t> Lookout<'t> {
         let mut found: Vec<(Range<usize>, _)> = Vec::new();
         for (range, form) in &self.runs {
             let reached = found.last().map_or(0, |(last, _)| last.end);
-            let located = sought[*form]
-                .iter()
-                .filter(|_| range.start >= reached)
-                .filter_map(|one| Some((one.0.locate(self.texts, range.clone(), &self.forms[*form])?, one)));
+            let located = sought[*form].iter().filter(|_| range.start >= reached).filter_map(|one| {
+                let range = one.0.locate(self.texts, range.clone(), &self.forms[*form])?;
+                Some((self.with_encoded_sign(range, one.0.value.reveal()), one))
+            });
             let closest =
                 located.min_by_key(|(range, (known, _))| self.texts.get(range) != known.value.reveal());
             found.extend(closest.map(|(range, one)| (range.start.max(reached)..range.end, one)));
         }
         found
+    }
+
+    /// Widens `range` over the sign that `value` starts with, where a URL has it as `%2B` or the like.
+    fn with_encoded_sign(&self, range: Range<usize>, value: &str) -> Range<usize> {
+        let encoded = value.bytes().next().filter(u8::is_ascii_punctuation).map_or("", percent_encode_byte);
+        let start = range.start.checked_sub(encoded.len());
+        let before = |&start: &usize| {
+            self.texts.as_str().as_bytes()[start..range.start].eq_ignore_ascii_case(encoded.as_bytes())
+        };
+        start.filter(before).unwrap_or(range.start)..range.end
     }
 }

@@ -8,6 +8,7 @@ use crate::text::plain;
 
 /// With fewer digits, the last four would be most of the number.
 const MIN_DIGITS: usize = 8;
+const UNITS: [&str; 8] = ["box", "suite", "ste", "apt", "unit", "flat", "no", "postfach"];
 
 type Generalizer = fn(&str) -> Option<String>;
 
@@ -59,14 +60,20 @@ fn postcode_area(address: &str) -> Option<String> {
             })
             .collect::<String>()
     };
+    let is_unit = |index: usize| {
+        words[..index].last().is_some_and(|word| {
+            UNITS.iter().any(|unit| word.trim_end_matches('.').eq_ignore_ascii_case(unit))
+        })
+    };
     let area = |(index, word): (usize, &&str)| {
         let next = words.get(index + 1).map(|next| shape(next)).unwrap_or_default();
         match (shape(word).as_str(), next.as_str()) {
             ("A9" | "A99" | "AA9" | "AA99" | "A9A" | "AA9A", "9AA") | ("A9A", "9A9") => {
                 Some(word.to_ascii_uppercase())
             }
-            // A number that opens a longer address is the house's.
-            _ if index == 0 && words.len() > 1 => None,
+            // Any other number may be that of a house, a flat or a post box.
+            _ if (index == 0 && words.len() > 1) || words.len() - index > 3 || is_unit(index) => None,
+            ("99999", _) if words.len() - index > 2 => None,
             ("99999" | "99999-9999", _) => Some(format!("{}**", &word[..3])),
             ("9999", "AA") => Some(format!("{}**", &word[..2])),
             _ => None,

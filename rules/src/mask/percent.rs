@@ -16,9 +16,16 @@ pub(crate) fn decode(raw: &str) -> Option<String> {
     (encode(&decoded) == raw).then(|| decoded.into_owned())
 }
 
-/// `replacement`, in percent-encoding if `found` is `value` as a URL spells it.
+/// `replacement`, spelt for a URL if `found` is `value` as a URL spells it.
 pub fn as_spelt<'r>(replacement: &'r str, found: &str, value: &str) -> Cow<'r, str> {
     let has_more = |sign: char| found.matches(sign).count() > value.matches(sign).count();
     let has_plus_for_space = value.contains(' ') && !found.contains(' ') && has_more('+');
-    if has_more('%') || has_plus_for_space { encode(replacement).into() } else { replacement.into() }
+    let slug = ['-', '_', '.']
+        .into_iter()
+        .find(|&sign| !found.contains(' ') && has_more(sign) && !value.contains(char::is_numeric));
+    match slug {
+        _ if has_more('%') || has_plus_for_space => encode(replacement).into(),
+        Some(sign) => replacement.replace(' ', sign.encode_utf8(&mut [0])).into(),
+        None => replacement.into(),
+    }
 }

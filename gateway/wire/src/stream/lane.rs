@@ -2,15 +2,18 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use super::survey::Name;
-use crate::{Edit, Mark, Place, Visitor, escaping::Escaping, formats::json::JsonString};
+use compact_str::CompactString;
+
+use super::{Strictness, nesting::Nesting, survey::Name};
+use crate::{Edit, Error, Mark, Walk, formats::json, marks::Part};
 
 #[derive(Clone)]
 pub(super) struct Lane {
     pub(super) name: Name,
+    /// The `id` of the event with the last piece.
+    pub(super) id: Option<CompactString>,
     is_sealed: bool,
-    /// Whether the text is a JSON document, such as a tool call's arguments.
-    is_json: Option<bool>,
+    nesting: Nesting,
     /// The text that is not judged yet, and how much came before it.
     text: String,
     judged: usize,
@@ -23,7 +26,15 @@ pub(super) type Address = (usize, usize);
 
 impl Lane {
     pub(super) fn new(name: Name, is_sealed: bool) -> Self {
-        Self { name, is_sealed, is_json: None, text: String::new(), judged: 0, pieces: VecDeque::new() }
+        Self {
+            name,
+            id: None,
+            is_sealed,
+            nesting: Nesting::default(),
+            text: String::new(),
+            judged: 0,
+            pieces: VecDeque::new(),
+        }
     }
 
     pub(super) fn held(&self) -> &str {
@@ -39,8 +50,7 @@ impl Lane {
     }
 
     pub(super) fn push(&mut self, address: Address, piece: &str) {
-        let (start, opening) = (self.judged + self.text.len(), piece.trim_start());
-        self.is_json = self.is_json.or((!opening.is_empty()).then(|| opening.starts_with('{')));
+        let start = self.judged + self.text.len();
         self.text.push_str(piece);
         self.pieces.push_back((address, start..start + piece.len()));
     }
@@ -49,11 +59,11 @@ impl Lane {
     /// rest of its text out of the pieces after that.
     pub(super) fn judge(
         &mut self,
-        visitor: &mut dyn Visitor,
+        walk: &mut Walk<'_>,
+        strictness: Strictness,
         is_last: bool,
-        mut edit: impl FnMut(Address, Edit),
-    ) {
-        let (cut, edits) = self.show(visitor, is_last);
+    ) -> Result<Vec<(Address, Edit)>, Error> {
+        let ((edits, cut), mut placed) = (self.show(walk, strictness, is_last)?, Vec::new());
         for Edit { range, mut with } in edits.into_iter().map(|edit| edit.shifted(self.judged)) {
             let first = self.pieces.partition_point(|(_, piece)| piece.end <= range.start);
             for (address, piece) in
@@ -61,24 +71,32 @@ impl Lane {
             {
                 let inside =
                     range.start.max(piece.start) - piece.start..range.end.min(piece.end) - piece.start;
-                edit(*address, Edit::new(inside, std::mem::take(&mut with)));
+                placed.push((*address, Edit::new(inside, std::mem::take(&mut with))));
             }
         }
         self.text.drain(..cut);
         self.judged += cut;
         self.pieces.drain(..self.pieces.partition_point(|(_, piece)| piece.end <= self.judged));
+        Ok(placed)
     }
 
-    fn show(&self, visitor: &mut dyn Visitor, is_last: bool) -> (usize, Vec<Edit>) {
-        let is_json = self.is_json == Some(true);
-        let text = if is_json { JsonString.decode(&self.text) } else { self.text.as_str().into() };
-        let cut = if is_last { text.len() } else { visitor.undecided_from(&text) };
-        let mut place = Place::default();
+    fn show(
+        &mut self,
+        walk: &mut Walk<'_>,
+        strictness: Strictness,
+        is_last: bool,
+    ) -> Result<(Vec<Edit>, usize), Error> {
+        let mut place = walk.root(Part::Body);
         place.mark = self.is_sealed.then_some(Mark::Sealed);
-        let edits = visitor.text(&text[..cut], &place);
-        match is_json {
-            true => (JsonString.locator(&self.text)(cut), JsonString.lift(&self.text, edits).collect()),
-            false => (cut, edits),
+        if strictness == Strictness::Lenient {
+            return Ok(self.nesting.read(walk.visitor, &place, &self.text, is_last));
         }
+        // A document, such as a tool call's arguments, is judged whole, with its labels and field rules.
+        let cut = match is_last {
+            true => self.text.len(),
+            false if self.judged == 0 && json::opens_container(&self.text) => 0,
+            false => walk.visitor.undecided_from(&self.text),
+        };
+        Ok((walk.value(&self.text[..cut], &place)?, cut))
     }
 }

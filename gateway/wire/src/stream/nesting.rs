@@ -62,6 +62,17 @@ impl Nesting {
         &self.shifts
     }
 
+    /// For a caller that holds text itself: the edits for the start of `text`, and how much they cover.
+    pub(super) fn read(
+        &mut self,
+        visitor: &mut dyn Visitor,
+        place: &Place<'_>,
+        text: &str,
+        is_last: bool,
+    ) -> (Vec<Edit>, usize) {
+        self.layer.read(&mut Reader { visitor, place }, text, is_last, 0)
+    }
+
     /// Takes the next piece and returns what can be released, edited. With `is_last`, that is everything.
     pub(crate) fn feed(
         &mut self,
@@ -71,7 +82,7 @@ impl Nesting {
         is_last: bool,
     ) -> Fed {
         let mut text = std::mem::take(&mut self.held) + piece;
-        let (edits, used) = self.layer.read(&mut Reader { visitor, place }, &text, is_last, 0);
+        let (edits, used) = self.read(visitor, place, &text, is_last);
         self.held = text.split_off(used);
         self.shifts.extend(&text, &edits);
         Fed {
@@ -116,11 +127,16 @@ impl Layer {
         let mut ahead = self.clone();
         if let Some(quote) = ahead.scan(text, depth) {
             *self = ahead;
-            return (reader.visit(&text[..quote]), quote + 1, true);
+            return (between_strings(text, reader.visit(&text[..quote])), quote + 1, true);
         }
         let decided = if is_last { text.len() } else { reader.visitor.undecided_from(text) };
         self.scan(&text[..decided], depth);
-        (reader.visit(&text[..decided]), decided, false)
+        let edits = reader.visit(&text[..decided]);
+        (
+            if let Self::Json(_) | Self::Start = self { between_strings(text, edits) } else { edits },
+            decided,
+            false,
+        )
     }
 
     /// Reads up to and including the closing quote, or else as far as can be decided.
@@ -172,6 +188,16 @@ impl Reader<'_> {
         let walked = carriers::walk(&mut Walk::new(self.visitor, &[], MAX_CARRIED_DEPTH), text, self.place);
         walked.unwrap_or_else(|_| self.visitor.text(text, self.place))
     }
+}
+
+/// What takes the place of a JSON number is a string, unless it is a number too.
+fn between_strings(text: &str, mut edits: Vec<Edit>) -> Vec<Edit> {
+    let is_number = |text: &str| text.parse::<serde_json::Number>().is_ok();
+    for edit in edits.iter_mut().filter(|edit| is_number(&text[edit.range.clone()]) && !is_number(&edit.with))
+    {
+        edit.with = format!("\"{}\"", JsonString.escape(&edit.with)).into();
+    }
+    edits
 }
 
 /// How much of `text` is a string's content that can be decoded, and whether the string ends there.

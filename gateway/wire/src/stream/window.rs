@@ -6,6 +6,8 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
+use compact_str::CompactString;
+
 use super::{
     Cautious, Strictness,
     channels::MAX_CHANNELS,
@@ -13,18 +15,10 @@ use super::{
     event::Event,
     framer::{MESSAGE_END, Unit},
     lane::{Address, Lane},
+    nesting::Nesting,
     survey::{Field, Name, Survey},
 };
-use crate::{
-    Edit, Error, Format, Place, Role, Visitor, Walk,
-    escaping::Escaping,
-    formats::{
-        carriers,
-        json::{self, JsonString},
-    },
-    marks::Part,
-    splice,
-};
+use crate::{Edit, Error, Format, Marks, Place, Role, Visitor, Walk, formats::json, marks::Part, splice};
 
 /// With more events waiting, text is judged as far as it has come.
 const MAX_WAITING: usize = 1 << 14;
@@ -38,6 +32,7 @@ pub(super) struct Window {
     lanes: Vec<Lane>,
     /// What is held of a stream of text that has no events.
     text: String,
+    nesting: Nesting,
     /// Whether guesses have waited long enough to be taken as whole.
     pub(super) is_impatient: bool,
 }
@@ -60,11 +55,13 @@ struct Delta {
 struct Editor<'a> {
     visitor: &'a mut dyn Visitor,
     deltas: std::vec::IntoIter<Delta>,
+    marks: &'a [&'a Marks],
     max_depth: usize,
     failure: Option<Error>,
 }
 
-struct Idle;
+/// Notes an event's `id`. Two events with different ones are two records.
+struct OwnId(Option<CompactString>);
 
 impl Window {
     pub(super) fn new(strictness: Strictness) -> Self {
@@ -74,6 +71,7 @@ impl Window {
             released: 0,
             lanes: Vec::new(),
             text: String::new(),
+            nesting: Nesting::default(),
             is_impatient: false,
         }
     }
@@ -95,54 +93,62 @@ impl Window {
                 self.release(walk, content_type, &mut output)?;
                 self.take_text(walk, Format::of(content_type), bytes, is_last, is_loose, &mut output)?;
             } else {
-                self.take(walk, unit, bytes);
+                self.take(walk, unit, bytes)?;
             }
         }
         let (is_impatient, is_full) =
             (std::mem::take(&mut self.is_impatient), self.waiting.len() > MAX_WAITING);
-        self.end_lanes(walk.visitor, |lane| is_full || (is_impatient && lane.name.is_guess()));
-        let (waiting, released) = (&mut self.waiting, self.released);
+        if is_full && self.strictness == Strictness::Strict {
+            return Err(Error::Unsupported("too many of its events must be read together"));
+        }
+        self.end_lanes(walk, |lane| is_full || (is_impatient && lane.name.is_guess()))?;
         for lane in self.lanes.iter_mut().filter(|lane| lane.first_waiting().is_some()) {
-            lane.judge(walk.visitor, false, |address, edit| {
-                delta(waiting, released, address).edits.push(edit)
-            });
+            for (address, edit) in lane.judge(walk, self.strictness, false)? {
+                delta(&mut self.waiting, self.released, address).edits.push(edit);
+            }
         }
         self.release(walk, content_type, &mut output).map(|()| output)
     }
 
-    fn take(&mut self, walk: &mut Walk<'_>, unit: Unit, bytes: &[u8]) {
+    fn take(&mut self, walk: &mut Walk<'_>, unit: Unit, bytes: &[u8]) -> Result<(), Error> {
         self.waiting.push_back(Waiting { unit, bytes: bytes.into(), deltas: Vec::new() });
-        let survey = match (unit, str::from_utf8(bytes)) {
-            (Unit::Between { closes: false }, _) => return,
-            (Unit::Event(frame), Ok(raw)) => {
-                Some(Event::new(frame, raw)).filter(|event| event.data() != Some("[DONE]")).and_then(
-                    |event| Survey::of(&mut Walk::new(&mut Idle, walk.marks, walk.max_depth), &event, &[]),
-                )
-            }
+        let mut id = OwnId(None);
+        let survey = match (
+            unit,
+            str::from_utf8(bytes).map(|raw| (raw, Walk::new(&mut id, walk.marks, walk.max_depth))),
+        ) {
+            (Unit::Between { closes: false }, _) => return Ok(()),
+            (Unit::Event(frame), Ok((raw, mut idle))) => Some(Event::new(frame, raw))
+                .filter(|event| event.data() != Some("[DONE]"))
+                .and_then(|event| Survey::of(&mut idle, &event, &[])),
             _ => None,
         };
-        let Some(survey) = survey else { return self.end_lanes(walk.visitor, |_| true) };
-        for (_, field) in survey.deltas() {
-            self.take_delta(walk, &survey, field);
-        }
+        let Some(survey) = survey else { return self.end_lanes(walk, |_| true) };
+        survey.deltas().try_for_each(|(_, field)| self.take_delta(walk, &survey, field, &id))?;
         let mut has_surplus = self.lanes.len() > MAX_CHANNELS;
-        self.end_lanes(walk.visitor, |lane| std::mem::take(&mut has_surplus) || survey.ends(&lane.name));
+        self.end_lanes(walk, |lane| std::mem::take(&mut has_surplus) || survey.ends(&lane.name))
     }
 
-    fn take_delta(&mut self, walk: &mut Walk<'_>, survey: &Survey, field: &Field) {
+    fn take_delta(
+        &mut self,
+        walk: &mut Walk<'_>,
+        survey: &Survey,
+        field: &Field,
+        OwnId(id): &OwnId,
+    ) -> Result<(), Error> {
         let (name, piece, event) = (Name::of(field), field.text.as_str(), self.waiting.len() - 1);
-        let address = (self.released + event, self.waiting[event].deltas.len());
-        let is_guess = name.is_guess();
+        let (address, is_guess) =
+            ((self.released + event, self.waiting[event].deltas.len()), name.is_guess());
         let is_whole = survey.has_type(deltas::is_sound)
-            || (is_guess
-                && (json::is_container(piece, walk.max_depth).unwrap_or(true) || carriers::are_in(piece)));
+            || (is_guess && json::is_container(piece, walk.max_depth).unwrap_or(true));
         self.waiting[event].deltas.push(Delta { edits: Vec::new(), is_read_alone: is_whole });
-        let before = self.lanes.iter().find(|lane| lane.name.carries(field)).map_or("", Lane::held);
-        if is_whole || (is_guess && walk.visitor.starts_anew(before, piece)) {
-            self.end_lanes(walk.visitor, |lane| lane.name.carries(field));
+        let lane = self.lanes.iter().find(|lane| lane.name.carries(field)).filter(|_| is_guess);
+        if is_whole || lane.is_some_and(|lane| lane.id != *id || walk.visitor.starts_anew(lane.held(), piece))
+        {
+            self.end_lanes(walk, |lane| lane.name.carries(field))?;
         }
         if is_whole {
-            return;
+            return Ok(());
         }
         let index = self.lanes.iter().position(|lane| lane.name.carries(field)).unwrap_or_else(|| {
             let is_sealed = field.number == deltas::SEALED_FIELD || survey.has_type(deltas::is_reasoning);
@@ -156,15 +162,22 @@ impl Window {
         for address in previous.into_iter().flat_map(|previous| [previous, address]) {
             delta(&mut self.waiting, self.released, address).is_read_alone = true;
         }
+        lane.id.clone_from(id);
         lane.push(address, piece);
+        Ok(())
     }
 
-    fn end_lanes(&mut self, visitor: &mut dyn Visitor, mut is_ended: impl FnMut(&Lane) -> bool) {
+    fn end_lanes(
+        &mut self,
+        walk: &mut Walk<'_>,
+        mut is_ended: impl FnMut(&Lane) -> bool,
+    ) -> Result<(), Error> {
         for mut lane in self.lanes.extract_if(.., |lane| is_ended(lane)) {
-            lane.judge(visitor, true, |address, edit| {
-                delta(&mut self.waiting, self.released, address).edits.push(edit)
-            });
+            for (address, edit) in lane.judge(walk, self.strictness, true)? {
+                delta(&mut self.waiting, self.released, address).edits.push(edit);
+            }
         }
+        Ok(())
     }
 
     fn release(
@@ -216,18 +229,16 @@ impl Window {
             bytes.utf8_chunks().map(|chunk| (chunk.valid(), chunk.invalid(), false)).chain(ending)
         {
             self.text.push_str(text);
-            let cut = if is_last || !invalid.is_empty() {
-                self.text.len()
-            } else {
-                walk.visitor.undecided_from(&self.text)
+            let is_last = is_last || !invalid.is_empty();
+            let (edits, cut) = match self.strictness {
+                Strictness::Lenient => {
+                    self.nesting.read(&mut Cautious(walk.visitor, format), &place, &self.text, is_last)
+                }
+                Strictness::Strict => {
+                    let cut = if is_last { self.text.len() } else { walk.visitor.undecided_from(&self.text) };
+                    (walk.value(&self.text[..cut], &place)?, cut)
+                }
             };
-            let mut edits = Cautious(walk.visitor, format).text(&self.text[..cut], &place);
-            for edit in edits
-                .iter_mut()
-                .filter(|_| matches!(format, Format::Json | Format::JsonLines | Format::Events))
-            {
-                edit.with = JsonString.escape(&edit.with);
-            }
             output.extend(splice(&self.text[..cut], &edits).bytes().chain(invalid.iter().copied()));
             self.text.drain(..cut);
         }
@@ -247,6 +258,7 @@ fn edit_event(walk: &mut Walk<'_>, event: &Event<'_>, deltas: Vec<Delta>) -> Res
     let mut editor = Editor {
         visitor: walk.visitor,
         deltas: deltas.into_iter(),
+        marks: walk.marks,
         max_depth: walk.max_depth,
         failure: None,
     };
@@ -263,9 +275,10 @@ impl Visitor for Editor<'_> {
         let Delta { mut edits, is_read_alone } =
             self.deltas.next().unwrap_or(Delta { edits: Vec::new(), is_read_alone: true });
         if is_read_alone {
-            let mut unmarked = Place::default();
-            unmarked.label = place.label;
-            let own = Walk::new(self.visitor, &[], self.max_depth).value(text, &unmarked);
+            let mut walk = Walk::new(self.visitor, self.marks, self.max_depth);
+            let mut unmarked = walk.root(Part::Body);
+            (unmarked.label, unmarked.mark) = (place.label, None);
+            let own = walk.value(text, &unmarked);
             let mut own = own.map_err(|error| self.failure = Some(error)).unwrap_or_default();
             own.retain(|own| {
                 edits
@@ -288,8 +301,11 @@ impl Visitor for Editor<'_> {
     }
 }
 
-impl Visitor for Idle {
-    fn text(&mut self, _: &str, _: &Place<'_>) -> Vec<Edit> {
+impl Visitor for OwnId {
+    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        if place.label == "id" && place.depth == 1 && place.role != Role::Name {
+            self.0 = Some(text.into());
+        }
         Vec::new()
     }
 }

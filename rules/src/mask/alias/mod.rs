@@ -22,9 +22,10 @@ pub struct Alias {
     pub form: Canonical,
 }
 
-/// A registered subject, whose aliases belong together.
+/// One person, whose aliases belong together.
 pub struct Face {
-    pub owner: Pseudonym,
+    /// What tells them from others.
+    seed: Vec<u8>,
     pub names: Vec<Personal>,
 }
 
@@ -104,16 +105,34 @@ impl Alias {
             || (form.iter().all(u8::is_ascii_alphabetic) && self.form.reach() == Reach::Everywhere)
     }
 
-    /// Each word of an alias name, with the word of `name` that it stands for.
-    pub fn parts<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let (own, real) = (names::words(self.text.reveal()), names::words(name));
-        let count = own.clone().count();
-        let is_paired = count > 1 && count == real.clone().count();
-        own.zip(real).filter(move |(own, _)| is_paired && own.len() > 1)
+    /// What a recipient may repeat of it by itself, each with that part of `value`: a word of a name, the
+    /// first line of an address, or a mailbox.
+    pub fn parts<'a>(&'a self, kind: Kind, value: &'a str) -> Vec<(&'a str, &'a str)> {
+        let firsts = |ends: &[char]| {
+            self.text.reveal().split_once(ends).zip(value.split_once(ends)).map(|(own, real)| (own.0, real.0))
+        };
+        let (own, real) = (names::words(self.text.reveal()), names::words(value));
+        match kind.as_str() {
+            "email" => firsts(&['@']).into_iter().collect(),
+            "address" => firsts(&[',', '\n']).into_iter().collect(),
+            "person" if own.clone().count() == real.clone().count() && own.clone().nth(1).is_some() => {
+                own.zip(real).filter(|(own, _)| own.len() > 1).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }
 
 impl Face {
+    pub fn of_subject(owner: &Pseudonym, names: Vec<Personal>) -> Self {
+        Self { seed: owner.as_str().into(), names }
+    }
+
+    /// Somebody who is known only by this name.
+    pub fn of_name(name: &str) -> Self {
+        Self { seed: Canonical::of(name).as_bytes().into(), names: vec![name.into()] }
+    }
+
     /// The words of a name, by which a part of it finds its face.
     pub fn words(name: &str) -> impl Iterator<Item = Canonical> {
         names::words(name).map(Canonical::of)

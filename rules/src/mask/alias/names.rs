@@ -57,7 +57,9 @@ pub(super) fn address(draft: &mut Draft<'_>) -> Option<String> {
     let town = value
         .contains([',', '\n'])
         .then(|| format!(", {} 00{}", invent(dice, FAMILY), 100 + dice.below(400)));
-    Some(street + &town.unwrap_or_default())
+    let address = street + &town.unwrap_or_default();
+    // In a URL, a plus stands for a space.
+    Some(if value.contains('+') && !value.contains(' ') { address.replace(' ', "+") } else { address })
 }
 
 pub(super) fn place(draft: &mut Draft<'_>) -> Option<String> {
@@ -89,7 +91,7 @@ fn word_for(draft: &Draft<'_>, word: &str, name: &str) -> String {
         draft.face.into_iter().flat_map(|face| &face.names).map(|name| name.reveal()).find(has_word);
     let is_family =
         words(registered.unwrap_or(name)).skip(1).last().is_some_and(|last| Canonical::of(last) == form);
-    let whose = draft.face.map_or(whole.as_bytes(), |face| face.owner.as_str().as_bytes());
+    let whose = draft.face.map_or(whole.as_bytes(), |face| &face.seed);
     let seed = draft.key.digest(&format!("word {}", draft.attempt), [whose, form.as_bytes()].join(&0));
     invent(&mut Dice(seed), if is_family { FAMILY } else { GIVEN })
 }
@@ -105,7 +107,7 @@ fn invent(dice: &mut Dice, syllables: [&'static str; 3]) -> String {
 }
 
 fn usual_gap(gap: &str) -> &str {
-    if gap.len() <= 3 && gap.chars().all(|c| " ,.-_\n".contains(c)) { gap } else { " " }
+    if gap.len() <= 3 && gap.chars().all(|c| " ,.-_+\n".contains(c)) { gap } else { " " }
 }
 
 fn in_case_of(name: &str, alias: String) -> String {

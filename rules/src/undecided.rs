@@ -81,7 +81,7 @@ pub fn starts_anew(before: &str, piece: &str, filters: &[&Filter]) -> bool {
     let word = first.trim_end_matches([',', ':']);
     let is_word = word.len() >= 3 && first.len() < piece.len() && WordKey::of(word).traits().frequency() >= 5;
     let may_follow = before.ends_with(char::is_alphanumeric) || word.starts_with(char::is_uppercase);
-    let looks_new = (is_word && may_follow) || (last.contains('@') && first.contains('@'));
+    let looks_new = (is_word && may_follow) || (last.rfind('@') > Some(0) && first.contains('@'));
     let is_one_name = || WordKey::of([last, word].concat()).traits().is_listed_name();
     !last.is_empty() && looks_new && !is_one_name() && !continues_value(before, word, filters)
 }

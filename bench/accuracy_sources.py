@@ -112,8 +112,18 @@ def registers() -> dict[str, list[Row]]:
         "openaddresses_us": framed("address", us_addresses()),
         "ieee_address_us": framed("address", ieee_addresses(in_us=True)),
         "ieee_address_world": framed("address", ieee_addresses(in_us=False)),
+        "libphonenumber_bare": framed("phone", national_phones()),
         "schwifty_iban": framed("iban", map(grouped, ibans)),
     }
+
+
+def national_phones() -> Iterator[str]:
+    """Each region's example of a landline and of a mobile number, as it is written there."""
+    library = import_module("phonenumbers")
+    for region in sorted(library.SUPPORTED_REGIONS):
+        for line in [library.PhoneNumberType.FIXED_LINE, library.PhoneNumberType.MOBILE]:
+            if number := library.example_number_for_type(region, line):
+                yield library.format_number(number, library.PhoneNumberFormat.NATIONAL)
 
 
 def us_addresses() -> Iterator[str]:

@@ -6,6 +6,7 @@ mod automaton;
 mod checks;
 mod context;
 mod examples;
+mod inserts;
 mod labels;
 mod marks;
 pub(crate) mod names;
@@ -50,6 +51,7 @@ pub(crate) struct Detector {
     terms: Phrases<usize>,
     /// The rules for the names of people and of places.
     tagged: Vec<(Class, usize)>,
+    for_long_words: Option<usize>,
     grammar: Grammar,
     triggers: Triggers,
 }
@@ -79,6 +81,7 @@ impl Detector {
             grammar: Grammar::new(&street_words, listed(|rule| rule.layout.as_slice()))?,
             triggers: Triggers::new(listed(|rule| &rule.terms).map(|(term, _)| term), &automaton.openings),
             tagged: numbered().filter_map(|(index, rule)| Some((rule.tagged?, index))).collect(),
+            for_long_words: rules.iter().position(|rule| rule.long_words),
             automaton,
             rules,
         })

@@ -13,7 +13,8 @@ use super::{
     pattern::{Pattern, Shape},
 };
 
-/// It fires by one of `pattern`, `labels`, `layout`, `terms` and `tagged`. The other fields narrow it.
+/// It fires by one of `pattern`, `labels`, `layout`, `terms`, `tagged` and `long_words`. The other fields narrow
+/// it.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Rule {
@@ -29,6 +30,9 @@ pub struct Rule {
     #[serde(default)]
     pub(super) terms: Vec<String>,
     pub(super) tagged: Option<Class>,
+    /// Whether its check is shown every word that is too long for a language.
+    #[serde(default)]
+    pub(super) long_words: bool,
     /// What a labelled value must look like.
     pub(super) shape: Option<Shape>,
     /// Narrows a match to this pattern's first group.
@@ -70,6 +74,7 @@ impl Rule {
             layout: None,
             terms: Vec::new(),
             tagged: None,
+            long_words: false,
             shape: None,
             value: None,
             check,
@@ -83,7 +88,7 @@ impl Rule {
 
     /// Whether it goes by context or by likelihood, and so has no place among the names of fields and hosts.
     pub(super) fn guesses(&self) -> bool {
-        self.kind != "secret"
+        (self.kind != "secret" || self.long_words)
             && (self.pattern.is_none()
                 || !self.cues.is_empty()
                 || !self.beside.is_empty()
@@ -111,6 +116,7 @@ impl Rule {
             self.layout.as_ref().map(|_| "is laid out as an address".to_owned()),
             self.terms.first().map(|_| "is a listed term, in a text about someone".to_owned()),
             self.tagged.map(|_| "reads as a name, by its words and those around them".to_owned()),
+            self.long_words.then(|| "is as long as a key".to_owned()),
             self.check.reason().map(str::to_owned),
             such_as(&self.cues).map(|cue| format!("follows a cue such as `{cue}`")),
             self.beside.first().map(|kind| format!("is near other personal data, such as `{kind}`")),

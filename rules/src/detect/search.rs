@@ -14,6 +14,9 @@ use crate::{
     text::{Run, View, runs_and_blocks, words},
 };
 
+/// Nearly every random key has a run of this many letters and digits, and nearly no word.
+const LONG_WORD: usize = 16;
+
 pub(super) struct Search<'d, 't> {
     detector: &'d Detector,
     texts: &'t Texts,
@@ -85,6 +88,11 @@ impl<'d, 't> Search<'d, 't> {
         }
         if is_listed && self.detector.triggers.ends_term(key) {
             self.match_terms(word.end);
+        }
+        if word.len() >= LONG_WORD
+            && let Some(rule) = self.detector.for_long_words
+        {
+            self.check(&self.detector.rules[rule], word);
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::labels::Labels;
+use super::{inserts, labels::Labels};
 use crate::text::words::is_word_byte;
 
 const MAX_HEADER: usize = 1024;
@@ -19,9 +19,12 @@ struct Header {
 
 /// Reports each cell under a title that a rule knows, with that rule.
 pub(super) fn cells(text: &[u8], labels: &Labels, mut report: impl FnMut(usize, Range<usize>)) {
-    let (mut header, mut start) = (None::<Header>, 0);
+    let (mut header, mut start, mut statement_end) = (None::<Header>, 0, 0);
     for end in memchr::memchr2_iter(b'\n', 0, text) {
         let line = std::mem::replace(&mut start, end + 1)..end;
+        if line.start >= statement_end {
+            statement_end = inserts::values(text, line.start, labels, &mut report);
+        }
         match header
             .as_ref()
             .filter(|header| split(text, line.clone(), header.delimiter).count() == header.columns.len())

@@ -1,8 +1,10 @@
 //! What a pattern cannot say: checksums, and the signs that a match is part of something else.
 
+mod keys;
 mod national;
 mod numbers;
 mod people;
+mod phones;
 pub(super) mod secrets;
 
 use std::{net::Ipv6Addr, ops::Range};
@@ -23,6 +25,8 @@ pub enum Check {
     Phone,
     /// As `Phone`, for a number that is known to be one and may be short.
     Dialable,
+    /// As `Phone`, where only the grouping of the digits speaks for one.
+    NationalPhone,
     Card,
     Luhn,
     Iban,
@@ -38,6 +42,8 @@ pub enum Check {
     Password,
     /// As `Generated`, for a run that nothing but a short prefix marks as a key.
     Prefixed,
+    /// As `Generated`, where nothing marks the run as a key.
+    Key,
     Name,
     UncommonName,
     FullName,
@@ -64,6 +70,7 @@ impl Check {
             Self::Email => return people::email(text, range),
             Self::Phone => numbers::is_phone(value, 5) && is_alone(),
             Self::Dialable => numbers::is_phone(value, 4),
+            Self::NationalPhone => phones::is_national(text, &range),
             Self::Card => numbers::is_card(&digits(value)) && is_alone(),
             Self::Luhn => luhn(&digits(value)) && is_alone(),
             Self::Iban => numbers::mod_97(value) && parse::<iban::Iban>(&compact(value)).is_some(),
@@ -80,6 +87,7 @@ impl Check {
             Self::Generated => return secrets::generated_token(text, range),
             Self::Password => !secrets::is_placeholder(value),
             Self::Prefixed => return secrets::prefixed(text, range),
+            Self::Key => return keys::around(text, range),
             Self::Name => return people::name(text, range),
             Self::UncommonName => people::is_uncommon_name(value),
             Self::FullName => return people::full_name(text, range),
@@ -102,11 +110,12 @@ impl Check {
             Self::None | Self::Alone | Self::Email | Self::Postcode | Self::Identifier => return None,
             Self::Street => "is no description",
             Self::Phone | Self::Dialable => "is no date or decimal",
+            Self::NationalPhone => "is grouped as some country's phone numbers are",
             Self::Card => "has a card network's prefix and checksum",
             Self::Luhn | Self::Iban | Self::Mod97 | Self::National(_) => "passes its validity check",
             Self::Ipv4 | Self::Ipv6 => "can be one machine's address",
             Self::Position => "is a place on Earth",
-            Self::Random | Self::Generated | Self::Prefixed => "looks generated",
+            Self::Random | Self::Generated | Self::Prefixed | Self::Key => "looks generated",
             Self::Password | Self::UserName | Self::Handle => "is no code or placeholder",
             Self::Name | Self::UncommonName | Self::FullName | Self::NameHandle => "reads as a name",
         })

@@ -39,21 +39,34 @@ const AT_WORDS: [&str; 25] = [
     "typedef",
 ];
 /// Accounts that belong to no person.
-const SERVICE_USERS: [&str; 14] = [
+const SERVICE_USERS: [&str; 27] = [
     "admin",
     "anonymous",
     "app",
+    "appuser",
+    "circleci",
+    "coder",
+    "ec2-user",
     "git",
+    "gitpod",
     "guest",
+    "jovyan",
+    "linuxbrew",
     "mysql",
+    "myuser",
     "nobody",
+    "node",
     "postgres",
     "root",
+    "runner",
     "test",
     "ubuntu",
     "user",
     "username",
+    "vagrant",
+    "vscode",
     "www-data",
+    "yourname",
 ];
 
 /// Extends a match of `@domain` over the local part.

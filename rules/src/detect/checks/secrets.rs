@@ -7,7 +7,9 @@ use maskgate_vocab::WordKey;
 const MIN_LENGTH: usize = 4;
 const MAX_PREFIX: usize = 20;
 /// Prefixes of ids that model providers issue and expect back.
-const ID_PREFIXES: &str = "asst batch call chatcmpl container conv file msg req resp run thread toolu";
+const ID_PREFIXES: &str = "\
+    asst batch call chatcmpl cmpl container conv event fc file gen item mcptoolu msg msgbatch req resp rs run \
+    srvtoolu step thread tool toolu tooluse";
 /// Values that name a type or stand for nothing.
 const STAND_INS: &str = "\
     any bool boolean bytes changeme const f32 f64 false hidden i32 i64 int integer mut n/a nil none null \
@@ -53,9 +55,13 @@ pub(super) fn prefixed(text: &[u8], run: Range<usize>) -> Option<Range<usize>> {
     let issuer = prefix.split(|&byte| byte == b'_').next()?;
     let is_prefix = matches!(issuer, [b'a'..=b'z', b'a'..=b'z', ..])
         && prefix.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && !ID_PREFIXES.split(' ').any(|id| id.as_bytes() == issuer);
+        && !is_id_prefix(issuer);
     let is_mixed = random.iter().any(u8::is_ascii_uppercase) && random.iter().any(u8::is_ascii_lowercase);
     (is_prefix && is_mixed && has_long_run(random)).then_some(token)
+}
+
+pub(super) fn is_id_prefix(word: &[u8]) -> bool {
+    ID_PREFIXES.split(' ').any(|id| id.as_bytes() == word)
 }
 
 /// Whether `value` only marks the place of a secret: `${PASSWORD}`, `<your key>`, `****`.

@@ -25,6 +25,7 @@ const NEIGHBOUR_ODDS: f32 = 0.02;
 const PLACE_ODDS: f32 = 0.7;
 const TITLES: [&[u8]; 11] =
     [b"dr", b"frau", b"herr", b"mlle", b"mme", b"mr", b"mrs", b"ms", b"prof", b"sr", b"sra"];
+const MONTHS: [&[u8]; 5] = [b"Jan", b"April", b"May", b"June", b"August"];
 
 pub(super) struct Verdict {
     pub(super) range: Range<usize>,
@@ -77,10 +78,37 @@ pub(super) fn names(text: &[u8], mut verdicts: Vec<Verdict>) -> Vec<(Class, Rang
         let (first, last) = name.first().zip(name.last())?;
         let is_name = matches!(first.class, Class::Person | Class::Place)
             && !is_empty_name(text, name)
+            && !is_thing(text, name)
             && (is_unmistakable(text, name) || !is_amid_code(text, first.range.start));
-        is_name.then(|| (first.class, whole_name(text, first.range.start..last.range.end)))
+        is_name.then(|| {
+            (first.class, with_family_name(text, first, whole_name(text, first.range.start..last.range.end)))
+        })
     });
     names.collect()
+}
+
+/// Lets a given name in lower case take in the initial and the rare word after it, as in "eric g. samoylova".
+fn with_family_name(text: &[u8], first: &Verdict, name: Range<usize>) -> Range<usize> {
+    if first.class != Class::Person
+        || !text[name.start].is_ascii_lowercase()
+        || first.key.traits().given() < 4
+    {
+        return name;
+    }
+    let gap = match text[name.end..] {
+        [b' ', b'a'..=b'z', b'.', b' ', ..] => 4,
+        [b' ', b'a'..=b'z', b' ', ..] => 3,
+        [b' ', ..] if name == first.range => 1,
+        _ => return name,
+    };
+    let is_family_name = |word: &Range<usize>| {
+        let traits = words::key(text, word).traits();
+        let is_rare = traits.dictionaries() == 0 && !traits.is_common() && word.len() > 4;
+        word.start == name.end + gap && is_rare
+    };
+    words::after(text, name.end + gap)
+        .filter(is_family_name)
+        .map_or(name.clone(), |word| name.start..word.end)
 }
 
 fn is_title(word: &[u8]) -> bool {
@@ -107,6 +135,15 @@ fn is_empty_name(text: &[u8], name: &[Verdict]) -> bool {
     let is_product_word = |word: &Verdict| word.key.is_namesake() || word.key.traits().is_english();
     (rest.is_empty() && (first.range.len() == 1 || is_in_heading(text, first)))
         || (first.key.is_namesake() && rest.iter().all(is_product_word))
+}
+
+/// Whether a lone word is an acronym, or a month before its day.
+fn is_thing(text: &[u8], name: &[Verdict]) -> bool {
+    let [word @ Verdict { class: Class::Person, .. }] = name else { return false };
+    let (letters, traits) = (&text[word.range.clone()], word.key.traits());
+    let is_acronym = letters.len() <= 4 && letters.iter().all(u8::is_ascii_uppercase) && traits.given() < 5;
+    let is_date = MONTHS.contains(&letters) && matches!(text[word.range.end..], [b' ', b'0'..=b'9', ..]);
+    is_date || (is_acronym && word.person_odds < SURE)
 }
 
 /// Among words in capitals, as in "QUESTION MARK", a capital says nothing, so only a well-known name counts.

@@ -62,7 +62,7 @@ async fn recipients_aliases(
         });
         staying.collect()
     });
-    let sought: Vec<_> = sought.collect();
+    let sought: Vec<Vec<_>> = sought.collect();
     Ok(lookout.resolve(&sought).into_iter().map(|(range, (_, value))| (range, value.clone())).collect())
 }
 
@@ -82,7 +82,7 @@ async fn agents_masks(
     let sought = |found: Vec<WithheldEntry>| {
         found.into_iter().map(|one| (Known::masked(one.entry.kind, one.entry.mask()), one)).collect()
     };
-    let by_alias: Vec<_> = by_token.drain(tokens.len()..).map(sought).collect();
+    let by_alias: Vec<Vec<_>> = by_token.drain(tokens.len()..).map(sought).collect();
 
     let tokens = spots.into_iter().filter_map(|spot| {
         let found = &by_token[tokens.binary_search(&spot.id).ok()?];

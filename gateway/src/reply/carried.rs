@@ -10,6 +10,8 @@ use maskgate_vocab::Kind;
 
 /// Past this many values, a WebSocket starts afresh with those of its last message.
 const MAX_REMEMBERED: usize = 4096;
+/// About how many forms and parts a value has.
+const FORMS_PER_VALUE: usize = 3;
 
 #[derive(Default)]
 pub struct Carried {
@@ -68,8 +70,9 @@ impl Carried {
 
     pub(super) fn swaps(&self) -> &Swaps {
         self.swaps.get_or_init(|| {
-            let mut swaps =
-                Swaps { filter: Filter::with_capacity(2 * self.aliases.len()), by_form: HashMap::default() };
+            let room = FORMS_PER_VALUE * (self.aliases.len() + self.uncovered.len());
+            let by_form = HashMap::with_capacity_and_hasher(room, Default::default());
+            let mut swaps = Swaps { filter: Filter::with_capacity(room), by_form };
             self.aliases.iter().for_each(|entry| swaps.add_alias(entry, self.restored(entry)));
             self.add_parts(&mut swaps);
             self.uncovered.iter().for_each(|(value, mask)| swaps.add_uncovered(value, mask));
@@ -119,13 +122,15 @@ impl Carried {
 impl Swaps {
     fn add_alias(&mut self, entry: &Entry, restored: &Personal) {
         let Some(Alias { text, form: whole }) = &entry.alias else { return };
-        for form in Canonical::forms(entry.kind, text.reveal()) {
-            self.add(
-                form,
-                entry.kind,
-                text.reveal(),
-                Swap { with: restored.clone(), alias: Some(whole.clone()) },
-            );
+        let swap = || Swap { with: restored.clone(), alias: Some(whole.clone()) };
+        // The store's filter has the alias itself.
+        self.by_form
+            .entry(whole.clone())
+            .or_insert_with(|| Vec::with_capacity(1))
+            .push((Known::masked(entry.kind, text.clone()), swap()));
+        if entry.kind == "phone" {
+            let others = Canonical::forms(entry.kind, text.reveal()).into_iter().filter(|form| form != whole);
+            others.for_each(|form| self.add(form, entry.kind, text.reveal(), swap()));
         }
     }
 
@@ -149,7 +154,10 @@ impl Swaps {
     fn add(&mut self, form: Canonical, kind: Kind, sought: &str, swap: Swap) {
         if form.reach() != Reach::Nowhere {
             self.filter.insert(&form);
-            self.by_form.entry(form).or_default().push((Known::masked(kind, sought.into()), swap));
+            self.by_form
+                .entry(form)
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push((Known::masked(kind, sought.into()), swap));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{cell::RefCell, collections::VecDeque, ops::Range, sync::atomic::Orderi
 use jiff::Timestamp;
 use maskgate_rules::{Filter, Persona, Texts, starts_anew, undecided_value};
 use maskgate_store::Error::Stale;
-use maskgate_wire::{Edit, Mark, Place, Role, Strictness, Visitor, Walk};
+use maskgate_wire::{Carriers, Edit, Mark, Place, Role, Strictness, Visitor, Walk};
 
 use super::{Restorer, swaps, withhold};
 use crate::{
@@ -86,18 +86,23 @@ impl Restorer {
         returns: Returns,
         walk: impl Fn(&mut Walk<'_>) -> Result<T, maskgate_wire::Error>,
     ) -> Result<T, Refusal> {
-        let run =
-            |visitor: &mut dyn Visitor| self.walk(visitor, &walk).map_err(|cause| self.unreadable(cause));
+        let run = |visitor: &mut dyn Visitor, carriers| {
+            let walked = self.walk(visitor, |own| {
+                own.carriers = carriers;
+                walk(own).map(|result| (result, own.carriers.settled()))
+            });
+            walked.map_err(|cause| self.unreadable(cause))
+        };
         for _ in 0..MAX_ATTEMPTS {
             let mut reader = Reader::new(self, Gatherer::new(&self.recipient.fields, 0), RefCell::default());
-            let unchanged = run(&mut reader)?;
+            let (unchanged, carriers) = run(&mut reader, Carriers::Unseen)?;
             let Reader { inner: Gatherer { texts, uninspected, .. }, cuts, numbers, sealed, .. } = reader;
             let length = texts.end();
             match self.patches(Gathered { texts, numbers, sealed, uninspected }, returns).await {
                 Ok(patches) if patches.is_empty() => return Ok(unchanged),
                 Ok(patches) => {
                     let mut reader = Reader::new(self, Masker::new(&self.recipient.fields, patches), cuts);
-                    let changed = run(&mut reader)?;
+                    let (changed, _) = run(&mut reader, carriers)?;
                     let cause = maskgate_wire::Error::Unsupported("two values in it overlap");
                     return (reader.inner.offset == length)
                         .then_some(changed)

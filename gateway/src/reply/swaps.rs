@@ -1,5 +1,7 @@
 //! Finds the aliases in a reply, and the values in it that are withheld from the agent.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use maskgate_rules::{Canonical, Known, Lookout, Texts, TokenId, as_spelt, redaction};
 use maskgate_store::{Entry, Snapshot, WithheldEntry};
@@ -33,9 +35,14 @@ pub(super) async fn find(restorer: &Restorer, texts: &Texts, now: Timestamp) -> 
     let (snapshot, mut sought) = (restorer.gateway.store.fresh_snapshot().await?, Vec::new());
     for form in lookout.forms() {
         let carried = carried(restorer, &snapshot, form).await?;
-        let is_settled = carried.iter().any(|(known, swap)| swap.with.reveal() != redaction(known.kind));
-        let stored = if is_settled { Vec::new() } else { stored(restorer, &snapshot, form, now).await? };
-        sought.push([stored, carried].concat());
+        // A part of a withheld value may be withheld by itself too, and then has a mask of its own.
+        let is_settled = carried
+            .iter()
+            .any(|(known, swap)| swap.alias.is_some() || swap.with.reveal() != redaction(known.kind));
+        sought.push(match is_settled {
+            true => carried,
+            false => [&stored(restorer, &snapshot, form, now).await?[..], &carried].concat().into(),
+        });
     }
     let patches = lookout.resolve(&sought).into_iter().map(|(range, (known, swap))| {
         let with = as_spelt(swap.with.reveal(), texts.get(&range), known.value.reveal()).into();
@@ -49,24 +56,22 @@ pub(super) async fn find(restorer: &Restorer, texts: &Texts, now: Timestamp) -> 
     })
 }
 
-async fn carried(
-    restorer: &Restorer,
+async fn carried<'r>(
+    restorer: &'r Restorer,
     snapshot: &Snapshot<'_>,
     form: &Canonical,
-) -> Result<Vec<(Known, Swap)>, Refusal> {
+) -> Result<Cow<'r, [(Known, Swap)]>, Refusal> {
     let masks = &restorer.masks;
-    let mut swaps = masks.carried.swaps().by_form.get(form).cloned().unwrap_or_default();
+    let swaps = masks.carried.swaps().by_form.get(form).map_or(&[][..], Vec::as_slice);
+    let has_erasures = snapshot.erasure_revision() != masks.carried.erasure_revision;
+    let Some(scope) = masks.alias_scope.as_ref().filter(|_| has_erasures) else { return Ok(swaps.into()) };
     // An erasure stops a reply that is under way.
-    if let Some(scope) =
-        masks.alias_scope.as_ref().filter(|_| snapshot.erasure_revision() != masks.carried.erasure_revision)
-    {
-        let aliases: Vec<_> = swaps.iter().filter_map(|(_, swap)| swap.alias.clone()).collect();
-        let mut stored = snapshot.aliased(scope, &aliases).await?.into_iter();
-        swaps.retain(|(_, swap)| {
-            swap.alias.is_none() || stored.next().is_some_and(|entries| !entries.is_empty())
-        });
-    }
-    Ok(swaps)
+    let aliases: Vec<_> = swaps.iter().filter_map(|(_, swap)| swap.alias.clone()).collect();
+    let mut stored = snapshot.aliased(scope, &aliases).await?.into_iter();
+    let live = swaps
+        .iter()
+        .filter(|(_, swap)| swap.alias.is_none() || stored.next().is_some_and(|entries| !entries.is_empty()));
+    Ok(live.cloned().collect())
 }
 
 async fn stored(

@@ -12,10 +12,12 @@ use crate::{
     Entry, Error, Scope, Snapshot,
     crypto::{Digest, Keys},
     database::Queries,
+    entry::Class,
     known,
     minting::{Minter, ToMask},
     parties::Party,
     subjects,
+    vault::CacheKey,
 };
 
 /// What choosing a new alias needs to know of the exchange.
@@ -36,13 +38,21 @@ pub(crate) fn assign(minter: &mut Minter<'_>, decision: &Decision) -> Result<Vec
     let mut entries = vec![None; decision.replacements().len()];
     let Some(scope) = minter.minting.alias_scope else { return Ok(entries) };
     let (snapshot, mut chooser) = (minter.snapshot, None);
-    for (entry, one) in
-        entries.iter_mut().zip(decision.replacements()).filter(|(_, one)| one.action == Action::Alias)
-    {
-        *entry = minter.entry(scope, &minter.to_mask(decision, one), |value| {
+    let (without_alias, replacements) =
+        (&snapshot.caches.without_alias, entries.iter_mut().zip(decision.replacements()));
+    for (entry, one) in replacements.filter(|(_, one)| one.action == Action::Alias) {
+        let value = minter.to_mask(decision, one);
+        let key = CacheKey::of_value(scope, Class::Alias, value.kind, value.value);
+        if without_alias.contains_key(&key) {
+            continue;
+        }
+        *entry = minter.entry(scope, &value, |value| {
             let ready = chooser.take().map_or_else(|| Chooser::new(snapshot, scope, decision), Ok)?;
             chooser.insert(ready).choose(value, one)
         })?;
+        if entry.is_none() {
+            without_alias.insert(key, ());
+        }
     }
     // An alias that the text already has would stand for two things in the reply.
     let new = chooser.map(|chooser| chooser.in_text(decision)).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use maskgate_rules::{Canonical, Filter, Known, KnownValues, Reach, Source};
 use maskgate_schemas::AgentName;
-use quick_cache::sync::Cache;
+use quick_cache::{Equivalent, sync::Cache};
 use rusqlite::{Connection, Row};
 
 use crate::{
@@ -23,6 +23,16 @@ const MAX_NEAR_SETS: usize = 16;
 const MIN_FILTER_ROOM: usize = 1 << 16;
 
 pub(crate) type KnownCache = Cache<(AgentName, Canonical), Arc<[Known]>>;
+
+/// Looks in that cache without a copy of its key.
+#[derive(Hash)]
+struct KnownKey<'a>(&'a AgentName, &'a Canonical);
+
+impl Equivalent<(AgentName, Canonical)> for KnownKey<'_> {
+    fn equivalent(&self, (agent, form): &(AgentName, Canonical)) -> bool {
+        self.1 == form && self.0 == agent
+    }
+}
 
 /// A scope's near values, in the sets that each exchange has added, up to this entry.
 #[derive(Clone, Default)]
@@ -56,8 +66,7 @@ impl Snapshot<'_> {
         now: Timestamp,
     ) -> Result<Vec<Arc<[Known]>>, Error> {
         let recall = |form: &Canonical| {
-            let key = (scope.agent.clone(), form.clone());
-            if let Some(known) = self.caches.known.get(&key) {
+            if let Some(known) = self.caches.known.get(&KnownKey(&scope.agent, form)) {
                 return Ok(known);
             }
             if !self.filters().known.may_hold(form) {
@@ -67,7 +76,7 @@ impl Snapshot<'_> {
                 self.read(|connection, keys| read_known(connection, keys, &scope.agent, form, now))?;
             // Masking a value changes no facts, so "unknown" would not stay true.
             if !known.is_empty() {
-                self.caches.known.insert(key, known.clone());
+                self.caches.known.insert((scope.agent.clone(), form.clone()), known.clone());
             }
             Ok(known)
         };

@@ -12,7 +12,7 @@ use crate::{
     crypto::{Digest, Keys},
     database::Queries,
     known::{KnownCache, NearValues},
-    vault::{self, EntryCache},
+    vault::{self, CacheKey, EntryCache},
     writer::Transaction,
 };
 
@@ -55,6 +55,8 @@ pub(crate) struct Caches {
     /// These change only by erasure.
     pub(crate) scopes: Arc<Cache<ScopeName, Arc<Scope>>>,
     pub(crate) entries: Arc<EntryCache>,
+    /// The values for which no alias was free. None ever becomes free again.
+    pub(crate) without_alias: Arc<Cache<CacheKey, ()>>,
     /// By scope.
     pub(crate) near: Arc<Cache<i64, NearValues>>,
 }
@@ -156,6 +158,7 @@ impl Caches {
             with_own_masks: OnceLock::new(),
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
             entries: Arc::new(vault::entry_cache()),
+            without_alias: Arc::new(Cache::new(MAX_CACHED_KNOWN)),
             near: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),
         }
     }
@@ -167,6 +170,7 @@ impl Caches {
         Self {
             scopes: self.scopes.clone(),
             entries: self.entries.clone(),
+            without_alias: self.without_alias.clone(),
             near: self.near.clone(),
             ..Self::new(facts)
         }

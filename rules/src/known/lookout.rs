@@ -20,7 +20,8 @@ impl<'t> Lookout<'t> {
     pub fn new(texts: &'t Texts, filters: &[&Filter]) -> Self {
         let (text, mut forms, mut runs) = (texts.as_str(), Vec::new(), Vec::new());
         let mut numbers = HashMap::default();
-        for view in [View::folded(text), View::unescaped(text)] {
+        let is_idle = filters.iter().all(|filter| filter.levels().next().is_none());
+        for view in [View::folded, View::unescaped].into_iter().filter(|_| !is_idle).map(|view| view(text)) {
             let plain = view.read(text);
             for range in sight(plain.as_bytes(), filters) {
                 let number =
@@ -32,6 +33,7 @@ impl<'t> Lookout<'t> {
             }
         }
         runs.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+        runs.dedup();
         Self { texts, forms, runs }
     }
 
@@ -45,14 +47,18 @@ impl<'t> Lookout<'t> {
 
     /// The places, in order and free of overlaps, that spell one of the values sought. `sought` has a list for
     /// each of [`Self::forms`]. The value that is spelt exactly wins, or else the first.
-    pub fn resolve<'s, T>(&self, sought: &'s [Vec<(Known, T)>]) -> Vec<(Range<usize>, &'s (Known, T))> {
+    pub fn resolve<'s, T>(
+        &self,
+        sought: &'s [impl AsRef<[(Known, T)]>],
+    ) -> Vec<(Range<usize>, &'s (Known, T))> {
         let mut found: Vec<(Range<usize>, _)> = Vec::new();
         for (range, form) in &self.runs {
             let reached = found.last().map_or(0, |(last, _)| last.end);
-            let located = sought[*form].iter().filter(|_| range.start >= reached).filter_map(|one| {
-                let range = one.0.locate(self.texts, range.clone(), &self.forms[*form])?;
-                Some((self.with_encoded_sign(range, one.0.value.reveal()), one))
-            });
+            let located =
+                sought[*form].as_ref().iter().filter(|_| range.start >= reached).filter_map(|one| {
+                    let range = one.0.locate(self.texts, range.clone(), &self.forms[*form])?;
+                    Some((self.with_encoded_sign(range, one.0.value.reveal()), one))
+                });
             let closest =
                 located.min_by_key(|(range, (known, _))| self.texts.get(range) != known.value.reveal());
             found.extend(closest.map(|(range, one)| (range.start.max(reached)..range.end, one)));

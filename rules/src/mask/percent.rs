@@ -18,6 +18,9 @@ pub(crate) fn decode(raw: &str) -> Option<String> {
 
 /// `replacement`, spelt for a URL if `found` is `value` as a URL spells it.
 pub fn as_spelt<'r>(replacement: &'r str, found: &str, value: &str) -> Cow<'r, str> {
+    if found == value {
+        return replacement.into();
+    }
     let has_more = |sign: char| found.matches(sign).count() > value.matches(sign).count();
     let has_plus_for_space = value.contains(' ') && !found.contains(' ') && has_more('+');
     let slug = ['-', '_', '.']

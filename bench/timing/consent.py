@@ -1,6 +1,7 @@
 """What aliases cost beside tokens, and a million subjects beside ten.
 
-The bodies and the load are those of `requests`. With `echo`, the reply is the whole masked body, so that
+The bodies and the load are those of `requests`, in three alternating rounds.
+With `echo`, the reply is the whole masked body, so that
 every mask is restored too.
 
 Each subject has an invented name, email address and postal address, and one grant, which the recipient
@@ -11,7 +12,8 @@ first time, which also makes the keys of a new scope.
 
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -20,11 +22,12 @@ from . import proxies
 from .load import Load
 from .report import Figures, Table
 from .requests import CONNECTIONS, DISTINCT_BODIES, chat
-from .rig import Failure, Rig, Server
+from .rig import Failure, Rig
 from .text import Body
 from .upstream import Upstream
 
 FEW, MANY = 10, 1_000_000
+ROUNDS = 3
 REQUIRED = 'consent = "required"\naccepts = ["address"]'
 SYLLABLES = [
     start + vowel + end
@@ -37,13 +40,17 @@ SYLLABLES = [
 def aliases(rig: Rig, upstream: Upstream, size: int) -> Table:
     table = Table(f"Aliases beside tokens, in requests of {size >> 10} KiB", {"cpu_us": 1.5})
 
-    def measure(persona: str, prefix: str) -> Figures:
-        with proxies.maskgate(rig, upstream.port, settings=f'persona = "{persona}"', prefix=prefix) as proxy:
-            return loaded(rig, proxy, upstream, bodies(size))
-
     for prefix, suffix in (("v1", ""), ("echo", " echo")):
-        table.measure(f"token{suffix}", partial(measure, "assistant", prefix))
-        table.measure(f"alias{suffix}", partial(measure, "partner", prefix))
+        with ExitStack() as stack:
+            loads = {}
+            for name, persona in (("token", "assistant"), ("alias", "partner")):
+                server = proxies.maskgate(
+                    rig, upstream.port, settings=f'persona = "{persona}"', prefix=prefix
+                )
+                loads[name + suffix] = partial(
+                    Load, rig, "maskgate", stack.enter_context(server), upstream, bodies(size)
+                )
+            in_turns(table, loads)
         table.compare(f"alias{suffix}", f"token{suffix}")
     return table
 
@@ -57,26 +64,33 @@ def subjects(rig: Rig, upstream: Upstream, sizes: Mapping[str, int]) -> Iterator
             imports.measure(f"{count:,} {sort}s", partial(imported, rig, folder, sort, rows, count))
     yield "imports", imports
 
-    def measure(stored: int, named: int, size: int) -> Figures:
-        with proxies.maskgate(rig, upstream.port, settings=REQUIRED, folder=folders[stored]) as proxy:
-            return loaded(rig, proxy, upstream, bodies(size), named)
-
-    for name, size in sizes.items():
-        table = Table(f"A million subjects beside ten, in requests of {size >> 10} KiB", {"cpu_us": 1.3})
-        table.measure("ten", partial(measure, FEW, FEW, size))
-        table.measure("million", partial(measure, MANY, FEW, size))
-        table.measure("million, all named", partial(measure, MANY, MANY, size))
-        table.compare("million", "ten")
-        yield f"subjects-{name}", table
+    with ExitStack() as stack:
+        few, many = (
+            stack.enter_context(proxies.maskgate(rig, upstream.port, settings=REQUIRED, folder=folder))
+            for folder in folders.values()
+        )
+        for name, size in sizes.items():
+            table = Table(f"A million subjects beside ten, in requests of {size >> 10} KiB", {"cpu_us": 1.3})
+            ten, million = (
+                partial(Load, rig, "maskgate", proxy, upstream, bodies(size)) for proxy in (few, many)
+            )
+            in_turns(table, {"ten": partial(ten, FEW), "million": partial(million, FEW)})
+            in_turns(table, {"million, all named": partial(million, MANY)}, rounds=1)
+            table.compare("million", "ten")
+            yield f"subjects-{name}", table
 
 
 def bodies(size: int) -> list[Body]:
     return [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)]
 
 
-def loaded(rig: Rig, proxy: Server, upstream: Upstream, sent: Sequence[Body], named: int = 0) -> Figures:
-    figures = Load(rig, "maskgate", proxy, upstream, sent, named).saturated(CONNECTIONS)
-    return {**figures, "peak_mib": proxy.peak_mib()}
+def in_turns(table: Table, makers: Mapping[str, Callable[[], Load]], rounds: int = ROUNDS) -> None:
+    """Keeps each load's cheapest round, since the others mostly measure what else the machine was doing."""
+    loads = {name: make() for name, make in makers.items()}
+    for name, load in [*loads.items()] * rounds:
+        figures = load.saturated(CONNECTIONS) | {"peak_mib": load.proxy.peak_mib()}
+        load.proxy.settle()
+        table.figures[name] = min(figures, table.figures.get(name, figures), key=lambda row: row["cpu_us"])
 
 
 def imported(rig: Rig, folder: Path, sort: str, rows: Iterator[str], count: int) -> Figures:

@@ -225,6 +225,12 @@ def test_a_killed_import_is_all_or_nothing_and_exchanges_go_on(gateway, moment, 
         "subject,email\n" + "".join(f"s{number},s{number}@example.test\n" for number in range(20_000))
     )
     database = sqlite3.connect(gateway.state / "maskgate.db")
+    database.execute(
+        f"""CREATE TRIGGER stall BEFORE UPDATE OF ready ON imports WHEN {not expected} BEGIN
+            SELECT (WITH RECURSIVE forever AS (SELECT 1 UNION ALL SELECT 1 FROM forever)
+                    SELECT count(*) FROM forever);
+        END"""
+    )
     with subprocess.Popen([BINARY, "subject", "import", file], env=gateway.env) as process:
         while database.execute(moment).fetchone() == (0,):
             time.sleep(0.001)

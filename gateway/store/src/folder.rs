@@ -3,7 +3,7 @@
 use std::{
     fs::{self, DirBuilder, File, Permissions},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::Path,
 };
 
@@ -17,6 +17,34 @@ const MASTER_KEY: &str = "master.key";
 /// The master key while the state is being made. No record exists until it takes its real name.
 const UNFINISHED_KEY: &str = "master.key.new";
 const DATABASE: &str = "maskgate.db";
+
+/// Shows other processes, for as long as this one lives and keeps the file, what it is doing.
+#[derive(Clone, Copy)]
+pub(crate) enum Lock {
+    Gateway,
+    Import,
+}
+
+impl Lock {
+    pub(crate) async fn shared(self, folder: &Path) -> Result<File, Error> {
+        let file = self.file(folder)?;
+        let locked = tokio::task::spawn_blocking(move || file.lock_shared().map(|()| file));
+        locked.await.map_err(|_| Error::Stopped)?.map_err(Error::file(folder))
+    }
+
+    /// Keeps every process from this work, if none is at it now.
+    pub(crate) fn try_alone(self, folder: &Path) -> Result<Option<File>, Error> {
+        Ok(Some(self.file(folder)?).filter(|file| file.try_lock().is_ok()))
+    }
+
+    fn file(self, folder: &Path) -> Result<File, Error> {
+        let path = folder.join(match self {
+            Self::Gateway => "exchanges.lock",
+            Self::Import => "import.lock",
+        });
+        File::options().create(true).append(true).mode(0o600).open(&path).map_err(Error::file(path))
+    }
+}
 
 pub(crate) fn open(folder: &Path) -> Result<(Database, Keys), Error> {
     let _only_process = lock(folder).map_err(Error::file(folder))?;

@@ -31,6 +31,7 @@ mod withheld;
 mod writer;
 
 use std::{
+    fs::File,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -42,6 +43,7 @@ use zeroize::Zeroizing;
 use crate::{
     crypto::Keys,
     database::{Database, Queries},
+    folder::Lock,
     snapshot::{Caches, Facts},
     writer::{Transaction, Writer},
 };
@@ -89,6 +91,7 @@ pub enum Use {
 
 struct Shared {
     folder: PathBuf,
+    _serving: Option<File>,
     database: Database,
     keys: Keys,
     filters: Filters,
@@ -99,14 +102,23 @@ impl Store {
     /// Opens the state in `folder`, or makes it if the folder holds none.
     pub async fn open(folder: &Path, purpose: Use) -> Result<Self, Error> {
         let (database, keys) = folder::open(folder)?;
+        let _serving = match purpose {
+            Use::Exchanges => Some(Lock::Gateway.shared(folder).await?),
+            Use::Commands => None,
+        };
         let mut connection = database.connect()?;
         connection.busy_handler(Some(match purpose {
             Use::Exchanges => database::wait::<EXCHANGE_PATIENCE_MS>,
             Use::Commands => database::wait::<COMMAND_PATIENCE_MS>,
         }))?;
+        if purpose == Use::Commands {
+            // An import touches pages all over the indexes. With these it reads and copies each less often.
+            connection.execute_batch("PRAGMA cache_size = -524288; PRAGMA wal_autocheckpoint = 65536;")?;
+        }
         let filters = Filters::for_use(&connection, purpose)?;
         let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection, 0)?));
-        let shared = Arc::new(Shared { folder: folder.to_owned(), database, keys, filters, caches });
+        let shared =
+            Arc::new(Shared { folder: folder.to_owned(), _serving, database, keys, filters, caches });
         let store = Self { writer: Writer::start(connection, shared.clone(), purpose), shared };
         store.finish_imports().await?;
         if purpose == Use::Exchanges {

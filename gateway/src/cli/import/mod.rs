@@ -9,7 +9,7 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use clap::Args;
 use maskgate_store::{Import as Staging, Imported};
 
@@ -37,14 +37,10 @@ pub struct Import {
 impl Import {
     pub async fn run(self, acts: &Acts, sort: Sort) -> anyhow::Result<()> {
         let name = output::printable(&self.file.to_string_lossy());
-        let staging = acts.store.import(acts.actor()).await?;
-        let count = match self.stage(acts, sort, &staging).await {
-            Ok(count) => staging.commit().await.map(|()| count)?,
-            Err(error) => {
-                staging.abandon().await?;
-                return Err(error.context(format!("nothing was imported from {name}")));
-            }
-        };
+        let mut staging = acts.store.import(acts.actor());
+        let failed = || format!("nothing was imported from {name}");
+        self.check(acts, sort, &mut staging).with_context(failed)?;
+        let count = staging.commit().await.with_context(failed)?;
         let (bar, mut total) = (progress::bar("importing", count), Imported::default());
         while let Some(batch) = staging
             .apply()
@@ -62,28 +58,18 @@ impl Import {
         Ok(self.style.one(&total, summary)?)
     }
 
-    /// Returns how many rows there are.
-    async fn stage(&self, acts: &Acts, sort: Sort, staging: &Staging) -> anyhow::Result<usize> {
+    fn check(&self, acts: &Acts, sort: Sort, staging: &mut Staging) -> anyhow::Result<()> {
         let text = self.read()?;
-        let (bar, mut rows, mut count) =
-            (progress::bar("checking", text.lines().count()), Rows::new(acts, sort, &self.ignore), 0);
-        let mut records = table::records(&text, |column| sort.is_key(column))?;
-        loop {
-            let batch = records.by_ref().take(Staging::BATCH).map(|record| {
-                let record = record?;
-                rows.read(&record)
-                    .with_context(|| format!("line {}", record.line))
-                    .map(|row| (record.line, row))
-            });
-            let (lines, batch): (Vec<_>, Vec<_>) = batch.collect::<anyhow::Result<_>>()?;
-            let Some(&last) = lines.last() else { return Ok(count) };
-            staging
-                .stage(batch)
-                .await?
-                .map_err(|index| anyhow!("line {}: a grant with this id has other terms", lines[index]))?;
-            count += lines.len();
-            bar.set_position(last);
+        let (bar, mut rows) =
+            (progress::bar("checking", text.lines().count()), Rows::new(acts, sort, &self.ignore));
+        for record in table::records(&text, |column| sort.is_key(column))? {
+            let record = record?;
+            rows.read(&record)
+                .and_then(|row| Ok(staging.add(&row)?))
+                .with_context(|| format!("line {}", record.line))?;
+            bar.set_position(record.line);
         }
+        Ok(())
     }
 
     fn read(&self) -> anyhow::Result<String> {

@@ -6,20 +6,27 @@
 
 mod rows;
 
-use std::{fs::File, ops::AddAssign, os::unix::fs::OpenOptionsExt, path::PathBuf, time::Duration};
+use std::{fs::File, ops::AddAssign, time::Duration};
 
 use maskgate_schemas::Personal;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
 
 use crate::{
-    Actor, Error, NewGrant, Selection, Store,
+    Actor, Error, NewGrant, Selection, Shared, Store,
+    crypto::Digest,
     database::{Queries, bytes},
+    folder::Lock,
     grants,
+    parties::Sort,
     subjects::Values,
 };
 
+const BATCH_ROWS: usize = 1000;
+/// With no exchange waiting, this many share a transaction, and so the pages that it writes.
+const BATCHES_WITHOUT_GATEWAY: usize = 32;
 /// Lets another process's writer in between two batches.
 const PAUSE: Duration = Duration::from_millis(2);
 
@@ -40,8 +47,9 @@ pub struct Import {
     store: Store,
     id: Uuid,
     actor: Actor,
-    /// Shows other processes that this one is still at work.
-    _lock: File,
+    /// Each with the digest of its subject.
+    rows: Vec<(Digest, Box<RawValue>)>,
+    lock: Option<File>,
 }
 
 /// How many rows had each outcome.
@@ -62,11 +70,8 @@ impl AddAssign for Imported {
 }
 
 impl Store {
-    pub async fn import(&self, actor: Actor) -> Result<Import, Error> {
-        let (lock, path) = self.import_lock()?;
-        let lock = tokio::task::spawn_blocking(move || lock.lock_shared().map(|()| lock));
-        let _lock = lock.await.map_err(|_| Error::Stopped)?.map_err(Error::file(path))?;
-        Ok(Import { store: self.clone(), id: Uuid::now_v7(), actor, _lock })
+    pub fn import(&self, actor: Actor) -> Import {
+        Import { store: self.clone(), id: Uuid::now_v7(), actor, rows: Vec::new(), lock: None }
     }
 
     /// Drops or finishes the imports of processes that have ended, unless another import is running.
@@ -78,75 +83,70 @@ impl Store {
         {
             return Ok(());
         }
-        let (lock, _) = self.import_lock()?;
-        if lock.try_lock().is_ok() {
+        if let Some(_alone) = Lock::Import.try_alone(&self.shared.folder)? {
             self.write(|tx| tx.run("DELETE FROM imports WHERE NOT ready", [])).await?;
-            while self.apply_batch(None).await?.is_some() {}
+            while self.apply_batches(None).await?.is_some() {}
         }
         Ok(())
     }
 
-    fn import_lock(&self) -> Result<(File, PathBuf), Error> {
-        let path = self.shared.folder.join("import.lock");
-        let file = File::options().create(true).append(true).mode(0o600).open(&path);
-        file.map_err(Error::file(&path)).map(|file| (file, path))
-    }
-
-    /// Applies the first batch that is ready, of one import or of any.
-    async fn apply_batch(&self, import: Option<Uuid>) -> Result<Option<Imported>, Error> {
+    /// Applies the first batches that are ready, of one import or of any.
+    async fn apply_batches(&self, import: Option<Uuid>) -> Result<Option<Imported>, Error> {
         tokio::time::sleep(PAUSE).await;
+        let no_gateway = Lock::Gateway.try_alone(&self.shared.folder)?;
+        let count = if no_gateway.is_some() { BATCHES_WITHOUT_GATEWAY } else { 1 };
         self.write(move |tx| {
             let sql = "DELETE FROM imports WHERE id =
                        (SELECT id FROM imports WHERE ready AND import = coalesce(?, import) ORDER BY id)
                        RETURNING import, sealed";
-            let open = |row: &Row<'_>| tx.shared.keys.master.open_json(bytes(row, 0)?, bytes(row, 1)?);
-            let batch = tx.one(sql, [import.map(Uuid::into_bytes)], open)?;
-            batch.map(|(actor, batch)| rows::apply(tx, batch, &actor)).transpose()
+            let mut total = None;
+            for _ in 0..count {
+                let open = |row: &Row<'_>| tx.shared.keys.master.open_json(bytes(row, 0)?, bytes(row, 1)?);
+                let Some((actor, batch)) = tx.one(sql, [import.map(Uuid::into_bytes)], open)? else { break };
+                *total.get_or_insert_with(Imported::default) += rows::apply(tx, batch, &actor)?;
+            }
+            Ok(total)
         })
         .await
     }
 }
 
 impl Import {
-    /// The most rows to stage at once.
-    pub const BATCH: usize = 1000;
-
-    /// Fails with the index of a row whose grant's id is taken by another grant.
-    pub async fn stage(&self, rows: Vec<ImportRow>) -> Result<Result<(), usize>, Error> {
-        let (id, actor) = (self.id, self.actor.clone());
-        self.store
-            .write(move |tx| {
-                for (index, row) in rows.iter().enumerate() {
-                    if let ImportRow::Grant { new, has_id: true, .. } = row
-                        && grants::find(tx, &tx.shared.keys, &new.terms.id)?
-                            .is_some_and(|(_, earlier)| !new.repeats(&earlier))
-                    {
-                        return Ok(Err(index));
-                    }
-                }
-                let sealed = tx.shared.keys.master.seal_json(id.as_bytes(), &(actor, rows))?;
-                tx.run("INSERT INTO imports (import, sealed) VALUES (?, ?)", (id.as_bytes(), sealed))
-                    .map(|_| Ok(()))
-            })
-            .await
+    /// Fails with [`Error::Conflict`] if the row's grant has an id that another grant has.
+    pub fn add(&mut self, row: &ImportRow) -> Result<(), Error> {
+        let Shared { database, keys, .. } = &*self.store.shared;
+        let subject = match row {
+            ImportRow::Subject(id, _) => id,
+            ImportRow::Grant { new, has_id, .. } => {
+                let earlier =
+                    has_id.then(|| database.read(|connection| grants::find(connection, keys, &new.terms.id)));
+                let is_taken =
+                    earlier.transpose()?.flatten().is_some_and(|(_, earlier)| !new.repeats(&earlier));
+                (!is_taken).then_some(&new.subject).ok_or(Error::Conflict)?
+            }
+        };
+        self.rows.push((Sort::Subject.digest(keys, subject), to_raw_value(row)?));
+        Ok(())
     }
 
-    /// From here on the import happens, whatever becomes of this process.
-    pub async fn commit(&self) -> Result<(), Error> {
-        self.finish("UPDATE imports SET ready = TRUE WHERE import = ?").await
+    /// Returns how many rows there are. From then on the import happens, whatever becomes of this process.
+    pub async fn commit(&mut self) -> Result<usize, Error> {
+        let (id, mut rows) = (self.id, std::mem::take(&mut self.rows));
+        self.lock = Some(Lock::Import.shared(&self.store.shared.folder).await?);
+        // In this order a batch touches few pages of the tables by subject. Each subject's rows keep theirs.
+        rows.sort_by_key(|(subject, _)| *subject);
+        for batch in rows.chunks(BATCH_ROWS) {
+            let batch: Vec<_> = batch.iter().map(|(_, row)| row).collect();
+            let sealed = self.store.shared.keys.master.seal_json(id.as_bytes(), &(&self.actor, batch))?;
+            let sql = "INSERT INTO imports (import, sealed) VALUES (?, ?)";
+            self.store.write(move |tx| tx.run(sql, (id.as_bytes(), sealed))).await?;
+        }
+        let sql = "UPDATE imports SET ready = TRUE WHERE import = ?";
+        self.store.write(move |tx| tx.run(sql, [id.as_bytes()])).await.map(|_| rows.len())
     }
 
-    /// Applies the next batch, if one is left.
+    /// Applies more rows, if any are left.
     pub async fn apply(&self) -> Result<Option<Imported>, Error> {
-        self.store.apply_batch(Some(self.id)).await
-    }
-
-    pub async fn abandon(self) -> Result<(), Error> {
-        self.finish("DELETE FROM imports WHERE import = ?").await
-    }
-
-    async fn finish(&self, sql: &'static str) -> Result<(), Error> {
-        let id = self.id;
-        self.store.write(move |tx| tx.run(sql, [id.as_bytes()]).map(drop)).await
+        self.store.apply_batches(Some(self.id)).await
     }
 }

@@ -1,10 +1,12 @@
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from harness import Gateway, Partner, echo
+from harness.attaching import WAYS, send_file
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -78,6 +80,12 @@ def gateway_for(make_gateway):
 @pytest.fixture
 def gateway(gateway_for, partner):
     return gateway_for(partner)
+
+
+@pytest.fixture(params=WAYS)
+def attach(request, partner):
+    """Sends a file in each way that there is."""
+    return partial(send_file, request.param, partner)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use crate::{
     config::{self, Secrets},
+    extract,
     metrics::Metrics,
     policy::Policy,
     upstream::Upstream,
@@ -23,6 +24,7 @@ pub struct Gateway {
     pub upstream: Upstream,
     pub metrics: Metrics,
     pub watchers: Watchers,
+    pub extracted: extract::Cache,
     /// Wakes the delivery of webhooks.
     pub notifications: Notify,
     /// The state folder.
@@ -72,6 +74,7 @@ impl Gateway {
             metrics: Metrics::new(),
             loading: Mutex::new(()),
             watchers: Watchers::new(),
+            extracted: extract::Cache::default(),
             notifications: Notify::new(),
             state,
             address,
@@ -95,6 +98,7 @@ impl Gateway {
         if self.loaded.load().revision < snapshot.policy_revision() {
             self.reload(snapshot.policy_revision());
         }
+        self.extracted.follow(snapshot.erasure_revision());
         let loaded = self.loaded.load();
         Facts { policy: loaded.policy.clone(), is_current: loaded.is_current, snapshot }
     }

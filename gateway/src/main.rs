@@ -9,6 +9,7 @@ mod cli;
 mod coding;
 mod config;
 mod exchange;
+mod extract;
 mod gateway;
 mod headers;
 mod listen;
@@ -38,6 +39,9 @@ use tracing_subscriber::{
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    if extract::child::is_called() {
+        return extract::child::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let command_line = cli::CommandLine::parse();
     start_log();
     let outcome = tokio::runtime::Runtime::new()
@@ -70,4 +74,6 @@ fn start_log() {
         .log_internal_errors(false)
         .with_ansi(io::IsTerminal::is_terminal(&io::stderr()));
     tracing_subscriber::registry().with(output.with_filter(own)).with(level).init();
+    // A panic's own message can quote the text that was being read.
+    std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(display), "panicked")));
 }

@@ -111,6 +111,17 @@ impl Exempt<'_> {
         text.is_empty() || self.fields.is_clear(place)
     }
 
+    fn allows(self, media_type: &str, place: &Place<'_>) -> bool {
+        self.fields.allows(media_type) || self.fields.is_clear(place)
+    }
+
+    /// `image/*` promises images without their metadata, so it spares none.
+    fn spares(self, media_type: &str, place: &Place<'_>) -> bool {
+        let is_named = || self.fields.media_types.iter().any(|named| named == media_type || named == "*/*");
+        self.fields.is_clear(place)
+            || if media_type.starts_with("image/") { is_named() } else { self.fields.allows(media_type) }
+    }
+
     fn covers_sealed(self, text: &str) -> bool {
         self.issued.is_some_and(|issued| issued.contains(text))
     }
@@ -130,8 +141,19 @@ impl Visitor for Gatherer<'_> {
     }
 
     fn allows_opaque(&mut self, media_type: &str, place: &Place<'_>) -> bool {
-        self.note(media_type);
-        self.exempt.fields.allows(media_type) || self.exempt.fields.is_clear(place)
+        let is_allowed = self.exempt.allows(media_type, place);
+        if is_allowed {
+            self.note(media_type);
+        }
+        is_allowed
+    }
+
+    fn spares(&self, media_type: &str, place: &Place<'_>) -> bool {
+        self.exempt.spares(media_type, place)
+    }
+
+    fn protects(&self, place: &Place<'_>) -> bool {
+        !self.exempt.fields.is_clear(place)
     }
 
     fn keeps_sealed(&mut self, text: &str, _: &Place<'_>) -> bool {
@@ -159,6 +181,18 @@ impl Visitor for Masker<'_> {
             self.numbers.insert((place.label.into(), splice(text, &edits).into()));
         }
         edits
+    }
+
+    fn allows_opaque(&mut self, media_type: &str, place: &Place<'_>) -> bool {
+        self.exempt.allows(media_type, place)
+    }
+
+    fn spares(&self, media_type: &str, place: &Place<'_>) -> bool {
+        self.exempt.spares(media_type, place)
+    }
+
+    fn protects(&self, place: &Place<'_>) -> bool {
+        !self.exempt.fields.is_clear(place)
     }
 
     fn was_number(&self, _: &str, place: &Place<'_>) -> bool {

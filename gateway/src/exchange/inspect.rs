@@ -1,10 +1,18 @@
 //! Gathers all of a request's text and lets the detectors read it.
 
 use maskgate_rules::{Inspection, Texts};
-use maskgate_wire::Carriers;
+use maskgate_wire::{Carriers, Rewritten};
 
-use super::{Caller, Errand, Refusal, message::Message, sealed::Sealed};
-use crate::{pieces::Gatherer, policy::Policy};
+use super::{
+    Caller, Errand, Refusal, attachments,
+    message::{Changes, Message},
+    sealed::Sealed,
+};
+use crate::{
+    gateway::{Facts, Gateway},
+    pieces::Gatherer,
+    policy::Policy,
+};
 
 /// The headers that every client sends. A term such as `agent` must not refuse them all.
 const COMMON_HEADERS: [&str; 8] = [
@@ -30,19 +38,49 @@ pub struct Outline {
     pub uninspected: Vec<String>,
     pub sealed: Sealed,
     pub carriers: Carriers,
+    /// The body as it leaves if nothing in it needs a mask, unless that is as it came.
+    pub unmasked: Option<Rewritten>,
 }
 
-pub fn inspect<'p>(
-    policy: &'p Policy,
+pub async fn inspect<'p>(
+    gateway: &Gateway,
+    facts: &'p Facts<'_>,
     caller: &Caller,
-    message: &Message<'_>,
+    message: &mut Message<'_>,
     sealed: Sealed,
 ) -> Result<Inspected<'p>, Refusal> {
-    let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len()).sparing(&sealed.issued);
-    let carriers = message.walk(policy, caller, &mut gatherer, Carriers::Unseen)?.carriers;
-    let Gatherer { mut texts, uninspected, .. } = gatherer;
-
+    let policy = &*facts.policy;
+    let mut gathered = gather(policy, caller, message, &sealed);
+    if let Err(Refusal::Wire { part: "body", .. }) = gathered {
+        Box::pin(attachments::replace(gateway, facts, caller, message, &sealed)).await?;
+        gathered = gather(policy, caller, message, &sealed);
+    }
+    let (mut texts, uninspected, Changes { carriers, body: unmasked, .. }) = gathered?;
     let unmaskable_from = texts.end();
+    unmaskable(caller, message).for_each(|text| texts.push_name(text));
+    if texts.end() > Texts::MAX_BYTES {
+        return Err(Refusal::TooLarge(policy.limits.body_bytes));
+    }
+    Ok(Inspected {
+        inspection: policy.rules.inspect(texts),
+        outline: Outline { unmaskable_from, uninspected, sealed, carriers, unmasked },
+    })
+}
+
+/// The text, what is left unread, and what the walk changes of its own accord.
+fn gather(
+    policy: &Policy,
+    caller: &Caller,
+    message: &Message<'_>,
+    sealed: &Sealed,
+) -> Result<(Texts, Vec<String>, Changes), Refusal> {
+    let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len()).sparing(&sealed.issued);
+    let changes = message.walk(policy, caller, &mut gatherer, Carriers::Unseen)?;
+    Ok((gatherer.texts, gatherer.uninspected, changes))
+}
+
+/// What the agent chose, in places that cannot hold a mask.
+fn unmaskable<'a>(caller: &'a Caller, message: &'a Message<'_>) -> impl Iterator<Item = &'a str> {
     let origin = &caller.target.origin;
     let chosen_host = (caller.errand == Errand::Request
         && caller.recipient.destination.origin().is_none()
@@ -51,12 +89,5 @@ pub fn inspect<'p>(
     let own_method = Some(message.head.method.as_str()).filter(|method| method.len() > "OPTIONS".len());
     let names = message.headers.iter().map(|(name, _)| name.as_str());
     let own_names = names.filter(|name| !COMMON_HEADERS.contains(name));
-    chosen_host.into_iter().chain(own_method).chain(own_names).for_each(|text| texts.push_name(text));
-    if texts.end() > Texts::MAX_BYTES {
-        return Err(Refusal::TooLarge(policy.limits.body_bytes));
-    }
-    Ok(Inspected {
-        inspection: policy.rules.inspect(texts),
-        outline: Outline { unmaskable_from, uninspected, sealed, carriers },
-    })
+    chosen_host.into_iter().chain(own_method).chain(own_names)
 }

@@ -86,7 +86,7 @@ pub async fn mask(
     let mut masker = Masker::new(&caller.recipient.fields, Patch::all(&decision, &entries))
         .sparing(&outline.sealed.issued, message.protocol);
     let mut changes = if entries.is_empty() {
-        Changes::default()
+        Changes { body: outline.unmasked, ..Changes::default() }
     } else {
         message.walk(&facts.policy, caller, &mut masker, outline.carriers)?
     };
@@ -121,7 +121,7 @@ fn check_harmless(
     let may_be_less = || caller.recipient.reply_persona.as_ref().is_some_and(Persona::generalizes);
     if caller.replaces
         && caller.recipient.named_persona.is_none()
-        && ((is_changed && has_masks()) || may_be_less())
+        && ((is_changed && has_masks()) || message.has_stand_ins || may_be_less())
     {
         return Err(Refusal::WouldOverwrite(caller.recipient.name().clone()));
     }

@@ -1,12 +1,14 @@
 //! The parts of a request that are forwarded, and the one walk over them.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use http::{
     HeaderName, HeaderValue, Method,
     header::{CONTENT_TYPE, RANGE},
     request::Parts,
 };
-use maskgate_wire::{Carriers, Documents, Protocol, Rewritten, Visitor, Walk};
+use maskgate_wire::{Carriers, Documents, Marks, Protocol, Rewritten, Visitor, Walk};
 
 use super::{Caller, Errand, Refusal, inbound::Content};
 use crate::{headers, policy::Policy};
@@ -17,11 +19,12 @@ pub struct Message<'a> {
     /// The headers to inspect, and those that pass untouched.
     pub headers: Vec<(&'a HeaderName, &'a HeaderValue)>,
     pub credentials: Vec<(&'a HeaderName, &'a HeaderValue)>,
-    content_type: &'a str,
-    /// The body as it came, and without any content coding.
+    pub(super) content_type: Cow<'a, str>,
+    /// The body as it came, and as it is inspected: without any content coding, and with text for attachments.
     pub received: Bytes,
     pub body: Bytes,
     pub is_coded: bool,
+    pub has_stand_ins: bool,
     undecodable: Option<Refusal>,
 }
 
@@ -66,10 +69,11 @@ impl<'a> Message<'a> {
             protocol: protocol(&body),
             headers,
             credentials,
-            content_type,
+            content_type: content_type.into(),
             received,
             body,
             is_coded,
+            has_stand_ins: false,
             undecodable,
         }
     }
@@ -95,8 +99,8 @@ impl<'a> Message<'a> {
         carriers: Carriers,
     ) -> Result<Changes, Refusal> {
         self.undecodable.clone().map_or(Ok(()), Err)?;
-        let marks = [&caller.recipient.fields.marks, self.protocol.marks()];
-        let mut walk = Walk::new(visitor, &marks, policy.limits.depth);
+        let marks = self.marks(caller);
+        let mut walk = Self::walker(policy, &marks, visitor);
         (walk.follows_citations, walk.carriers) = (self.protocol.cites_in_requests(), carriers);
         let in_the = |part| move |cause| Refusal::Wire { part, cause };
         let mut changes = Changes::default();
@@ -120,9 +124,37 @@ impl<'a> Message<'a> {
             changes.headers.extend(changed.map(|value| (index, value)));
         }
         if !self.body.is_empty() {
-            changes.body = walk.body(&self.body, self.content_type).map_err(in_the("body"))?;
+            changes.body = walk.body(&self.body, &self.content_type).map_err(in_the("body"))?;
+        }
+        if self.has_stand_ins {
+            let body = changes.body.get_or_insert_with(|| self.body.to_vec().into());
+            if let Cow::Owned(label) = &self.content_type {
+                body.content_type.get_or_insert_with(|| label.clone());
+            }
         }
         Ok(Changes { documents: walk.documents, carriers: walk.carriers.settled(), ..changes })
+    }
+
+    pub(super) fn marks<'c>(&self, caller: &'c Caller) -> [&'c Marks; 2] {
+        [&caller.recipient.fields.marks, self.protocol.marks()]
+    }
+
+    pub(super) fn walker<'w>(
+        policy: &Policy,
+        marks: &'w [&'w Marks],
+        visitor: &'w mut dyn Visitor,
+    ) -> Walk<'w> {
+        let mut walk = Walk::new(visitor, marks, policy.limits.depth);
+        walk.strips_images = true;
+        walk
+    }
+
+    /// Takes a body in which text stands in for attachments.
+    pub(super) fn rewrite(&mut self, Rewritten { bytes, content_type }: Rewritten) {
+        (self.body, self.has_stand_ins) = (bytes.into(), true);
+        if let Some(label) = content_type {
+            self.content_type = label.into();
+        }
     }
 
     /// Whether `changes` would break a signature on the request.

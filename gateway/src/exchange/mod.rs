@@ -1,5 +1,6 @@
 //! One exchange, from the agent's request to its restored reply.
 
+mod attachments;
 mod attest;
 mod door;
 mod forecast;
@@ -41,7 +42,7 @@ use crate::{
     gateway::{Facts, Gateway},
     reply,
     tunnel::Tunnel,
-    work::apart_if_large,
+    work::{apart_if_large, weight},
 };
 
 /// How often an exchange is decided before erasures and withdrawals that keep racing it make it fail.
@@ -80,17 +81,18 @@ async fn exchange(
     let now = Timestamp::now;
     facts.is_current.then_some(()).ok_or(Refusal::Outdated)?;
     let caller = identify(gateway, &facts.policy, inbound, record)?;
-    let message = inbound.receive(&caller, &facts.policy).await?;
+    let mut message = inbound.receive(&caller, &facts.policy).await?;
     let admitted = recall::admit(facts, &caller, &message, now(), record).await?;
     let outgoing = if caller.is_inspected() {
-        let masked = apart_if_large(message.body.len(), async {
+        let masked = apart_if_large(weight(&message.body), async {
             let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
-            let inspected = inspect(&facts.policy, &caller, &message, sealed)?;
+            let inspected = inspect(gateway, facts, &caller, &mut message, sealed).await?;
             let recalled = recall::recall(facts, &caller, &admitted, inspected, now()).await?;
             let decided = recalled.decide(&caller, &admitted, record)?;
             mask(facts, &caller, &admitted, &message, decided, now(), record).await
-        });
-        outgoing::masked(facts, &caller, &admitted, &message, masked.await, record).await?
+        })
+        .await;
+        outgoing::masked(facts, &caller, &admitted, &message, masked, record).await?
     } else {
         outgoing::unread(&caller, &admitted, &message)?
     };

@@ -132,7 +132,9 @@ impl Refusal {
             }
             Self::Unregistered { kind, .. } => Some(format!("subject add SUBJECT {kind}=VALUE")),
             Self::Blocked { .. } | Self::WouldOverwrite(_) => update("--persona assistant"),
+            Self::Wire { cause: maskgate_wire::Error::Pdf(_), .. } => update("--uninspected application/pdf"),
             Self::Wire { cause: maskgate_wire::Error::Opaque { media_type }, .. }
+            | Self::Wire { cause: maskgate_wire::Error::Metadata { media_type }, .. }
             | Self::UnreadableReply { cause: maskgate_wire::Error::Opaque { media_type }, .. } => {
                 update(&format!("--uninspected {media_type}"))
             }

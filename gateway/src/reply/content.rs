@@ -8,7 +8,7 @@ use http::{HeaderMap, Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
 use maskgate_rules::Spotter;
-use maskgate_wire::{Format, Rewritten, Strictness, Walk};
+use maskgate_wire::{Format, Rewritten, Strictness, Walk, is_office};
 
 use super::{Relay, Restorer, screen::Returns};
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     coding::{Chunks, Codings},
     exchange::Refusal,
     headers,
-    work::apart_if_large,
+    work::{apart_if_large, weight},
 };
 
 /// How long a recipient may pause in a reply that the agent has seen nothing of yet.
@@ -44,7 +44,8 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
     let (format, is_masked) = (Format::of(&content_type), restorer.reply_persona().is_some());
     let is_listed =
         || restorer.recipient.fields.allows(content_type.split(';').next().unwrap_or_default().trim());
-    if (format == Format::Binary && (!is_masked || is_listed())) || incoming.is_end_stream() {
+    let is_office = is_office(&content_type);
+    if (format == Format::Binary && (!(is_masked || is_office) || is_listed())) || incoming.is_end_stream() {
         return Ok(incoming);
     }
     let limit = restorer.policy.limits.body_bytes;
@@ -54,17 +55,22 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
         return streamed(restorer, headers, chunks, &content_type);
     }
     // Detectors need a document whole. Only text that pauses is taken for a stream.
-    if is_masked && (format != Format::Text || length.is_some() || ends_soon(&mut chunks, limit).await) {
+    if is_masked
+        && (format != Format::Text || length.is_some() || ends_within(&mut chunks, limit, PAUSE).await)
+    {
         let decoded = read(&restorer, headers, chunks).await?;
-        let masked = apart_if_large(decoded.len(), whole(&restorer, &decoded, &content_type)).await?;
+        let masked = apart_if_large(weight(&decoded), whole(&restorer, &decoded, &content_type)).await?;
         return Ok(relabelled(headers, masked.unwrap_or_else(|| decoded.to_vec().into())));
     }
-    match length.filter(|&length| length <= limit) {
+    // An Office file is restored whole or not at all.
+    let is_whole = is_office && length.is_none() && ends_within(&mut chunks, limit, STALL_TIMEOUT).await;
+    match length.filter(|&length| length <= limit).or(is_whole.then_some(0)) {
         Some(length) => {
             let received = body::collect(&mut chunks, length, limit, STALL_TIMEOUT).await;
             let received = received.map_err(|error| restorer.failure(error))?;
             short(restorer, headers, received, &content_type).await
         }
+        None if is_office => Ok(StreamBody::new(chunks.map_ok(Frame::data)).boxed_unsync()),
         None => streamed(restorer, headers, chunks, &content_type),
     }
 }
@@ -84,7 +90,7 @@ async fn short(
     };
     match decoded {
         Ok(decoded) => {
-            let restored = apart_if_large(decoded.len(), whole(&restorer, &decoded, content_type)).await?;
+            let restored = apart_if_large(weight(&decoded), whole(&restorer, &decoded, content_type)).await?;
             Ok(restored.map_or_else(|| body::full(received), |restored| relabelled(headers, restored)))
         }
         Err(ReadError::TooLarge) => streamed(restorer, headers, again().boxed(), content_type),
@@ -106,11 +112,11 @@ fn streamed(
     Ok(StreamBody::new(frames.map_ok(Frame::data)).boxed_unsync())
 }
 
-/// Whether `chunks` end before they pause or pass `limit`. What was read is put back.
-async fn ends_soon(chunks: &mut Chunks, limit: usize) -> bool {
+/// Whether `chunks` end before they `pause` or pass `limit`. What was read is put back.
+async fn ends_within(chunks: &mut Chunks, limit: usize, pause: Duration) -> bool {
     let (mut read, mut size) = (Vec::new(), 0);
     let has_ended = loop {
-        match tokio::time::timeout(PAUSE, chunks.next()).await {
+        match tokio::time::timeout(pause, chunks.next()).await {
             Ok(Some(chunk)) => {
                 size = chunk.as_ref().map_or(usize::MAX, |bytes| size + bytes.len());
                 read.push(chunk);

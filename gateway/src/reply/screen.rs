@@ -153,6 +153,12 @@ impl<'a, V> Reader<'a, V> {
         Self { restorer, inner, cuts, numbers: Vec::new(), sealed: Vec::new() }
     }
 
+    fn withholds(&self, place: &Place<'_>) -> bool {
+        self.restorer.reply_persona().is_some()
+            && !is_sealed(place)
+            && !self.restorer.recipient.fields.is_clear(place)
+    }
+
     /// The values that must not be cut in two.
     fn filters(&self) -> Vec<&Filter> {
         let known = self.restorer.reply_persona().map(|_| &self.restorer.gateway.store.filters().known);
@@ -180,6 +186,14 @@ impl Visitor for Reader<'_, Gatherer<'_>> {
             || self.inner.allows_opaque(media_type, place)
     }
 
+    fn spares(&self, media_type: &str, place: &Place<'_>) -> bool {
+        self.inner.spares(media_type, place)
+    }
+
+    fn protects(&self, place: &Place<'_>) -> bool {
+        self.withholds(place)
+    }
+
     fn undecided_from(&self, text: &str) -> usize {
         let cut = match self.restorer.reply_persona() {
             Some(_) => self.restorer.policy.rules.undecided_finding(text, &self.filters()),
@@ -199,6 +213,14 @@ impl Visitor for Reader<'_, Gatherer<'_>> {
 impl Visitor for Reader<'_, Masker<'_>> {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
         self.inner.text(text, place)
+    }
+
+    fn spares(&self, media_type: &str, place: &Place<'_>) -> bool {
+        self.inner.spares(media_type, place)
+    }
+
+    fn protects(&self, place: &Place<'_>) -> bool {
+        self.withholds(place)
     }
 
     fn was_number(&self, text: &str, place: &Place<'_>) -> bool {

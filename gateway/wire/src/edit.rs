@@ -1,6 +1,6 @@
 //! Replacements, and applying them.
 
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
 
 use compact_str::CompactString;
 
@@ -39,4 +39,14 @@ pub fn splice(text: &str, edits: &[Edit]) -> String {
 /// Like [`splice`], but `None` stands for the unchanged text.
 pub(crate) fn changed(text: &str, edits: &[Edit]) -> Option<String> {
     (!edits.is_empty()).then(|| splice(text, edits))
+}
+
+/// Orders the edits from several readings of one text. All that any of them replaces is replaced.
+pub(crate) fn merged(mut edits: Vec<Edit>) -> Vec<Edit> {
+    edits.sort_by_key(|edit| (edit.range.start, Reverse(edit.range.end)));
+    edits.dedup_by(|later, first| {
+        later.range.start = later.range.start.max(first.range.end);
+        later.range.end <= first.range.end
+    });
+    edits
 }

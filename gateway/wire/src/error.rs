@@ -12,6 +12,18 @@ pub enum Error {
         "it holds {media_type}, which is not UTF-8 text and is not among the recipient's `uninspected`; if it is text, declare its charset or coding"
     )]
     Opaque { media_type: compact_str::CompactString },
+    #[error(
+        "it holds {media_type}, whose metadata cannot be taken out; send JPEG, PNG or WebP, or name this very type in the recipient's `uninspected`"
+    )]
+    Metadata { media_type: compact_str::CompactString },
+    #[error("it holds an Office file that cannot be read: {0}")]
+    Office(&'static str),
+    #[error(
+        "it holds application/pdf, which is not among the recipient's `uninspected` and cannot be read: {0}"
+    )]
+    Pdf(String),
+    #[error("it has more than the limit of {limit} {of}")]
+    TooMuch { limit: usize, of: &'static str },
     #[error("{0}")]
     Unsupported(&'static str),
     #[error("it nests deeper than the limit of {limit} levels")]
@@ -23,6 +35,6 @@ pub enum Error {
 impl Error {
     /// Whether the message is past a limit, as opposed to unreadable.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooDeep { .. } | Self::TooManyLayers { .. })
+        matches!(self, Self::TooDeep { .. } | Self::TooManyLayers { .. } | Self::TooMuch { .. })
     }
 }

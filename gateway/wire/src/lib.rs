@@ -5,6 +5,7 @@
 //! finds text, and a [`Protocol`] only marks positions. Nothing here does I/O or knows what a finding, a
 //! mask or consent is.
 
+mod attachments;
 mod edit;
 mod error;
 mod escaping;
@@ -16,9 +17,10 @@ mod protocols;
 mod stream;
 mod walk;
 
+pub use attachments::{Attachment, Position};
 pub use edit::{Edit, splice};
 pub use error::Error;
-pub use formats::{Format, Rewritten, content_type_of};
+pub use formats::{Format, Rewritten, content_type_of, is_office, media_type_of, plain_text};
 pub use marks::{Mark, Marks, Selector, SelectorError};
 pub use place::{Place, Role};
 pub use protocols::{Documents, Protocol, Refusal, SealedBlock};

@@ -2,8 +2,9 @@
 
 use crate::{
     Edit, Error, Mark, Marks, Place, Role,
+    attachments::AtAttachment,
     escaping::Escaping,
-    formats::{carriers, json},
+    formats::{carriers, json, office},
     marks::{Cursor, Part},
     protocols::{Documents, offsets::EditedTexts},
     splice,
@@ -23,6 +24,17 @@ pub trait Visitor {
     /// Whether content that has no text to show, such as an image, may stay. If not, the walk fails.
     fn allows_opaque(&mut self, _media_type: &str, _place: &Place<'_>) -> bool {
         true
+    }
+
+    /// Whether a file stays just as it is, though it could be read or may have metadata.
+    fn spares(&self, _media_type: &str, _place: &Place<'_>) -> bool {
+        false
+    }
+
+    /// Whether the edits keep data from a reader. If so, what a file holds unread and can do without is
+    /// dropped, and a file that cannot be taken apart fails the walk.
+    fn protects(&self, _place: &Place<'_>) -> bool {
+        false
     }
 
     /// Whether `text`, which stands where a recipient signs or encrypts, must stay as it is.
@@ -76,6 +88,14 @@ pub struct Walk<'a> {
     /// The documents that a request offers for citing. Its walk finds them, and its reply's needs them.
     pub documents: Documents,
     pub carriers: Carriers,
+    /// Whether an image that may stay loses its metadata.
+    pub strips_images: bool,
+    pub(crate) at_attachment: AtAttachment<'a>,
+    /// Set when text has replaced the file that a string was, until the object around it is relabelled.
+    pub(crate) has_stand_in: bool,
+    /// How many more bytes Office files may inflate to, and how many of them the walk is inside.
+    pub(crate) inflatable: usize,
+    pub(crate) open_files: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -88,6 +108,11 @@ impl<'a> Walk<'a> {
             edited: None,
             documents: Documents::default(),
             carriers: Carriers::default(),
+            strips_images: false,
+            at_attachment: AtAttachment::Fail,
+            has_stand_in: false,
+            inflatable: office::MAX_INFLATED_BYTES,
+            open_files: 0,
         }
     }
 
@@ -135,11 +160,6 @@ impl<'a> Walk<'a> {
     ) -> Result<Vec<Edit>, Error> {
         let edits = self.value(&escaping.decode(raw), place)?;
         Ok(if edits.is_empty() { edits } else { escaping.lift(raw, edits).collect() })
-    }
-
-    pub(crate) fn opaque(&mut self, media_type: &str, place: &Place<'_>) -> Result<(), Error> {
-        let is_allowed = self.visitor.allows_opaque(media_type, place);
-        is_allowed.then_some(()).ok_or_else(|| Error::Opaque { media_type: media_type.into() })
     }
 }
 

@@ -50,7 +50,7 @@ pub(super) fn runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-pub(super) fn decode(run: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn decode(run: &[u8]) -> Option<Vec<u8>> {
     STANDARD.decode(run).ok().or_else(|| {
         let mut symbols: Vec<u8> = symbols(run).collect();
         // Text that was cut short may end in a symbol that is no whole byte.

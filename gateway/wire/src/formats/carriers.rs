@@ -6,7 +6,7 @@ use super::{
     base64::{self, MIN_RUN},
     opaque,
 };
-use crate::{Carriers, Edit, Error, Mark, Place, Walk, edit::changed};
+use crate::{Carriers, Edit, Error, Mark, Place, Rewritten, Walk, attachments::STAND_IN, edit::changed};
 
 /// Base64 of no known type that is shorter than this, in a longer text, is a placeholder and no file.
 const MIN_QUOTED_FILE: usize = 128;
@@ -23,6 +23,8 @@ struct Carrier<'a> {
     range: Range<usize>,
     /// From a data URL or a protocol, if it says what this is.
     content_type: Option<&'a str>,
+    /// Where a data URL's label starts.
+    label_start: Option<usize>,
     /// Whether it is all of its value. If not, a source file or a document only quotes it.
     is_whole: bool,
 }
@@ -44,9 +46,10 @@ pub(crate) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result
         let Some(bytes) = base64::decode(raw.as_bytes()) else { continue };
         let is_file = carrier.is_file(&bytes);
         let rewritten = carrier.visit(walk, &bytes, is_file, &place.inside()?.encoded())?;
-        inner.extend(
-            rewritten.map(|rewritten| Edit::new(range.clone(), base64::encode_like(raw, &rewritten))),
-        );
+        if let Some(rewritten) = rewritten {
+            walk.has_stand_in = carrier.is_whole && rewritten.content_type.as_deref() == Some(STAND_IN);
+            inner.push(carrier.edit(raw, rewritten));
+        }
         // A file's base64 may look like a key by chance, and must not be read as text. But base64 of text
         // may be a password itself, so it is.
         if is_file {
@@ -120,6 +123,7 @@ impl<'a> Carrier<'a> {
         let is_whole = after.trim_start().is_empty()
             && before.len() == label.map_or(0, |label| label.len() + "data:;base64,".len());
         (!is_jwt && (content_type.is_some() || (is_mixed && shows_content()))).then_some(Self {
+            label_start: label.map(|label| range.start - label.len() - ";base64,".len()),
             range,
             content_type,
             is_whole,
@@ -140,10 +144,8 @@ impl<'a> Carrier<'a> {
         bytes: &[u8],
         is_file: bool,
         place: &Place<'_>,
-    ) -> Result<Option<Vec<u8>>, Error> {
-        let mut content = |bytes, content_type| {
-            Ok(walk.content(bytes, content_type, place)?.map(|rewritten| rewritten.bytes))
-        };
+    ) -> Result<Option<Rewritten>, Error> {
+        let mut content = |bytes, content_type| walk.content(bytes, content_type, place);
         if is_utf16(bytes) {
             return content(&bytes[..bytes.len() / 2 * 2], "text/plain; charset=utf-16le");
         }
@@ -162,9 +164,20 @@ impl<'a> Carrier<'a> {
                 content(text, if str::from_utf8(text).is_ok() { "text/plain" } else { ANY_BYTES })?
             };
             is_changed |= new.is_some();
-            rewritten.extend(new.as_deref().unwrap_or(text).iter().chain(control));
+            rewritten.extend(new.as_ref().map_or(text, |new| &new.bytes).iter().chain(control));
         }
-        Ok(is_changed.then_some(rewritten))
+        Ok(is_changed.then(|| rewritten.into()))
+    }
+
+    /// Encodes new content as `raw` was, and gives a data URL its new label if it has one.
+    fn edit(&self, raw: &str, Rewritten { bytes, content_type }: Rewritten) -> Edit {
+        let encoded = base64::encode_like(raw, &bytes);
+        match self.label_start.zip(content_type) {
+            Some((start, label)) => {
+                Edit::new(start..self.range.end, format!("{};base64,{encoded}", label.replace(' ', "")))
+            }
+            None => Edit::new(self.range.clone(), encoded),
+        }
     }
 }
 

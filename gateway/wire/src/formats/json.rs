@@ -3,14 +3,18 @@
 //! The reader takes what real clients send beyond RFC 8259: lone surrogates, raw control characters in
 //! strings, `NaN` and `Infinity`, and several containers in a row.
 
-use std::{fmt::Write, ops::Range};
+use std::{fmt::Write, mem, ops::Range};
 
 use compact_str::CompactString;
 use serde::de::IgnoredAny;
 
-use super::{object::Object, token_ids};
+use super::{
+    object::{self, Object},
+    token_ids,
+};
 use crate::{
     Edit, Error, Mark, Place, Role, Walk,
+    edit::merged,
     escaping::{Escape, Escaping},
     splice,
 };
@@ -77,10 +81,7 @@ impl Reader<'_, '_> {
 
     fn value(&mut self, place: &Place<'_>) -> Result<(), Error> {
         match self.peek() {
-            Some(b'{') => {
-                let object = Object::at(&self.text[self.at..]);
-                self.container(b'}', place, |reader, _| reader.member(place, &object))
-            }
+            Some(b'{') => self.object(place),
             Some(b'[')
                 if matches!(place.mark, Some(Mark::TokenIds(_)))
                     && token_ids::starts(&self.text[self.at..]) =>
@@ -91,6 +92,23 @@ impl Reader<'_, '_> {
             Some(b'"') => self.string(place),
             _ => self.scalar(place),
         }
+    }
+
+    fn object(&mut self, place: &Place<'_>) -> Result<(), Error> {
+        let (start, first_edit, mut has_stand_in) = (self.at, self.edits.len(), false);
+        let object = Object::at(&self.text[start..]);
+        self.container(b'}', place, |reader, _| {
+            reader.member(place, &object)?;
+            has_stand_in |= reader.walk.as_mut().is_some_and(|walk| mem::take(&mut walk.has_stand_in));
+            Ok(())
+        })?;
+        if has_stand_in {
+            self.edits
+                .extend(object::labelled_as_text(&self.text[start..self.at]).map(|edit| edit.shifted(start)));
+            let own = merged(self.edits.split_off(first_edit));
+            self.edits.extend(own);
+        }
+        Ok(())
     }
 
     fn container(

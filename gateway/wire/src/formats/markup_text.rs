@@ -95,11 +95,14 @@ impl Run {
 }
 
 /// The parts of `edits` that fall in `piece`, relative to it. One that goes on stays behind to delete the rest.
-fn take_within(edits: &mut std::iter::Peekable<std::vec::IntoIter<Edit>>, piece: Range<usize>) -> Vec<Edit> {
+pub(super) fn take_within(
+    edits: &mut std::iter::Peekable<std::vec::IntoIter<Edit>>,
+    piece: Range<usize>,
+) -> Vec<Edit> {
     let mut own = Vec::new();
     while let Some(edit) = edits.peek_mut().filter(|edit| edit.range.start < piece.end) {
-        let range = edit.range.start.saturating_sub(piece.start)..edit.range.end.min(piece.end) - piece.start;
-        own.push(Edit::new(range, std::mem::take(&mut edit.with)));
+        let within = |at: usize| at.clamp(piece.start, piece.end) - piece.start;
+        own.push(Edit::new(within(edit.range.start)..within(edit.range.end), std::mem::take(&mut edit.with)));
         if edits.next_if(|edit| edit.range.end <= piece.end).is_none() {
             break;
         }
@@ -117,20 +120,21 @@ impl Context {
         edits: &mut Vec<Edit>,
     ) -> Result<(), Error> {
         let raw = &text[range.clone()];
-        for mut edit in walk.escaped(raw, &self, place)? {
-            // `]]>` would end a CDATA section, and is forbidden outside one.
-            if edit.with.ends_with(']') && raw[edit.range.end..].starts_with("]>") {
-                edit.with.push_str(if self == Self::Cdata {
-                    "]]><![CDATA["
-                } else if self == Self::Text {
-                    "<!---->"
-                } else {
-                    ""
-                });
-            }
-            edits.push(edit.shifted(range.start));
-        }
+        let found = walk.escaped(raw, &self, place)?;
+        edits.extend(found.into_iter().map(|edit| self.contained(raw, edit).shifted(range.start)));
         Ok(())
+    }
+
+    /// Keeps an edit of `raw` from spelling `]]>`, which would end a CDATA section and is forbidden outside one.
+    pub(super) fn contained(self, raw: &str, mut edit: Edit) -> Edit {
+        if edit.with.ends_with(']') && raw[edit.range.end..].starts_with("]>") {
+            edit.with.push_str(match self {
+                Self::Cdata => "]]><![CDATA[",
+                Self::Text => "<!---->",
+                _ => "",
+            });
+        }
+        edit
     }
 }
 
@@ -173,7 +177,7 @@ impl Escaping for Context {
 }
 
 /// The length and meaning of the reference that `text` starts with. A number needs no semicolon in HTML.
-fn entity(text: &str) -> Option<(usize, char)> {
+pub(super) fn entity(text: &str) -> Option<(usize, char)> {
     let name = text
         .bytes()
         .skip(1)

@@ -1,21 +1,28 @@
 //! Chooses the format of a body from its label and its content.
 
-mod base64;
+pub(crate) mod base64;
 pub(crate) mod carriers;
 pub(crate) mod charset;
 mod csv;
 pub(crate) mod form;
+pub(crate) mod image;
 pub(crate) mod json;
 mod label;
 mod markup;
 mod markup_text;
 mod multipart;
 mod object;
+pub(crate) mod office;
 mod opaque;
+mod plain;
 mod token_ids;
 
 use self::charset::Decoded;
-pub use self::label::{Format, content_type_of};
+pub use self::{
+    label::{Format, content_type_of},
+    office::is_office,
+    plain::{media_type_of, plain_text},
+};
 use crate::{
     Edit, Error, Mark, Place, Walk,
     edit::changed,
@@ -63,6 +70,12 @@ impl Walk<'_> {
         str::from_utf8(body).is_ok_and(carriers::are_in)
             || body.get(..2).is_some_and(|start| start.contains(&0) || start[0] >= 0xfe)
             || content_type.starts_with("multipart/")
+            || body.starts_with(office::SIGNATURE)
+    }
+
+    /// Whether `body` may hold a zip, as it is or in base64, and so far more text than its length.
+    pub fn may_inflate(body: &[u8]) -> bool {
+        [office::SIGNATURE, b"UEsDB"].iter().any(|start| memchr::memmem::find(body, start).is_some())
     }
 
     /// A body, a part of one, or what a data URL holds.
@@ -79,7 +92,7 @@ impl Walk<'_> {
         }
         let decoded = Decoded::new(bytes, content_type);
         if let Some(media_type) = opaque::media_type(bytes, content_type, decoded.is_ok()) {
-            return self.opaque(&media_type, place).map(|()| None);
+            return self.file(bytes, &media_type, place);
         }
         let decoded = decoded?;
         let is_cited = self.follows_citations

@@ -6,7 +6,7 @@ use compact_str::CompactString;
 
 use super::{Format, base64, content_type_of, label};
 use crate::{
-    Error, Place, Walk,
+    Error, Place, Rewritten, Walk,
     edit::changed,
     escaping::{Escape, Escaping},
 };
@@ -80,13 +80,21 @@ fn part(walk: &mut Walk<'_>, bytes: &[u8], form: &Place<'_>) -> Result<Option<Ve
     if new_head.is_none() && new_content.is_none() {
         return Ok(None);
     }
-    let is_stale = |line: &&str| {
-        new_content.is_some()
-            && ["content-length", "content-md5"].iter().any(|name| field(line, name).is_some())
-    };
-    let head: String =
-        new_head.as_deref().unwrap_or(head).split_inclusive('\n').filter(|line| !is_stale(line)).collect();
-    Ok(Some([head.as_bytes(), new_content.as_deref().unwrap_or(content)].concat()))
+    let head = new_head.as_deref().unwrap_or(head);
+    Ok(Some(match new_content {
+        Some(new) => [head_for(head, new.content_type.as_deref()).as_bytes(), &new.bytes].concat(),
+        None => [head.as_bytes(), content].concat(),
+    }))
+}
+
+/// `head` without what it says of the old content, and with the new content's label if that has changed.
+fn head_for(head: &str, label: Option<&str>) -> String {
+    let stale = ["content-length", "content-md5"].into_iter().chain(label.map(|_| "content-type"));
+    let is_stale = |line: &str| stale.clone().any(|name| field(line, name).is_some());
+    let mut lines: Vec<_> = head.split_inclusive('\n').filter(|line| !is_stale(line)).collect();
+    let blank = lines.pop().unwrap_or_default();
+    let label = label.map(|label| format!("Content-Type: {label}{blank}")).unwrap_or_default();
+    [&lines.concat(), &label, blank].concat()
 }
 
 /// A part's head, with the empty line that ends it, and its content.
@@ -113,8 +121,8 @@ fn walk_content(
     head: &str,
     content: &[u8],
     place: &Place<'_>,
-) -> Result<Option<Vec<u8>>, Error> {
-    let mut visit = |bytes: &[u8]| Ok(walk.content(bytes, content_type(head), place)?.map(|new| new.bytes));
+) -> Result<Option<Rewritten>, Error> {
+    let mut visit = |bytes: &[u8]| walk.content(bytes, content_type(head), place);
     let wrongly_encoded =
         || Error::Unsupported("one of its parts is not in the transfer encoding that it names");
     match field(head, "content-transfer-encoding").map(str::to_ascii_lowercase).as_deref() {
@@ -124,13 +132,14 @@ fn walk_content(
         None | Some("7bit" | "8bit" | "binary") => visit(content),
         Some("base64") => {
             let new = visit(&base64::decode(content).ok_or_else(wrongly_encoded)?)?;
-            Ok(new.map(|new| {
-                base64::encode_like(String::from_utf8_lossy(content).trim_end(), &new).into_bytes()
-            }))
+            let encoded =
+                |bytes: &[u8]| base64::encode_like(String::from_utf8_lossy(content).trim_end(), bytes);
+            Ok(new.map(|new| Rewritten { bytes: encoded(&new.bytes).into_bytes(), ..new }))
         }
         Some("quoted-printable") => {
             let decoded = quoted_printable::decode(content, quoted_printable::ParseMode::Robust);
-            Ok(visit(&decoded.map_err(|_| wrongly_encoded())?)?.map(quoted_printable::encode))
+            let new = visit(&decoded.map_err(|_| wrongly_encoded())?)?;
+            Ok(new.map(|new| Rewritten { bytes: quoted_printable::encode(&new.bytes), ..new }))
         }
         Some(_) => Err(Error::Unsupported("one of its parts has an unknown transfer encoding")),
     }

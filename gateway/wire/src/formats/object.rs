@@ -8,10 +8,13 @@ use super::{
     label,
     opaque::{RAW_AUDIO, UNKNOWN},
 };
-use crate::Mark;
+use crate::{Edit, Mark, protocols::node::Node};
 
 /// The usual names of a field that holds a file.
 const FILE_FIELDS: [&str; 6] = ["data", "blob", "bytes", "raw", "file_data", "base64"];
+/// And of one that says what the file is.
+const LABEL_FIELDS: [&str; 6] =
+    ["mimeType", "mime_type", "mediaType", "media_type", "contentType", "content_type"];
 
 pub(super) struct Object<'a> {
     /// The object, and whatever follows it.
@@ -59,6 +62,13 @@ impl<'a> Object<'a> {
             Labels::deserialize(&mut serde_json::Deserializer::from_str(self.text)).unwrap_or_default()
         })
     }
+}
+
+/// The edits that make `object` say that its file is plain text.
+pub(super) fn labelled_as_text(object: &str) -> impl Iterator<Item = Edit> {
+    let fields = Node::root(object).fields();
+    let labels = LABEL_FIELDS.into_iter().flat_map(move |name| fields.all(name));
+    labels.map(|label| Edit::new(label.range(), "\"text/plain\""))
 }
 
 impl Labels {

@@ -34,7 +34,7 @@ pub(super) fn media_type(bytes: &[u8], content_type: &str, decodes: bool) -> Opt
         && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/.+-".contains(&byte));
     let is_trusted = RAW_AUDIO.contains(&label.as_str())
         || (is_name && label.starts_with("application/") && !infer::is_mime_supported(&label));
-    match sniffed() {
+    match sniffed().or_else(|| metafile(bytes)) {
         Some("audio/x-wav") => Some("audio/wav".into()),
         _ if RAW_AUDIO.contains(&label.as_str()) => Some(label),
         Some(sniffed) => Some(sniffed.into()),
@@ -44,6 +44,12 @@ pub(super) fn media_type(bytes: &[u8], content_type: &str, decodes: bool) -> Opt
             UNKNOWN.into()
         }),
     }
+}
+
+/// Windows' drawings, which Office files are full of.
+fn metafile(bytes: &[u8]) -> Option<&'static str> {
+    let is_enhanced = bytes.starts_with(b"\x01\0\0\0") && bytes.get(40..44) == Some(b" EMF");
+    is_enhanced.then_some("image/emf").or(bytes.starts_with(b"\xd7\xcd\xc6\x9a").then_some("image/wmf"))
 }
 
 /// Whether `start` is beyond doubt the start of a file.

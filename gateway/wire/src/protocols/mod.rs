@@ -4,8 +4,9 @@
 //! a new field or an unknown route hides nothing.
 
 pub(crate) mod artifacts;
-mod node;
+pub(crate) mod node;
 pub(crate) mod offsets;
+mod parts;
 mod refusal;
 mod sealed;
 mod tables;

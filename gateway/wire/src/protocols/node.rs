@@ -6,21 +6,21 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     document: &'a str,
     pub(super) raw: &'a str,
 }
 
 /// The fields of an object.
 #[derive(Default)]
-pub(super) struct Fields<'a>(HashMap<String, Node<'a>>);
+pub(crate) struct Fields<'a>(HashMap<String, Node<'a>>);
 
 impl<'a> Node<'a> {
-    pub(super) fn root(document: &'a str) -> Self {
+    pub(crate) fn root(document: &'a str) -> Self {
         Self { document, raw: document.trim_start_matches('\u{feff}').trim_ascii() }
     }
 
-    pub(super) fn range(self) -> Range<usize> {
+    pub(crate) fn range(self) -> Range<usize> {
         let start = self.raw.as_ptr().addr() - self.document.as_ptr().addr();
         start..start + self.raw.len()
     }
@@ -29,7 +29,7 @@ impl<'a> Node<'a> {
         serde_json::from_str(self.raw).ok()
     }
 
-    pub(super) fn fields(self) -> Fields<'a> {
+    pub(crate) fn fields(self) -> Fields<'a> {
         let fields: Option<HashMap<String, &RawValue>> =
             self.raw.starts_with('{').then(|| serde_json::from_str(self.raw).ok()).flatten();
         Fields(
@@ -50,7 +50,7 @@ impl<'a> Node<'a> {
 
 impl<'a> Fields<'a> {
     /// The values at `path`: names with dots between, in which `*` stands for every item of an array.
-    pub(super) fn all(&self, path: &str) -> Vec<Node<'a>> {
+    pub(crate) fn all(&self, path: &str) -> Vec<Node<'a>> {
         let mut steps = path.split('.');
         let first = steps.next().and_then(|name| self.0.get(name)).copied();
         steps.fold(Vec::from_iter(first), |nodes, step| {

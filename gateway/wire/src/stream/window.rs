@@ -295,6 +295,14 @@ impl Visitor for Editor<'_> {
         self.visitor.allows_opaque(media_type, place)
     }
 
+    fn spares(&self, media_type: &str, place: &Place<'_>) -> bool {
+        self.visitor.spares(media_type, place)
+    }
+
+    fn protects(&self, place: &Place<'_>) -> bool {
+        self.visitor.protects(place)
+    }
+
     fn was_number(&self, text: &str, place: &Place<'_>) -> bool {
         (place.role == Role::Number || deltas::field_at(place).is_none())
             && self.visitor.was_number(text, place)

@@ -1,0 +1,75 @@
+//! Puts text in the place of the files that made a request's first walk fail.
+
+use std::time::Duration;
+
+use maskgate_wire::{Attachment, Error, Position};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Caller, Refusal, message::Message, sealed::Sealed};
+use crate::{
+    extract::{PDF, Unreadable},
+    gateway::{Facts, Gateway},
+    pieces::Masker,
+};
+
+/// For all the PDFs of one request together.
+const MAX_READING_TIME: Duration = Duration::from_secs(60);
+
+/// Rewrites the body so that it can be inspected, or says why it cannot be.
+pub async fn replace(
+    gateway: &Gateway,
+    facts: &Facts<'_>,
+    caller: &Caller,
+    message: &mut Message<'_>,
+    sealed: &Sealed,
+) -> Result<(), Refusal> {
+    let (policy, protocol, limit) = (&facts.policy, message.protocol, facts.policy.limits.body_bytes);
+    let (marks, body, content_type) = (message.marks(caller), &message.body, &message.content_type);
+    // With no patches it edits nothing, and it spares what the inspection will.
+    let mut visitor = Masker::new(&caller.recipient.fields, Vec::new()).sparing(&sealed.issued, protocol);
+    let attachments = Message::walker(policy, &marks, &mut visitor).attachments(body, content_type, protocol);
+
+    let (texts, unreadable) = read(gateway, attachments.map_err(refusal)?, limit).await?;
+    if let Some(first) = unreadable.into_iter().next() {
+        return Err(refusal(first.cause));
+    }
+
+    let replaced =
+        Message::walker(policy, &marks, &mut visitor).replace(body, content_type, protocol, &texts);
+    let replaced = replaced.map_err(refusal)?;
+    (replaced.bytes.len() <= limit).then(|| message.rewrite(replaced)).ok_or(Refusal::TooLarge(limit))
+}
+
+/// The attachments that gave a text, each with it, and those that gave none, each with its cause.
+async fn read(
+    gateway: &Gateway,
+    attachments: Vec<Attachment>,
+    limit: usize,
+) -> Result<(Vec<(Attachment, String)>, Vec<Attachment>), Refusal> {
+    let (mut texts, mut unreadable, mut room) = (Vec::new(), Vec::new(), limit);
+    let deadline = Instant::now() + MAX_READING_TIME;
+    for attachment in attachments {
+        match text(gateway, &attachment, deadline).await {
+            Ok(text) => {
+                room = room.checked_sub(text.len()).ok_or(Refusal::TooLarge(limit))?;
+                texts.push((attachment, text));
+            }
+            Err(cause) => unreadable.push(Attachment { cause, ..attachment }),
+        }
+    }
+    Ok((texts, unreadable))
+}
+
+/// Only a model takes a PDF's text for the PDF.
+async fn text(gateway: &Gateway, attachment: &Attachment, deadline: Instant) -> Result<String, Error> {
+    let (Position::Part(name), PDF) = (&attachment.position, attachment.media_type.as_str()) else {
+        return Err(attachment.cause.clone());
+    };
+    let text = timeout_at(deadline, gateway.extracted.pdf(&attachment.bytes)).await;
+    let text = text.unwrap_or(Err(Unreadable::TimedOut)).map_err(|cause| Error::Pdf(cause.to_string()))?;
+    Ok(name.as_ref().map_or_else(|| text.to_string(), |name| format!("{name}\n\n{text}")))
+}
+
+fn refusal(cause: Error) -> Refusal {
+    Refusal::Wire { part: "body", cause }
+}

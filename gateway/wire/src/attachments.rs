@@ -1,0 +1,141 @@
+//! The files in a message: read where a format can, cleaned where it cannot, or else replaced by text.
+
+use std::{collections::HashMap, mem};
+
+use compact_str::CompactString;
+
+use crate::{
+    Error, Place, Protocol, Rewritten, Walk,
+    formats::{image, office},
+};
+
+/// The label of text that stands in for a file.
+pub(crate) const STAND_IN: &str = "text/plain; charset=utf-8";
+const MAX_ATTACHMENTS: usize = 1024;
+
+/// A file that can neither be inspected nor leave unread.
+pub struct Attachment {
+    pub bytes: Vec<u8>,
+    /// From its content.
+    pub media_type: CompactString,
+    /// Why it cannot leave.
+    pub cause: Error,
+    pub position: Position,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Position {
+    /// A part of a turn in a protocol that also has text parts, with its file name or title if it has one.
+    Part(Option<String>),
+    /// A body, a part of a multipart or base64, which could as well be labelled as text.
+    Content,
+    /// A field in which a protocol takes no text, such as a screenshot's.
+    Fixed,
+}
+
+/// What a walk does at an attachment.
+#[derive(Default)]
+pub(crate) enum AtAttachment<'a> {
+    #[default]
+    Fail,
+    /// Notes each distinct file with its place in the order, its type and its cause.
+    List(HashMap<Vec<u8>, (usize, CompactString, Error)>),
+    Replace(HashMap<&'a [u8], &'a str>),
+}
+
+impl<'a> Walk<'a> {
+    /// The distinct attachments that would make a walk of `body` fail, in order.
+    pub fn attachments(
+        mut self,
+        body: &[u8],
+        content_type: &str,
+        protocol: Protocol,
+    ) -> Result<Vec<Attachment>, Error> {
+        self.at_attachment = AtAttachment::List(HashMap::new());
+        self.body(body, content_type)?;
+        let AtAttachment::List(listed) = mem::take(&mut self.at_attachment) else { return Ok(Vec::new()) };
+        let mut listed = Vec::from_iter(listed);
+        listed.sort_by_key(|(_, (order, ..))| *order);
+        let mut positions = protocol.positions(body);
+        let attachments = listed.into_iter().map(|(bytes, (_, media_type, cause))| {
+            let position = positions.remove(&bytes).unwrap_or(Position::Content);
+            Attachment { bytes, media_type, cause, position }
+        });
+        Ok(attachments.collect())
+    }
+
+    /// `body` with each text wherever its attachment stood. Fails if another remains, or a fixed one.
+    pub fn replace(
+        mut self,
+        body: &[u8],
+        content_type: &str,
+        protocol: Protocol,
+        texts: &'a [(Attachment, String)],
+    ) -> Result<Rewritten, Error> {
+        let movable = texts.iter().filter(|(attachment, _)| attachment.position != Position::Fixed);
+        let texts = movable.map(|(attachment, text)| (&attachment.bytes[..], text.as_str())).collect();
+        let body = protocol.with_text_parts(body, &texts).unwrap_or_else(|| body.to_vec());
+        self.at_attachment = AtAttachment::Replace(texts);
+        Ok(self.body(&body, content_type)?.unwrap_or_else(|| body.into()))
+    }
+
+    /// Walks content that is not text.
+    pub(crate) fn file(
+        &mut self,
+        bytes: &[u8],
+        sniffed: &str,
+        place: &Place<'_>,
+    ) -> Result<Option<Rewritten>, Error> {
+        let media_type = office::media_type(bytes).unwrap_or(sniffed);
+        let walked = if office::is_office(media_type) && !self.visitor.spares(media_type, place) {
+            office::walk(self, bytes, place)
+                .or_else(|cause| if self.visitor.protects(place) { Err(cause) } else { Ok(None) })
+        } else {
+            self.unread(bytes, media_type, place)
+        };
+        match walked {
+            Ok(rewritten) => Ok(rewritten.map(Into::into)),
+            // No text can take the place of a part of an Office file, so the whole file is the attachment.
+            Err(cause) if self.open_files > 0 => Err(cause),
+            Err(cause) => self.at_attachment.meet(bytes, media_type, cause),
+        }
+    }
+
+    fn unread(
+        &mut self,
+        bytes: &[u8],
+        media_type: &str,
+        place: &Place<'_>,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        if !self.visitor.allows_opaque(media_type, place) {
+            return Err(Error::Opaque { media_type: media_type.into() });
+        }
+        if !self.strips_images || !self.visitor.protects(place) {
+            return Ok(None);
+        }
+        if image::keeps_metadata(media_type) && !self.visitor.spares(media_type, place) {
+            return Err(Error::Metadata { media_type: media_type.into() });
+        }
+        image::stripped(bytes, media_type)
+    }
+}
+
+impl AtAttachment<'_> {
+    fn meet(&mut self, bytes: &[u8], media_type: &str, cause: Error) -> Result<Option<Rewritten>, Error> {
+        match self {
+            Self::Fail => Err(cause),
+            Self::List(listed) if listed.len() == MAX_ATTACHMENTS => {
+                Err(Error::TooMuch { limit: MAX_ATTACHMENTS, of: "attachments" })
+            }
+            Self::List(listed) => {
+                let order = listed.len();
+                listed.entry(bytes.to_vec()).or_insert((order, media_type.into(), cause));
+                Ok(None)
+            }
+            Self::Replace(texts) => {
+                let text = texts.get(bytes).ok_or(cause)?;
+                Ok(Some(Rewritten { bytes: text.as_bytes().to_vec(), content_type: Some(STAND_IN.into()) }))
+            }
+        }
+    }
+}

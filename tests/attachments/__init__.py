@@ -1,0 +1,1 @@
+"""Office files, PDFs and images."""

@@ -1,4 +1,4 @@
-"""Times maskgate: requests beside nginx and any installed peer, streams, formats, aliases and subjects.
+"""Times maskgate: requests beside nginx and any peer, streams, formats, aliases, subjects and the log.
 
 Exits with 1 if something could not be timed. A missed target is only reported.
 """
@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import consent, formats, proxies, requests, streams, upstream
+from . import audit, consent, formats, proxies, requests, streams, upstream
 from .report import Table
 from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-PARTS = ("requests", "streams", "formats", "aliases", "subjects")
+PARTS = ("requests", "streams", "formats", "aliases", "subjects", "log")
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
 
@@ -63,6 +63,9 @@ def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
             yield from consent.subjects(
                 rig, recipient, {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}
             )
+    if "log" in parts:
+        build("--example", "fill")
+        yield from audit.run(rig, TARGET / "release/examples/fill")
 
 
 def parse() -> argparse.Namespace:
@@ -117,8 +120,8 @@ def prepare(options: argparse.Namespace) -> Iterator[Rig]:
         yield Rig({**programs, "maskgate": str(binary)}, Path(folder), cores[0], cores[-1], options.seconds)
 
 
-def build() -> Path:
-    command = ["build", "--release", "--locked", "--target-dir", str(TARGET)]
+def build(*targets: str) -> Path:
+    command = ["build", "--release", "--locked", "--target-dir", str(TARGET), *targets]
     if not (cargo := find("cargo")) or subprocess.run([cargo, *command], cwd=TARGET.parent).returncode:
         raise Failure("`cargo build --release` failed; fix it, or name a binary with --maskgate")
     return TARGET / "release/maskgate"

@@ -54,7 +54,7 @@ class Table:
         keys = [key for key in COLUMNS if any(key in row for row in self.figures.values())]
 
         def line(label: str, cells: Mapping[str, str]) -> str:
-            return (f"{label:26}" + "".join(f"{cells.get(key, ''):>12}" for key in keys)).rstrip()
+            return (f"{label:34}" + "".join(f"{cells.get(key, ''):>12}" for key in keys)).rstrip()
 
         yield self.title
         yield line("", {key: COLUMNS[key][0] for key in keys})

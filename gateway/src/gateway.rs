@@ -10,12 +10,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
-    config::{self, Secrets},
-    extract,
-    metrics::Metrics,
-    policy::Policy,
-    upstream::Upstream,
-    watch::Watchers,
+    boundary, config::Secrets, extract, metrics::Metrics, outcomes::Outcomes, policy::Policy,
+    upstream::Upstream, watch::Watchers,
 };
 
 pub struct Gateway {
@@ -25,6 +21,7 @@ pub struct Gateway {
     pub metrics: Metrics,
     pub watchers: Watchers,
     pub extracted: extract::Cache,
+    pub outcomes: Outcomes,
     /// Wakes the delivery of webhooks.
     pub notifications: Notify,
     /// The state folder.
@@ -65,7 +62,7 @@ impl Gateway {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             loaded: ArcSwap::from_pointee(Loaded {
-                policy: Arc::new(policy),
+                policy: Arc::new(policy.published(&store)?),
                 revision: store.snapshot().policy_revision(),
                 is_current: true,
             }),
@@ -75,6 +72,7 @@ impl Gateway {
             loading: Mutex::new(()),
             watchers: Watchers::new(),
             extracted: extract::Cache::default(),
+            outcomes: Outcomes::default(),
             notifications: Notify::new(),
             state,
             address,
@@ -107,7 +105,8 @@ impl Gateway {
         let _only_loader = self.loading.lock();
         let old = self.loaded.load();
         if old.revision < revision {
-            let new = config::load(&self.config, Secrets::Optional);
+            let new = boundary::load_covered(&self.config, Secrets::Optional)
+                .and_then(|policy| Ok(policy.published(&self.store)?));
             let new = new.inspect_err(|error| {
                 tracing::error!("exchanges are refused until the configuration is mended: {error:#}")
             });

@@ -5,6 +5,8 @@
 mod acts;
 mod admin;
 mod body;
+mod boundary;
+mod checkpoints;
 mod cli;
 mod coding;
 mod config;
@@ -14,6 +16,7 @@ mod gateway;
 mod headers;
 mod listen;
 mod metrics;
+mod outcomes;
 mod page;
 mod pieces;
 mod policy;

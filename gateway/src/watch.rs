@@ -25,7 +25,9 @@ pub fn ticket(store: &Store) -> Result<String, maskgate_store::Error> {
 }
 
 pub fn is_ticket(store: &Store, key: &[u8]) -> bool {
-    BASE64_URL_SAFE_NO_PAD.decode(key).is_ok_and(|sealed| store.unseal(TICKET, &sealed).is_some())
+    BASE64_URL_SAFE_NO_PAD
+        .decode(key)
+        .is_ok_and(|sealed| store.is_recent(&sealed) && store.unseal(TICKET, &sealed).is_some())
 }
 
 impl Watchers {

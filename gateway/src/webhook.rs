@@ -3,6 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
 use futures_util::future::try_join_all;
 use hmac::{Hmac, KeyInit, Mac};
 use http::{Request, header::CONTENT_TYPE};
@@ -12,7 +13,7 @@ use maskgate_store::Delivery;
 use sha2::Sha256;
 use tower::BoxError;
 
-use crate::{gateway::Gateway, policy::Webhook};
+use crate::{gateway::Gateway, policy::Webhook, upstream::Line};
 
 /// How often to look for retries that are due, and for what a command has queued.
 const POLL: Duration = Duration::from_secs(1);
@@ -35,9 +36,7 @@ pub async fn deliver(gateway: &Gateway) -> Infallible {
 async fn round(gateway: &Gateway, webhook: &Webhook) -> Result<usize, maskgate_store::Error> {
     let due = gateway.store.due_deliveries(Timestamp::now()).await?;
     let attempts = due.iter().map(async |delivery| {
-        let sent = tokio::time::timeout(TIMEOUT, send(gateway, webhook, delivery))
-            .await
-            .unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let sent = send(gateway, webhook, delivery).await;
         let will_retry = gateway.store.settle_delivery(delivery.id, sent.is_ok(), Timestamp::now()).await?;
         if let Err(error) = sent {
             let error = anyhow::Error::from_boxed(error);
@@ -63,6 +62,10 @@ async fn send(
         .header("webhook-timestamp", time)
         .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature.into_bytes())))
         .body(Full::from(body))?;
-    let status = gateway.upstream.send(&webhook.line, request).await?.status();
-    if status.is_success() { Ok(()) } else { Err(format!("the app answered {status}").into()) }
+    post(gateway, &webhook.line, request).await
+}
+
+pub async fn post(gateway: &Gateway, line: &Line, request: Request<Full<Bytes>>) -> Result<(), BoxError> {
+    let status = tokio::time::timeout(TIMEOUT, gateway.upstream.send(line, request)).await??.status();
+    if status.is_success() { Ok(()) } else { Err(format!("it answered {status}").into()) }
 }

@@ -11,7 +11,7 @@ use crate::{Canonical, Finding, Findings, Known, KnownValues, Lookout, Texts, in
 
 /// The rules of findings on the agent's masks.
 pub(crate) const TRANSLATED_RULE: &str = "translated";
-pub(crate) const RETURNED_RULE: &str = "returned";
+pub(crate) const RETURNED_RULE: &str = maskgate_schemas::Tally::RETURNED_RULE;
 
 /// A mask that the agent holds in place of a value from a masked reply.
 pub struct Withheld {

@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::{
     AgentName, Basis, GrantId, GrantTerms, OperatorName, Pseudonym, Purpose, RecipientName, RefusalCode,
+    RoleName,
 };
 
 /// A record and its signature.
@@ -37,6 +38,9 @@ impl Attestation {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub agent: Option<AgentName>,
+    /// How many records, from the log's first, have now been taken off the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archived: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<Pseudonym>,
     pub event: Event,
@@ -51,19 +55,28 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Uuid>,
     pub id: Uuid,
+    /// The keys that were rotated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<KeyName>,
     /// For an act on the consent page, the `link.mint` record of the link that led there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<Uuid>,
     /// Who called the admin API. An act by the command line has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<OperatorName>,
-    /// A digest of the configuration and rules in force.
+    /// How the replies to earlier exchanges ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outcomes: Vec<Outcome>,
+    /// The digest of the policy in force.
     pub policy: String,
     pub purpose: Option<Purpose>,
     pub recipient: Option<RecipientName>,
     /// Why it was refused or, if it was observed, why it would have been.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<RefusalCode>,
+    /// The recipient's role, which a grant may name in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<RoleName>,
     /// The `maskgate run` whose command made the exchange.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Uuid>,
@@ -107,12 +120,23 @@ pub struct Tally {
     pub rule: CompactString,
 }
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    /// The record of the exchange.
+    pub exchange: Uuid,
+    /// How many masks were restored.
+    pub restored: u32,
+    /// The recipient's.
+    pub status: u16,
+}
+
 keyword! {
     #[derive(Default)]
     pub enum Event {
         #[default]
         Exchange = "exchange",
         Reply = "reply",
+        Outcomes = "outcomes",
         Restore = "restore",
         DryRun = "dry_run",
         SubjectRegister = "subject.register",
@@ -125,6 +149,18 @@ keyword! {
         GrantGive = "grant.give",
         GrantWithdraw = "grant.withdraw",
         PolicyChange = "policy.change",
+        KeyRotate = "key.rotate",
+        LogArchive = "log.archive",
+    }
+}
+
+keyword! {
+    pub enum KeyName {
+        Master = "master",
+        Hmac = "hmac",
+        Checkpoint = "checkpoint",
+        /// The key that signs requests to one recipient.
+        Recipient = "recipient",
     }
 }
 
@@ -157,7 +193,27 @@ impl Action {
     }
 }
 
+impl Tally {
+    /// The rule of a withheld value that goes back to its source.
+    pub const RETURNED_RULE: &str = "returned";
+}
+
 impl Record {
+    /// Whether it is of an exchange that was let out.
+    pub fn has_left(&self) -> bool {
+        self.event == Event::Exchange && matches!(self.verdict, Some(Verdict::Forwarded | Verdict::Observed))
+    }
+
+    /// Whether the values in `tally` were not masked. Those of an observed exchange never are.
+    pub fn shows(&self, tally: &Tally) -> bool {
+        tally.action == Action::Clear || self.verdict == Some(Verdict::Observed)
+    }
+
+    /// The earlier exchanges that it tells more of.
+    pub fn follows(&self) -> impl Iterator<Item = Uuid> {
+        self.exchange.into_iter().chain(self.outcomes.iter().map(|outcome| outcome.exchange))
+    }
+
     /// The subject and conversation that it names, and the owners of its findings. One may come twice.
     pub fn parties(&self) -> impl Iterator<Item = &Pseudonym> {
         let owners = self.findings.iter().filter_map(|tally| tally.owner.as_ref());
@@ -193,6 +249,10 @@ mod tests {
         };
         Ok(Record {
             agent: Some("a".parse()?),
+            archived: Some(count.into()),
+            keys: KeyName::ALL.into(),
+            outcomes: vec![Outcome { exchange: Uuid::max(), restored: count, status: 200 }],
+            role: Some("r".parse()?),
             conversation: Some("c".parse()?),
             event: Event::Exchange,
             exchange: Some(Uuid::max()),

@@ -17,7 +17,7 @@ pub struct Forecast {
     pub needs_consent: bool,
     /// The kinds that they would be asked to uncover.
     pub asks_for: Vec<Kind>,
-    pub findings: Vec<Outcome>,
+    pub findings: Vec<Foreseen>,
     /// What would leave unread.
     pub uninspected: Vec<String>,
     /// The masked body, if it is text. A value that is withheld from the agent is masked here in any case.
@@ -25,7 +25,7 @@ pub struct Forecast {
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Outcome {
+pub struct Foreseen {
     pub kind: Kind,
     pub action: Action,
     pub count: u32,

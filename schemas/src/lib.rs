@@ -6,6 +6,7 @@
 mod keyword;
 
 mod attestation;
+mod boundary;
 mod erasure;
 mod forecast;
 mod grant;
@@ -14,15 +15,21 @@ mod listing;
 mod names;
 mod openapi;
 mod personal;
+mod policy;
 mod problem;
+mod proof;
 mod receipt;
 mod scan;
 mod subject;
 mod watch;
 
-pub use attestation::{Action, Attestation, Event, Record, Tally, Verdict};
+pub use attestation::{Action, Attestation, Event, KeyName, Outcome, Record, Tally, Verdict};
+pub use boundary::{
+    BoundaryKind, ContextClass, ExternalBoundary, Manifest, ManifestReview, ManifestRole, ModelContext,
+    SecurityControl,
+};
 pub use erasure::{Erased, Erasure, ErasureReceipt};
-pub use forecast::{Forecast, Outcome};
+pub use forecast::{Forecast, Foreseen};
 pub use grant::{Grant, GrantFilter, GrantRequest, GrantTerms, Notice};
 pub use hold::{Approval, Ask, Hold, HoldState, Link, LinkRequest, News, Notification};
 pub use listing::{AttestationFilter, Listing, Page};
@@ -32,7 +39,11 @@ pub use names::{
 };
 pub use openapi::{generated_files, openapi};
 pub use personal::Personal;
+pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy};
 pub use problem::{Problem, RefusalCode};
+pub use proof::{
+    ConsistencyProof, ConsistencyQuery, ExportEnd, ExportLine, Hash, InclusionProof, InclusionQuery,
+};
 pub use receipt::{ConsentEvent, ConsentReceipt, ConsentState, Party, PartyType};
 pub use scan::{ScanInput, ScanOutput, ScanSpan};
 pub use subject::{Disclosure, Registration, SubjectExport, SubjectSummary, VaultEntry};

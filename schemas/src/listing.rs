@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::{AgentName, Event, Pseudonym, RecipientName, Verdict};
 
@@ -23,7 +24,7 @@ pub struct Page {
 }
 
 /// Selects the attestations that match every field given, oldest first.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttestationFilter {
     /// At or after this time.
@@ -38,6 +39,8 @@ pub struct AttestationFilter {
     pub subject: Option<Pseudonym>,
     pub verdict: Option<Verdict>,
     pub event: Option<Event>,
+    /// An exchange's id, to find the records of its reply and its outcome.
+    pub exchange: Option<Uuid>,
     /// The `next` of the page before.
     pub after: Option<String>,
     pub limit: Option<u32>,

@@ -4,15 +4,19 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, schema_for
 use serde_json::{Value, json};
 
 use crate::{
-    Approval, Attestation, AttestationFilter, ConsentReceipt, Erasure, ErasureReceipt, Forecast, Grant,
-    GrantFilter, GrantRequest, Hold, Link, LinkRequest, Listing, Notification, Page, Problem, Registration,
-    ScanInput, ScanOutput, SubjectExport, SubjectSummary, Watched,
+    Approval, Attestation, AttestationFilter, ConsentReceipt, ConsistencyProof, ConsistencyQuery, Erasure,
+    ErasureReceipt, ExportEnd, ExportLine, Forecast, Grant, GrantFilter, GrantRequest, Hold, InclusionProof,
+    InclusionQuery, Link, LinkRequest, Listing, Manifest, Notification, Page, PolicyDocument, Problem,
+    Registration, ScanInput, ScanOutput, SubjectExport, SubjectSummary, Watched,
 };
 
 /// Each generated file's name and content.
-pub fn generated_files() -> [(&'static str, Value); 7] {
+pub fn generated_files() -> [(&'static str, Value); 10] {
     [
         ("attestation.schema.json", schema_for!(Attestation).to_value()),
+        ("boundary.schema.json", schema_for!(Manifest).to_value()),
+        ("export-line.schema.json", schema_for!(ExportLine<'_>).to_value()),
+        ("export-end.schema.json", schema_for!(ExportEnd).to_value()),
         ("dry-run.schema.json", schema_for!(Forecast).to_value()),
         ("webhook.schema.json", schema_for!(Notification).to_value()),
         ("problem.schema.json", schema_for!(Problem).to_value()),
@@ -73,6 +77,15 @@ pub fn openapi() -> Value {
         .query::<AttestationFilter>()
         .gives::<Listing<Attestation>>(200);
     api.route("get", "/v1/attestations/{id}", "Fetch an attestation (auditor)").gives::<Attestation>(200);
+    api.route("get", "/v1/attestations/{id}/proof", "Prove that an attestation is in the log (auditor)")
+        .query::<InclusionQuery>()
+        .gives::<InclusionProof>(200);
+    api.route("get", "/v1/checkpoint", "Sign the log as it is now, as a C2SP note (auditor)").gives_text();
+    api.route("get", "/v1/consistency", "Prove that the log has only grown since a checkpoint (auditor)")
+        .query::<ConsistencyQuery>()
+        .gives::<ConsistencyProof>(200);
+    api.route("get", "/v1/policies/{id}", "Fetch a policy by its digest (auditor)")
+        .gives::<PolicyDocument>(200);
 
     api.route("get", "/v1/watch", "Stream exchanges as they leave, one JSON object a line (admin)")
         .streams::<Watched>();
@@ -121,8 +134,13 @@ impl Route<'_> {
     fn query<T: JsonSchema>(self) -> Self {
         let schema = T::json_schema(self.schemas).to_value();
         let fields = schema["properties"].as_object().into_iter().flatten();
-        self.operation["parameters"] =
-            fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})).collect();
+        let is_required =
+            |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+        let fields = fields.map(|(name, schema)| {
+            json!({"name": name, "in": "query", "required": is_required(name), "schema": schema})
+        });
+        let in_path = self.operation["parameters"].as_array().cloned().unwrap_or_default();
+        self.operation["parameters"] = in_path.into_iter().chain(fields).collect();
         self
     }
 

@@ -22,7 +22,10 @@ ALLOWED = {
     "/v1/holds/{id}/link": {"admin", "app"},
     "/v1/holds/{id}/": {"admin", "approver"},
     "/v1/holds": {"admin", "app", "approver"},
-    "/v1/attestations": {"admin", "auditor"},
+    **{
+        f"/v1/{name}": {"admin", "auditor"}
+        for name in ("attestations", "checkpoint", "consistency", "policies")
+    },
     "/metrics": set(ROLES),
 }
 OPEN = ["/healthz", "/readyz", "/openapi.json"]
@@ -66,9 +69,12 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
             )
         elif path == "/v1/erasures":
             name, document = "", {"subject": "c1"}
+        elif path.startswith("/v1/policies"):
+            name, document = gateway.record(gateway.send("/partner"))["policy"], None
         else:
             name, document = gateway.send("/partner").headers["Maskgate-Attestation"], None
         query = {"subject": "c1"} if path == "/v1/grants" and method != "post" else {}
+        query |= {"from": 1} if path == "/v1/consistency" else {}
         reply = gateway.admin(method, path.format(id=name), key, json=document, params=query, stream=True)
 
         if path in OPEN or caller in allowed:

@@ -31,7 +31,7 @@ CARRIERS = {
     "percent-encoded": "https://a.example/?s=" + quote(b64("mail>>> ??? " + EMAIL), safe=""),
     "with zero bytes": "auth " + b64("\0" + EMAIL + "\0and a password"),
     "utf-16": "-EncodedCommand " + b64(f"send {EMAIL}".encode("utf-16-le")),
-    "after a prefix": "state_" + b64(f"write to {EMAIL} please"),
+    "after a prefix": "file_" + b64(f"write to {EMAIL} please"),
     "in a path": "/a/" + b64(f"write to {EMAIL} please") + "/b",
 }
 

@@ -46,7 +46,9 @@ impl IntoResponse for ApiError {
                 (StatusCode::BAD_REQUEST, "malformed")
             }
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
-            Self::Act(ActError::Invalid(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
+            Self::Act(ActError::Invalid(_) | ActError::Store(StoreError::Beyond { .. })) => {
+                (StatusCode::UNPROCESSABLE_ENTITY, "invalid")
+            }
             Self::Act(ActError::NotFound(_)) => (StatusCode::NOT_FOUND, "not_found"),
             Self::Act(ActError::Store(StoreError::Conflict | StoreError::Decided(_))) => {
                 (StatusCode::CONFLICT, "conflict")

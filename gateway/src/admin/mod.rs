@@ -3,6 +3,7 @@
 mod error;
 mod extract;
 mod holds;
+mod log;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -15,15 +16,15 @@ use axum::{
 };
 use futures_util::StreamExt;
 use maskgate_schemas::{
-    Attestation, AttestationFilter, ConsentReceipt, Erasure, ErasureReceipt, Grant, GrantFilter, GrantId,
-    GrantRequest, Listing, Page, Personal, Registration, SubjectExport, SubjectSummary,
+    ConsentReceipt, Erasure, ErasureReceipt, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page,
+    Personal, Registration, SubjectExport, SubjectSummary,
 };
 use maskgate_store::GrantOutcome;
 use tokio::net::TcpListener;
 
 use self::{
     error::ApiError,
-    extract::{AnyOperator, App, Auditor, Document, Id, Params, Watcher},
+    extract::{AnyOperator, App, Document, Id, Params, Watcher},
 };
 use crate::{acts::ActError, gateway::Gateway, listen};
 
@@ -38,8 +39,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .route("/v1/grants/{id}/receipt", get(consent_receipt))
         .route("/v1/erasures", post(erase))
         .merge(holds::routes())
-        .route("/v1/attestations", get(list_attestations))
-        .route("/v1/attestations/{id}", get(fetch_attestation))
+        .merge(log::routes())
         .route("/v1/watch", get(watch))
         .route("/metrics", get(metrics))
         .route("/healthz", get(async || "ok\n"))
@@ -116,18 +116,6 @@ async fn withdraw_grant(App(acts): App, Id(id): Id<GrantId>) -> Reply<Grant> {
 
 async fn withdraw_grants(App(acts): App, Params(filter): Params<GrantFilter>) -> Reply<Listing<Grant>> {
     Ok(Json(Listing { items: acts.withdraw_matching(filter).await?, next: None }))
-}
-
-async fn list_attestations(
-    Auditor(acts): Auditor,
-    Params(filter): Params<AttestationFilter>,
-) -> Reply<Listing<Attestation>> {
-    Ok(Json(acts.store.attestations(filter).await?))
-}
-
-async fn fetch_attestation(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Attestation> {
-    let missing = || ActError::NotFound("attestation");
-    Ok(Json(acts.store.attestation(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)?))
 }
 
 async fn watch(_: Watcher, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {

@@ -1,7 +1,7 @@
 //! `maskgate check`
 
 use super::{Places, output};
-use crate::config::{self, Secrets};
+use crate::{boundary, config::Secrets};
 
 pub fn run(places: &Places) -> anyhow::Result<()> {
     let path = places.config()?;
@@ -9,12 +9,11 @@ pub fn run(places: &Places) -> anyhow::Result<()> {
         output::line(format_args!("{} does not exist yet; `maskgate serve` writes it", path.display()))?;
         places.policy_or_defaults()?
     } else {
-        let policy = config::load(&path, Secrets::Required)?;
+        let policy = boundary::load_covered(&path, Secrets::Required)?;
         let (agents, recipients) = (policy.agents.len(), policy.recipients.len());
         output::line(format_args!(
-            "{} is valid. Agents: {agents}. Recipients: {recipients}. Policy: {}",
-            path.display(),
-            policy.digest
+            "{} is valid. Agents: {agents}. Recipients: {recipients}",
+            path.display()
         ))?;
         policy
     };

@@ -5,9 +5,10 @@ use std::{fs, io::Write, sync::Arc};
 use anyhow::{Context, bail};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
-use super::Places;
+use super::{Places, output};
 use crate::{
     acts::Acts,
+    boundary,
     config::{self, Secrets},
 };
 
@@ -26,19 +27,18 @@ pub async fn edit(
     change(&mut document)?;
     let text = document.to_string();
     let policy = config::compile(&text, &places.config()?, Secrets::Optional)
+        .and_then(|policy| boundary::check_edit(&policy, &acts.policy).map(|()| policy))
         .context("the configuration was left as it is")?;
 
-    let mut file = tempfile::NamedTempFile::new_in(folder)
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    let acts = Acts { policy: Arc::new(policy), ..acts };
+    output::replace(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
+    let acts = Acts { policy: Arc::new(policy.published(&acts.store)?), ..acts };
     acts.store
         .change_policy(acts.actor())
         .await
         .context("the file is saved, but a running gateway needs a restart to load it")?;
+    if let Err(error) = boundary::check(&acts.policy) {
+        eprintln!("maskgate: exchanges are now refused, because {error:#}");
+    }
     Ok(())
 }
 

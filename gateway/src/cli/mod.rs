@@ -2,12 +2,14 @@
 
 mod agent;
 mod audit;
+mod boundary;
 mod check;
 mod demo;
 mod edit;
 mod grant;
 mod hold;
 mod import;
+mod key;
 mod output;
 mod places;
 mod progress;
@@ -68,9 +70,15 @@ enum Command {
     /// List and decide the exchanges that wait for a subject's consent
     #[command(subcommand)]
     Hold(hold::Command),
-    /// Read attestations
+    /// Read, export and verify attestations
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Rotate keys, and show a recipient's
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Write, check and renew boundary manifests
+    #[command(subcommand)]
+    Boundary(boundary::Command),
 }
 
 impl CommandLine {
@@ -91,7 +99,9 @@ impl CommandLine {
             Command::Subject(command) => command.run(&places.acts().await?).await?,
             Command::Grant(command) => command.run(&places.acts().await?).await?,
             Command::Hold(command) => command.run(&places.acts().await?).await?,
-            Command::Audit(command) => command.run(&places.store().await?).await?,
+            Command::Audit(command) => command.run(places).await?,
+            Command::Key(command) => command.run(&places.acts().await?).await?,
+            Command::Boundary(command) => command.run(places).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

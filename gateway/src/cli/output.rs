@@ -2,9 +2,13 @@
 
 use std::{
     fmt::Display,
+    fs::{self, File, Metadata, Permissions},
     io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{self, Path},
 };
 
+use anyhow::{Context, ensure};
 use clap::Args;
 use comfy_table::{Table, presets};
 use maskgate_schemas::{Listing, Record};
@@ -27,13 +31,7 @@ impl Style {
         if self.json {
             return json(listing);
         }
-        let mut table = Table::new();
-        table
-            .load_style(presets::NOTHING)
-            .set_header(head)
-            .add_rows(listing.items.iter().map(|item| row(item).map(|cell| printable(&cell))));
-        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-        line(table.trim_fmt())?;
+        table(head, listing.items.iter().map(row))?;
         listing.next.iter().for_each(|next| eprintln!("There is more: add --after {next}"));
         Ok(())
     }
@@ -43,6 +41,16 @@ impl Style {
     }
 }
 
+pub fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> io::Result<()> {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(head)
+        .add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    line(table.trim_fmt())
+}
+
 /// Unlike `println!`, this does not panic when the reader has gone.
 pub fn line(text: impl Display) -> io::Result<()> {
     writeln!(anstream::stdout().lock(), "{text}")
@@ -50,6 +58,21 @@ pub fn line(text: impl Display) -> io::Result<()> {
 
 pub fn json(document: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{}", serde_json::to_string_pretty(document)?)
+}
+
+/// Writes a new file in the place of `path`, with the old one's mode. A failure or a crash leaves the old one.
+pub fn replace<T>(path: &Path, write: impl FnOnce(&mut File) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let path = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
+    let (folder, old) = (path.with_file_name("."), fs::metadata(&path).ok());
+    ensure!(old.as_ref().is_none_or(Metadata::is_file), "{} is not a file", path.display());
+    let new = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&folder);
+    let mut file = new.with_context(|| format!("cannot write in {}", folder.display()))?;
+    old.map(|old| file.as_file().set_permissions(old.permissions())).transpose()?;
+    let result = write(file.as_file_mut())?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    File::open(folder)?.sync_all()?;
+    Ok(result)
 }
 
 /// All pages of a listing as one, unless a limit was asked for.

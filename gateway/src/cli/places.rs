@@ -73,7 +73,7 @@ impl Places {
         let store = self.store().await?;
         self.ensure_config(&store).await?;
         Ok(Acts {
-            policy: Arc::new(config::load(&self.config()?, Secrets::Optional)?),
+            policy: Arc::new(config::load(&self.config()?, Secrets::Optional)?.published(&store)?),
             store,
             operator: None,
         })

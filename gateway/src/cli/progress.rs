@@ -22,14 +22,14 @@ pub struct Progress {
 }
 
 /// The name of the input at `path`, and the input.
-pub fn open(path: &Path) -> anyhow::Result<(String, Progress)> {
+pub fn open(path: &Path, doing: &'static str) -> anyhow::Result<(String, Progress)> {
     if path == Path::new("-") {
-        return Ok(("standard input".to_owned(), Progress::new(io::stdin().lock(), None)));
+        return Ok(("standard input".to_owned(), Progress::new(io::stdin().lock(), None, doing)));
     }
     let name = output::printable(&path.to_string_lossy());
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     let length = file.metadata()?.len();
-    Ok((name, Progress::new(file, Some(length))))
+    Ok((name, Progress::new(file, Some(length), doing)))
 }
 
 /// A bar for one pass over `length` things. It goes when it is dropped.
@@ -39,20 +39,19 @@ pub fn bar(doing: &str, length: usize) -> ProgressBar {
 }
 
 impl Progress {
-    fn new(input: impl Read + 'static, length: Option<u64>) -> Self {
+    fn new(input: impl Read + 'static, length: Option<u64>, doing: &'static str) -> Self {
         let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
-        let template =
-            length.map_or("{spinner} scanning {bytes}", |_| "scanning {wide_bar} {bytes}/{total_bytes}");
+        let template = length.map_or("{spinner} {msg} {bytes}", |_| "{msg} {wide_bar} {bytes}/{total_bytes}");
         Self {
             input: Box::new(input),
-            bar: bar.with_style(style(template)).with_finish(ProgressFinish::AndClear),
+            bar: bar.with_message(doing).with_style(style(template)).with_finish(ProgressFinish::AndClear),
         }
     }
 
-    /// For an input that is scanned whole, after it has been read.
+    /// For an input that is worked on whole, after it has been read.
     pub fn show_work(&self) {
         if !self.bar.is_hidden() {
-            self.bar.set_style(style("{spinner} scanning {bytes}, {elapsed}"));
+            self.bar.set_style(style("{spinner} {msg} {bytes}, {elapsed}"));
             self.bar.enable_steady_tick(Duration::from_millis(100));
         }
     }

@@ -4,7 +4,7 @@ use std::path::{self, PathBuf};
 
 use clap::{Args, Subcommand};
 use maskgate_rules::Persona;
-use maskgate_schemas::{AgentName, Basis, Listing, Purpose, RecipientName, RoleName};
+use maskgate_schemas::{AgentName, Basis, KeyName, Listing, Purpose, RecipientName, RoleName};
 use maskgate_vocab::Kind;
 use serde::Serialize;
 use toml_edit::{Array, Table, TableLike, value};
@@ -77,6 +77,9 @@ pub struct Settings {
     /// Refuse every request that would write
     #[arg(long)]
     read_only: bool,
+    /// Sign each request, so that it can check that the request came through this gateway
+    #[arg(long)]
+    sign: bool,
 }
 
 #[derive(Serialize)]
@@ -121,6 +124,7 @@ impl Command {
                 )?;
             }
             Self::Remove { name } => {
+                let policy = places.acts().await?.policy;
                 edit::edit(places, |document| {
                     for (_, agent) in edit::members(document, "agents")?.iter_mut() {
                         list_of(agent)
@@ -130,8 +134,11 @@ impl Command {
                     edit::remove(document, "recipients", name.as_str())
                 })
                 .await?;
-                // They would pass to whoever is given this name next.
+                // Its key and its grants would pass to whoever is given this name next.
                 let acts = places.acts().await?;
+                if policy.recipient(name.as_str()).is_some_and(|recipient| recipient.is_signed) {
+                    acts.store.rotate(vec![KeyName::Recipient], Some(name.clone()), acts.actor()).await?;
+                }
                 let withdrawn = acts.store.withdraw_all_to(name.clone(), acts.actor()).await?;
                 output::line(format_args!("Removed the recipient `{name}`. Grants withdrawn: {withdrawn}"))?;
             }
@@ -187,6 +194,7 @@ impl Settings {
             ("mode", self.mode.as_ref().map(value)),
             ("private", self.private.then(|| value(true))),
             ("read_only", self.read_only.then(|| value(true))),
+            ("sign", self.sign.then(|| value(true))),
         ];
         for (key, setting) in settings.into_iter().filter_map(|(key, setting)| Some((key, setting?))) {
             table.insert(key, setting);

@@ -49,7 +49,7 @@ impl Scan {
         let mut out = BufWriter::new(io::stdout().lock());
         let standard_input = [PathBuf::from("-")];
         for path in if self.files.is_empty() { &standard_input[..] } else { &self.files } {
-            let (name, input) = open(path)?;
+            let (name, input) = open(path, "scanning")?;
             let scanned = if self.jsonl {
                 lines(&policy, input, &mut out)
             } else {

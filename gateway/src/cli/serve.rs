@@ -15,10 +15,10 @@ use tokio::{
 
 use super::{Places, output};
 use crate::{
-    admin,
+    admin, boundary, checkpoints,
     config::{self, LOCAL_AGENT, Secrets},
     gateway::Gateway,
-    listen, page,
+    listen, outcomes, page,
     runs::{self, Address},
     webhook,
 };
@@ -64,19 +64,22 @@ impl Serve {
         if server.is_first_start {
             output::line(next_steps(places, proxy)?)?;
         }
+        let gateway = server.gateway.clone();
         tokio::select! {
             _ = tokio::spawn(server.serve()) => anyhow::bail!("the gateway stopped"),
-            idle = runs::until_none(&state, &lease, IDLE_CHECK), if self.for_runs => Ok(idle?),
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            idle = runs::until_none(&state, &lease, IDLE_CHECK), if self.for_runs => idle?,
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
         }
+        outcomes::record_waiting(&gateway).await;
+        Ok(())
     }
 
     pub async fn start(self, places: &Places) -> anyhow::Result<Server> {
         let store = places.open(Use::Exchanges).await?;
         let is_first_start = places.ensure_config(&store).await?;
         // A command needs no key, so the shell that runs one need not have everyone's.
-        let policy = config::load(
+        let policy = boundary::load_covered(
             &places.config()?,
             if self.for_runs { Secrets::Optional } else { Secrets::Required },
         )?;
@@ -101,6 +104,8 @@ impl Server {
             never = admin::serve(self.admin, self.gateway.clone()) => never,
             Some(never) = OptionFuture::from(self.page.map(|page| page::serve(page, self.gateway.clone()))) => never,
             never = webhook::deliver(&self.gateway) => never,
+            never = outcomes::record_all(&self.gateway) => never,
+            never = checkpoints::publish(&self.gateway) => never,
             never = finish_imports(&self.gateway) => never,
             never = sweep(&self.gateway) => never,
         }

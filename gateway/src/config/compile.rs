@@ -1,8 +1,11 @@
 //! Turns a configuration into a policy, or refuses it whole.
 
-use std::{collections::BTreeMap, fs, net::SocketAddr, ops::RangeInclusive, path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap, fs, net::SocketAddr, ops::RangeInclusive, path::Path, sync::Arc, time::Duration,
+};
 
 use anyhow::Context;
+use jiff::{Span, SpanRelativeTo};
 use maskgate_rules::{Canonical, Known, KnownValues, Persona, Reach, Rule, Rules, Source};
 use maskgate_schemas::{Action, Personal};
 use maskgate_vocab::Kind;
@@ -10,11 +13,10 @@ use sha2::{Digest, Sha256};
 use toml::Spanned;
 
 use super::{
-    asking,
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},
-    recipients,
+    outlets, recipients,
 };
 use crate::policy::{Agent, KeyHolder, KeyRing, Limits, Operator, Policy, Recipient};
 
@@ -59,19 +61,32 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
     if let Some(name) = file.patterns.keys().find(|name| rules.is_ambiguous(name.get_ref())) {
         return Err(located(Mistake::at(name, "a built-in rule has this name; give yours another")));
     }
-    let digest = Rules::sources().fold(Sha256::new_with_prefix(text), Sha256::chain_update);
     Ok(Policy {
         proxy: address(&file.listen.proxy, 8780).map_err(located)?,
         admin: address(&file.listen.admin, 8781).map_err(located)?,
-        page: asking::page(&file.listen).map_err(located)?,
+        page: outlets::page(&file.listen).map_err(located)?,
         webhook: file
             .webhook
-            .map(|webhook| asking::webhook(&webhook, &names.reader))
+            .as_ref()
+            .map(|webhook| outlets::webhook(webhook, &names.reader))
             .transpose()
             .map_err(located)?,
         controller: file.controller,
         limits: limits(&file.limits).map_err(located)?,
-        digest: hex::encode(digest.finalize()),
+        checkpoints: file
+            .checkpoints
+            .as_ref()
+            .map(|table| outlets::checkpoints(table, &names.reader))
+            .transpose()
+            .map_err(located)?,
+        boundary: file.boundary.as_ref().map(|path| names.reader.folder.join(path)),
+        operators: file
+            .operators
+            .iter()
+            .map(|(name, one)| Operator { name: name.get_ref().clone(), role: one.role })
+            .collect(),
+        source: Sha256::digest(text).into(),
+        digest: String::new(),
         rules,
         kinds: names.kinds,
         personas: names.personas,
@@ -225,6 +240,14 @@ fn limits(limits: &file::Limits) -> Result<Limits, Mistake> {
     Ok(Limits {
         body_bytes: within(&limits.body_mib, 32, 1..=256)? << 20,
         depth: within(&limits.depth, 128, 1..=512)?,
+    })
+}
+
+pub(super) fn duration(written: &Spanned<String>) -> Result<Duration, Mistake> {
+    let span = written.get_ref().to_lowercase().parse::<Span>();
+    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())).ok();
+    (length.filter(|length| length.as_secs() >= 1).map(|length| length.unsigned_abs())).ok_or_else(|| {
+        Mistake::at(written, "write a span of a second or more, such as \"10m\", \"1h\" or \"7d\"")
     })
 }
 

@@ -15,9 +15,11 @@ pub type Table<K, V> = BTreeMap<Spanned<K>, V>;
 #[derive(Deserialize, Default)]
 #[serde(deny_unknown_fields, default)]
 pub struct File {
+    pub boundary: Option<PathBuf>,
     pub listen: Listen,
     pub limits: Limits,
     pub webhook: Option<Webhook>,
+    pub checkpoints: Option<Spanned<Checkpoints>>,
     pub controller: Option<Controller>,
     pub agents: Table<AgentName, Agent>,
     pub operators: Table<OperatorName, Operator>,
@@ -43,6 +45,15 @@ pub struct Webhook {
     pub url: Spanned<String>,
     pub secret_env: Option<Spanned<String>>,
     pub secret_file: Option<Spanned<PathBuf>>,
+    pub ca_file: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Checkpoints {
+    pub every: Option<Spanned<String>>,
+    pub file: Option<PathBuf>,
+    pub url: Option<Spanned<String>>,
     pub ca_file: Option<Spanned<PathBuf>>,
 }
 
@@ -95,6 +106,8 @@ pub struct Recipient {
     pub private: bool,
     #[serde(default)]
     pub read_only: bool,
+    #[serde(default)]
+    pub sign: bool,
     pub tunnel: Option<Spanned<bool>>,
     pub mode: Option<Spanned<Mode>>,
     pub token_url: Option<Spanned<String>>,

@@ -1,11 +1,11 @@
 //! The configuration file: its shape, its first version, and compiling it into a policy.
 
-mod asking;
 mod compile;
 mod error;
 mod file;
 mod first;
 mod keys;
+mod outlets;
 mod recipients;
 
 pub use compile::{compile, load};

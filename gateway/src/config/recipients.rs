@@ -86,6 +86,7 @@ fn at(
         title: written.title.clone().unwrap_or_else(|| name.get_ref().to_string()),
         grant_days: within(&written.grant_days, 30, 1..=3650)? as u16,
         is_read_only: written.read_only,
+        is_signed: written.sign,
         token_endpoint: None,
         destination,
         persona,
@@ -133,6 +134,7 @@ fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {
         ("credential", written.credential.is_some()),
         ("token_url", written.token_url.is_some()),
         ("read_only", written.read_only),
+        ("sign", written.sign),
     ];
     match needs_reading.iter().find(|(_, is_set)| *is_set) {
         Some((setting, _)) => Err(Mistake::at(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, header::CONTENT_TYPE};
-use maskgate_schemas::{Action, Forecast, Outcome, Record, Verdict};
+use maskgate_schemas::{Action, Forecast, Foreseen, Record, Verdict};
 
 use super::{Caller, Refusal, mask::Masked, message::Message, refusal::lacking};
 use crate::{gateway::Facts, policy::Handling};
@@ -56,11 +56,11 @@ pub async fn answer(
 }
 
 /// The record's findings, without the rules and owners that would tell the agent who is registered.
-fn outcomes(record: &Record, handling: Handling) -> Vec<Outcome> {
+fn outcomes(record: &Record, handling: Handling) -> Vec<Foreseen> {
     let mut counts = BTreeMap::new();
     for tally in &record.findings {
         let action = if handling == Handling::Mask { tally.action } else { Action::Clear };
         *counts.entry((tally.kind, action)).or_default() += tally.count;
     }
-    counts.into_iter().map(|((kind, action), count)| Outcome { kind, action, count }).collect()
+    counts.into_iter().map(|((kind, action), count)| Foreseen { kind, action, count }).collect()
 }

@@ -1,13 +1,17 @@
 //! Sends a cleared request to its recipient.
 
-use http::{Method, Response};
+use bytes::Bytes;
+use http::{Method, Request, Response};
 use http_body_util::Full;
+use jiff::Timestamp;
 use maskgate_store::Attested;
+use tower::BoxError;
 
-use super::{Caller, Cleared, Errand, Masks, Refusal};
+use super::{Caller, Cleared, Errand, Masks, Refusal, signature::sign};
 use crate::{
     body::{self, Body},
     gateway::Gateway,
+    policy::Recipient,
 };
 
 pub struct Forwarded {
@@ -25,10 +29,8 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
     let (is_head, asks_for_card) =
         (request.method() == Method::HEAD, masks.protocol.asks_for_card(&caller.target.path, request.body()));
     let reply = if caller.errand == Errand::Request {
-        let reply = gateway.upstream.send(&caller.recipient.line, request.map(Full::new)).await;
-        reply
-            .map(|reply| reply.map(body::unchanged))
-            .map_err(|error| Refusal::upstream(caller.recipient.name(), error))
+        let reply = send(gateway, &caller.recipient, request, attested).await;
+        reply.map_err(|error| Refusal::upstream(caller.recipient.name(), error))
     } else {
         // On the gateway's own routes the agent carries the message itself, so it comes straight back.
         let (head, content) = request.into_parts();
@@ -37,4 +39,16 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
         Ok(reply)
     };
     Forwarded { caller, reply, is_head, asks_for_card, masks, attested }
+}
+
+async fn send(
+    gateway: &Gateway,
+    recipient: &Recipient,
+    mut request: Request<Bytes>,
+    attested: Attested,
+) -> Result<Response<Body>, BoxError> {
+    if recipient.is_signed {
+        sign(&mut request, attested, &gateway.store.recipient_key(recipient.name()), Timestamp::now())?;
+    }
+    Ok(gateway.upstream.send(&recipient.line, request.map(Full::new)).await?.map(body::unchanged))
 }

@@ -73,7 +73,8 @@ pub fn identify(
     (record.agent, record.run) = (Some(agent.name.clone()), run);
 
     let route = route?;
-    record.recipient = Some(route.recipient.name().clone());
+    (record.recipient, record.role) =
+        (Some(route.recipient.name().clone()), route.recipient.consent.role.clone());
     record.event = match route.errand {
         Errand::Restore => Event::Restore,
         Errand::DryRun => Event::DryRun,

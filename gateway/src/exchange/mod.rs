@@ -15,6 +15,7 @@ mod recall;
 mod refusal;
 mod refused;
 mod sealed;
+mod signature;
 mod standing;
 
 use std::sync::Arc;
@@ -133,7 +134,7 @@ async fn record_refusal(
         let is_stale = gateway
             .fresh_facts()
             .await
-            .is_ok_and(|fresh| fresh.snapshot.policy_revision() != facts.snapshot.policy_revision());
+            .is_ok_and(|fresh| fresh.snapshot.callers_revision() != facts.snapshot.callers_revision());
         return if is_stale { Err(Stale) } else { Ok(None) };
     }
     (record.verdict, record.refusal) = (Some(refusal.verdict()), Some(refusal.code()));

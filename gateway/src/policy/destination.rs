@@ -44,6 +44,15 @@ impl Destination {
         &self.prefix
     }
 
+    /// All of it but the path.
+    pub fn hosts(&self) -> String {
+        match &self.hosts {
+            Hosts::One(origin) => origin.to_string(),
+            Hosts::Below(origin) => origin.to_string().replacen("://", "://*.", 1),
+            Hosts::Any => "*".to_owned(),
+        }
+    }
+
     pub fn is_anywhere(&self) -> bool {
         matches!(self.hosts, Hosts::Any)
     }
@@ -118,12 +127,6 @@ impl FromStr for Destination {
 
 impl fmt::Display for Destination {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.hosts {
-            Hosts::One(origin) => write!(formatter, "{origin}{}", self.prefix),
-            Hosts::Below(origin) => {
-                write!(formatter, "{}{}", origin.to_string().replacen("://", "://*.", 1), self.prefix)
-            }
-            Hosts::Any => formatter.write_str("*"),
-        }
+        write!(formatter, "{}{}", self.hosts(), self.prefix)
     }
 }

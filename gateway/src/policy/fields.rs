@@ -6,7 +6,7 @@ use maskgate_wire::{Mark, Marks, Place, Role, Selector};
 #[derive(Default)]
 pub struct Fields {
     pub marks: Marks,
-    rules: Vec<FieldRule>,
+    pub(super) rules: Vec<FieldRule>,
     /// Each is a media type, `type/*` or `*/*`.
     pub media_types: Vec<String>,
 }

@@ -1,11 +1,12 @@
 //! The configuration in force, compiled and immutable.
 
 mod destination;
+mod document;
 mod fields;
 mod routing;
 mod target;
 
-use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 pub use destination::Destination;
 pub use fields::{FieldRule, Fields};
@@ -22,16 +23,22 @@ pub use target::{Origin, Target};
 use crate::upstream::Line;
 
 pub struct Policy {
-    /// Of the configuration and the built-in rules, in hex.
+    /// What records call it, once it is [`Self::published`].
     pub digest: String,
+    /// SHA-256 of the configuration file.
+    pub source: [u8; 32],
+    /// The manifest that must cover it.
+    pub boundary: Option<PathBuf>,
     pub proxy: SocketAddr,
     pub admin: SocketAddr,
     pub page: Option<ConsentPage>,
     pub webhook: Option<Webhook>,
+    pub checkpoints: Option<Checkpoints>,
     pub controller: Option<Controller>,
     pub limits: Limits,
     pub agents: Vec<Arc<Agent>>,
     pub recipients: Vec<Arc<Recipient>>,
+    pub operators: Vec<Operator>,
     pub keys: KeyRing,
     /// The built-in kinds and the user's own.
     pub kinds: Vec<Kind>,
@@ -51,6 +58,13 @@ pub struct Webhook {
     /// Absent if it could not be read when the configuration was loaded again.
     pub key: Option<Vec<u8>>,
     pub line: Line,
+}
+
+/// Where the auditor holds checkpoints.
+pub struct Checkpoints {
+    pub every: Duration,
+    pub file: Option<PathBuf>,
+    pub webhook: Option<(Uri, Line)>,
 }
 
 /// Who answers for subjects' data, as consent receipts and the consent page name them.
@@ -113,6 +127,7 @@ pub struct Recipient {
     pub credential: Option<Credential>,
     pub line: Line,
     pub is_read_only: bool,
+    pub is_signed: bool,
     pub handling: Handling,
     /// The same recipient at its `token_url`, where OAuth parameters pass clear.
     pub token_endpoint: Option<Arc<Recipient>>,
@@ -188,6 +203,7 @@ impl Recipient {
             credential: None,
             line: Line::local(),
             is_read_only: false,
+            is_signed: false,
             handling: Handling::Tunnel,
             token_endpoint: None,
         })

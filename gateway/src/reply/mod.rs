@@ -31,7 +31,9 @@ pub async fn restore(
     inbound: &mut Inbound,
 ) -> Result<Response<Body>, Refused> {
     let Forwarded { caller, reply, is_head, asks_for_card, masks, attested } = forwarded;
-    let restorer = Restorer::new(gateway.clone(), &caller, masks, attested);
+    let mut restorer = Restorer::new(gateway.clone(), &caller, masks, attested);
+    restorer.outcome.status =
+        reply.as_ref().ok().filter(|_| !caller.errand.is_handed_back()).map(Response::status);
     let restored = async {
         let mut reply = reply?;
         let (received, status) = (std::mem::take(reply.headers_mut()), reply.status());

@@ -18,6 +18,7 @@ use tower::BoxError;
 use crate::{
     exchange::{Caller, Errand, Masks, Refusal},
     gateway::Gateway,
+    outcomes::Underway,
     policy::{Handling, Policy, Recipient},
 };
 
@@ -34,6 +35,7 @@ pub struct Restorer {
     pub(super) errand: Errand,
     /// What every record about this reply has.
     pub(super) record: Record,
+    pub(super) outcome: Underway,
     /// Whether screening has put masks of the agent's in the reply, which are not there to be restored.
     pub(super) has_own_masks: AtomicBool,
     /// Whether it has changed a signed text, which is then no longer what the recipient issued.
@@ -50,12 +52,14 @@ struct Unmasker<'a> {
     sealed: Vec<[u8; 32]>,
     /// Masks that lost their id, and so can only be counted.
     cut_short: usize,
+    count: usize,
 }
 
 impl Restorer {
     pub fn new(gateway: Arc<Gateway>, caller: &Caller, masks: Masks, attested: Attested) -> Self {
         let (policy, recipient) = (caller.policy.clone(), caller.recipient.clone());
         Self {
+            outcome: Underway::new(gateway.clone(), caller, attested),
             gateway,
             policy,
             recipient,
@@ -90,7 +94,8 @@ impl Restorer {
                 snapshot.entries(&self.masks.scope, unmasker.unknown.into_iter(), Timestamp::now()).await?;
             (restored, unmasker) = self.unmask(&walk, entries);
         }
-        let Unmasker { unknown, cut_short, unfinished, sealed, .. } = unmasker;
+        let Unmasker { unknown, cut_short, unfinished, sealed, count, .. } = unmasker;
+        self.outcome.count_restored(count);
         *self.unfinished.lock() = unfinished;
         if (!unknown.is_empty() || cut_short > 0) && !self.has_own_masks.load(Relaxed) {
             self.gateway.metrics.unrestored.inc_by((unknown.len() + cut_short) as u64);
@@ -135,6 +140,7 @@ impl Restorer {
             unfinished,
             sealed: Vec::new(),
             cut_short: 0,
+            count: 0,
         };
         (self.walk(&mut unmasker, run), unmasker)
     }
@@ -153,7 +159,7 @@ impl Visitor for Unmasker<'_> {
             self.unknown.extend(entry.is_none().then_some(spot.id));
             Some(Edit::new(spot.range.clone(), spot.dress(masks.carried.restored(entry?).reveal())))
         });
-        edits.collect()
+        edits.inspect(|_| self.count += 1).collect()
     }
 
     fn keeps_sealed(&mut self, text: &str, place: &Place<'_>) -> bool {

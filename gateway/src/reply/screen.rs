@@ -133,6 +133,7 @@ impl Restorer {
         if !patches.is_empty() || swapped.has_own_masks {
             self.has_own_masks.store(true, Relaxed);
         }
+        self.outcome.count_restored(swapped.patches.iter().filter(|(_, restores)| *restores).count());
         patches.extend(swapped.patches.into_iter().map(|(patch, _)| patch));
         patches.sort_by_key(|patch| patch.range.start);
         if patches.iter().any(|patch| overlaps(&sealed, Clone::clone, patch)) {

@@ -1,19 +1,20 @@
 -- A `digest` is keyed, and a `sealed` or `key` column is encrypted. No column holds a personal value in clear.
 
--- Keys that the master key wraps, and the local CA.
+-- The key ring, which the master key seals, and the local CA.
 CREATE TABLE secrets (
     name   TEXT PRIMARY KEY,
     sealed BLOB NOT NULL
 ) STRICT;
 
--- One row. `sequence` advances with every change that a decision may depend on, and the other two
+-- One row. `sequence` advances with every change that a decision may depend on, and the other
 -- columns hold its value at the last change of their sort.
 CREATE TABLE facts (
     sequence INTEGER NOT NULL,
     erased   INTEGER NOT NULL,
-    policy   INTEGER NOT NULL
+    policy   INTEGER NOT NULL,
+    keys     INTEGER NOT NULL
 ) STRICT;
-INSERT INTO facts VALUES (0, 0, 0);
+INSERT INTO facts VALUES (0, 0, 0, 0);
 
 -- Subjects and conversations. Deleting a row unlinks its pseudonym and destroys its key.
 CREATE TABLE parties (
@@ -180,8 +181,9 @@ CREATE TABLE issued (
     PRIMARY KEY (digest, prefix)
 ) STRICT, WITHOUT ROWID;
 
--- The log. Rows are only ever appended, and ids rise with time.
+-- The log. Rows are appended, and deleted only once they are archived. Ids rise with time.
 CREATE TABLE attestations (
+    -- The index of its leaf.
     position  INTEGER PRIMARY KEY,
     id        BLOB NOT NULL UNIQUE,
     -- Microseconds from 1970.
@@ -205,3 +207,20 @@ CREATE TABLE mentions (
     id        BLOB NOT NULL,
     PRIMARY KEY (pseudonym, id)
 ) STRICT, WITHOUT ROWID;
+
+-- The records that tell more of an exchange: its reply and its outcome.
+CREATE TABLE sequels (
+    exchange BLOB NOT NULL,
+    id       BLOB NOT NULL,
+    PRIMARY KEY (exchange, id)
+) STRICT, WITHOUT ROWID;
+
+-- The log's Merkle tree, which archiving leaves whole. `tree.rs` describes a tile.
+CREATE TABLE tiles (id INTEGER PRIMARY KEY, hashes BLOB NOT NULL) STRICT;
+
+-- One row: how many records have been archived.
+CREATE TABLE archived (count INTEGER NOT NULL) STRICT;
+INSERT INTO archived VALUES (0);
+
+-- What the `policy` of a record stands for.
+CREATE TABLE policies (digest TEXT PRIMARY KEY, document TEXT NOT NULL) STRICT;

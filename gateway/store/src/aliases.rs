@@ -1,24 +1,36 @@
 //! Chooses aliases that are free, and finds the values behind them again.
 
-use std::{collections::hash_map::Entry::Vacant, sync::Arc};
+use std::{
+    collections::hash_map::Entry::Vacant,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use foldhash::{HashMap, HashSet};
 use maskgate_rules::{Alias, Canonical, Decision, Face, Filter, Lookout, Replacement};
-use maskgate_schemas::{Action, Pseudonym};
+use maskgate_schemas::{Action, Personal, Pseudonym};
 use maskgate_vocab::Kind;
+use quick_cache::sync::Cache;
 use rusqlite::Connection;
 
 use crate::{
     Entry, Error, Scope, Snapshot,
-    crypto::{Digest, Keys},
+    crypto::Digest,
     database::Queries,
     entry::Class,
+    keys::Keys,
     known,
     minting::{Minter, ToMask},
     parties::Party,
     subjects,
     vault::CacheKey,
 };
+
+/// Longer than it takes to store an alias that was chosen.
+const CLAIM: Duration = Duration::from_secs(2);
+
+/// For a scope and an alias, the form of the value that it was last chosen for, and when.
+pub(crate) type Claims = Cache<(i64, Personal), (Canonical, Instant)>;
 
 /// What choosing a new alias needs to know of the exchange.
 struct Chooser<'a> {
@@ -123,6 +135,7 @@ impl<'a> Chooser<'a> {
                 && self
                     .snapshot
                     .read(|connection, keys| is_free(connection, keys, self.scope, &alias, &form))?
+                && self.claim(&alias, &form)
             {
                 found = Some(alias);
                 break;
@@ -130,6 +143,18 @@ impl<'a> Chooser<'a> {
         }
         Ok(found
             .inspect(|alias| self.chosen.entry(alias.form.clone()).or_default().push((alias.clone(), form))))
+    }
+
+    /// Fails if an exchange that is under way has chosen `alias` for another value. In a small range, two that
+    /// only found that out from the writer could go on colliding.
+    fn claim(&self, alias: &Alias, form: &Canonical) -> bool {
+        let (claims, key) = (&self.snapshot.caches.claims, (self.scope.id, alias.text.clone()));
+        let is_anothers =
+            claims.get(&key).is_some_and(|(other, since)| other != *form && since.elapsed() < CLAIM);
+        if !is_anothers {
+            claims.insert(key, (form.clone(), Instant::now()));
+        }
+        !is_anothers
     }
 
     /// A name all of whose words are in one person's is a part of theirs.

@@ -3,7 +3,6 @@
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use hmac::{Hmac, KeyInit, Mac};
 use maskgate_schemas::Personal;
-use rusqlite::Connection;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::Sha256;
 use zeroize::Zeroizing;
@@ -12,8 +11,6 @@ use crate::Error;
 
 /// The first byte of everything sealed. It stands for AES-256-GCM-SIV with a random nonce.
 const ALGORITHM: u8 = 1;
-const INDEX_KEY: &str = "index";
-const AUDIT_KEY: &str = "audit";
 
 pub(crate) type Secret = Zeroizing<[u8; 32]>;
 pub(crate) type Digest = [u8; 16];
@@ -22,46 +19,6 @@ pub(crate) struct SealKey(LessSafeKey);
 
 #[derive(Clone)]
 pub(crate) struct MacKey(Hmac<Sha256>);
-
-/// The keys of a whole state. The master key only wraps others, so changing it rewrites no data.
-pub(crate) struct Keys {
-    pub(crate) master: SealKey,
-    index: MacKey,
-    pub(crate) audit_secret: Secret,
-    pub(crate) audit: MacKey,
-    pub(crate) audit_id: String,
-}
-
-impl Keys {
-    pub(crate) fn create(connection: &Connection, master: &SealKey) -> Result<(), Error> {
-        for name in [INDEX_KEY, AUDIT_KEY] {
-            connection
-                .execute("INSERT INTO secrets VALUES (?, ?)", (name, master.wrap_new(name.as_bytes())?))?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn load(connection: &Connection, master: SealKey) -> Result<Self, Error> {
-        let load = |name: &str| {
-            let sealed: Vec<u8> =
-                connection
-                    .query_row("SELECT sealed FROM secrets WHERE name = ?", [name], |row| row.get(0))?;
-            master.unwrap(name.as_bytes(), &sealed)
-        };
-        let (index, audit_secret) = (MacKey::new(&load(INDEX_KEY)?), load(AUDIT_KEY)?);
-        let audit = MacKey::new(&audit_secret);
-        Ok(Self { audit_id: hex::encode(&audit.sign(b"key id")[..8]), master, index, audit_secret, audit })
-    }
-
-    /// What a value or id is looked up by. The first of `parts` says what sort of thing it is.
-    pub(crate) fn digest(&self, parts: &[&[u8]]) -> Digest {
-        let mac = parts.iter().fold(self.index.0.clone(), |mac, part| {
-            mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
-        });
-        let digest = mac.finalize().into_bytes();
-        std::array::from_fn(|index| digest[index])
-    }
-}
 
 impl SealKey {
     pub(crate) fn new(secret: &Secret) -> Result<Self, Error> {
@@ -101,15 +58,6 @@ impl SealKey {
     pub(crate) fn open_json<T: DeserializeOwned>(&self, place: &[u8], sealed: &[u8]) -> Result<T, Error> {
         Ok(serde_json::from_slice(&self.open(place, sealed)?)?)
     }
-
-    /// Makes a random key and returns it sealed.
-    pub(crate) fn wrap_new(&self, place: &[u8]) -> Result<Vec<u8>, Error> {
-        self.seal(place, &Secret::new(random()?)[..])
-    }
-
-    pub(crate) fn unwrap(&self, place: &[u8], sealed: &[u8]) -> Result<Secret, Error> {
-        self.open(place, sealed)?[..].try_into().map(Secret::new).map_err(|_| Error::Damaged)
-    }
 }
 
 impl MacKey {
@@ -123,10 +71,22 @@ impl MacKey {
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 32] {
         self.0.clone().chain_update(message).finalize().into_bytes().into()
     }
+
+    /// Signs `parts` so that no two lists of them are signed alike.
+    pub(crate) fn sign_parts(&self, parts: &[&[u8]]) -> [u8; 32] {
+        let add = |mac: Hmac<_>, part: &&[u8]| {
+            mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
+        };
+        parts.iter().fold(self.0.clone(), add).finalize().into_bytes().into()
+    }
 }
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::Random)?;
     Ok(bytes)
+}
+
+pub(crate) fn new_secret() -> Result<Secret, Error> {
+    random().map(Secret::new)
 }

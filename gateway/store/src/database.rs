@@ -51,6 +51,12 @@ impl Database {
         result
     }
 
+    /// A commit is seen only once it is synced, except one that SQLite recovers from a process that was killed.
+    pub(crate) fn sync_recovered(&self) -> Result<(), Error> {
+        let (log, _) = &self.files[1];
+        fs::File::open(log).and_then(|file| file.sync_data()).map_err(Error::file(log))
+    }
+
     /// SQLite goes on writing to a deleted file, and those records would be lost with the process.
     pub(crate) fn check_files(&self) -> Result<(), Error> {
         let is_gone =

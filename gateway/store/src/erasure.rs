@@ -10,8 +10,9 @@ use rusqlite::{Connection, Params};
 
 use crate::{
     Actor, Error, Store,
-    crypto::{Digest, Keys},
+    crypto::Digest,
     database::{Queries, parsed},
+    keys::Keys,
     known,
     parties::{Party, Sort},
     subjects, vault,
@@ -62,7 +63,8 @@ impl Store {
 
     /// Whether `receipt` bears this state's signature.
     pub fn verifies_receipt(&self, receipt: &ErasureReceipt) -> bool {
-        sign(&self.shared.keys, &receipt.erased).is_ok_and(|hmac| hmac == receipt.hmac)
+        serde_json::to_vec(&receipt.erased)
+            .is_ok_and(|text| self.has_signed(&text, &receipt.key_id, &receipt.hmac))
     }
 }
 
@@ -206,7 +208,7 @@ impl Shredder<'_> {
             if let Some(digest) =
                 tx.one("SELECT digest FROM scopes WHERE id = ?", [scope], |row| Ok(row.get::<_, Digest>(0)?))?
             {
-                let key = tx.shared.keys.master.wrap_new(&digest)?;
+                let key = tx.shared.keys.wrap_new(&digest)?;
                 tx.run(
                     "UPDATE scopes SET mask_key = ?, generation = generation + 1 WHERE id = ?",
                     (key, scope),
@@ -218,7 +220,7 @@ impl Shredder<'_> {
 }
 
 fn receipt(tx: &Transaction<'_>, id: Personal, record: Record) -> Result<ErasureReceipt, Error> {
-    let (event, pseudonym, keys) = (record.event, record.parties().next().cloned(), &tx.shared.keys);
+    let (event, pseudonym, keys) = (record.event, record.parties().next().cloned(), tx.shared.keys.current());
     let erased = Erased {
         attestation: tx.append(record)?.id(),
         event,
@@ -227,11 +229,8 @@ fn receipt(tx: &Transaction<'_>, id: Personal, record: Record) -> Result<Erasure
         schema: Default::default(),
         time: Timestamp::now(),
     };
-    Ok(ErasureReceipt { hmac: sign(keys, &erased)?, key_id: keys.audit_id.clone(), erased })
-}
-
-fn sign(keys: &Keys, erased: &Erased) -> Result<String, Error> {
-    Ok(hex::encode(keys.audit.sign(&serde_json::to_vec(erased)?)))
+    let hmac = hex::encode(keys.hmac.sign(&serde_json::to_vec(&erased)?));
+    Ok(ErasureReceipt { hmac, key_id: keys.hmac.id.clone(), erased })
 }
 
 /// When what has this `grave` was last erased.

@@ -15,6 +15,12 @@ pub enum Error {
     Decided(HoldState),
     #[error("`after` is not the `next` of an earlier page")]
     Cursor,
+    #[error("this names a tree of {asked} records, and the log has {size}")]
+    Beyond { asked: u64, size: u64 },
+    #[error("another command archived records meanwhile; try again")]
+    Archiving,
+    #[error("cannot write: {0}")]
+    Output(Arc<io::Error>),
     #[error("two values have the same token, so the second cannot be masked in this scope")]
     Collision,
     #[error("the database failed: {0}")]
@@ -42,13 +48,19 @@ impl Error {
 
     /// Whether a job that ends in this leaves its transaction fit to commit.
     pub(crate) fn spares_others(&self) -> bool {
-        matches!(self, Self::Stale | Self::Conflict | Self::Decided(_) | Self::Collision)
+        matches!(self, Self::Stale | Self::Conflict | Self::Decided(_) | Self::Collision | Self::Archiving)
     }
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         Self::Database(Arc::new(error))
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Output(Arc::new(error))
     }
 }
 

@@ -9,9 +9,11 @@ use rusqlite::{Connection, Row};
 
 use crate::{
     Entry, Error, Store,
-    crypto::{Digest, Keys},
+    crypto::Digest,
     database::{Queries, bytes, parsed},
-    grants, holds, known,
+    grants, holds,
+    keys::Keys,
+    known,
     log::MENTIONS,
     parties::{Party, Sort},
     subjects::{self, Profile},

@@ -7,15 +7,21 @@ use std::{
     path::Path,
 };
 
+use rusqlite::Connection;
+use zeroize::Zeroizing;
+
 use crate::{
     Error,
-    crypto::{Keys, SealKey, Secret, random},
+    crypto::{Secret, new_secret},
     database::Database,
+    keys::{Keys, Ring},
 };
 
 const MASTER_KEY: &str = "master.key";
 /// The master key while the state is being made. No record exists until it takes its real name.
 const UNFINISHED_KEY: &str = "master.key.new";
+/// The master key that a rotation is putting in place.
+const NEXT_KEY: &str = "master.key.next";
 const DATABASE: &str = "maskgate.db";
 
 /// Shows other processes, for as long as this one lives and keeps the file, what it is doing.
@@ -56,12 +62,38 @@ pub(crate) fn open(folder: &Path) -> Result<(Database, Keys), Error> {
         (false, true) if !folder.join(UNFINISHED_KEY).exists() => return Err(Error::Missing(key_file)),
         (false, _) => create(folder)?,
     }
-    let mut master = Secret::default();
-    let text = zeroize::Zeroizing::new(fs::read(&key_file).map_err(Error::file(&key_file))?);
-    hex::decode_to_slice(text.trim_ascii(), &mut master[..]).map_err(|_| Error::Damaged)?;
     let database = Database::open(database_file)?;
-    let keys = database.read(|connection| Keys::load(connection, SealKey::new(&master)?))?;
-    Ok((database, keys))
+    let (_, ring) = database.read(|connection| Master::settle(folder, connection))?;
+    Ok((database, Keys::new(ring)?))
+}
+
+/// The master key's file, and the one beside it during a rotation.
+pub(crate) struct Master;
+
+impl Master {
+    pub(crate) fn prepare(folder: &Path) -> Result<Secret, Error> {
+        new_key_file(&folder.join(NEXT_KEY))
+    }
+
+    /// Opens the ring with whichever file fits it. This needs no lock while `connection` is writing.
+    pub(crate) fn open_ring(folder: &Path, connection: &Connection) -> Result<(Secret, Ring), Error> {
+        // In this order, a rename between the two reads hides neither key.
+        let open = |name| {
+            read_key(&folder.join(name)).and_then(|key| Ring::read(connection, &key).map(|ring| (key, ring)))
+        };
+        open(NEXT_KEY).or_else(|_| open(MASTER_KEY))
+    }
+
+    /// Opens the ring, and finishes or abandons any rotation. The folder must be locked.
+    pub(crate) fn settle(folder: &Path, connection: &Connection) -> Result<(Secret, Ring), Error> {
+        let ((master, ring), next) = (Self::open_ring(folder, connection)?, folder.join(NEXT_KEY));
+        match read_key(&next) {
+            Ok(key) if key == master => rename(folder, &next)?,
+            Ok(_) => fs::remove_file(&next).map_err(Error::file(&next))?,
+            Err(_) => {}
+        }
+        Ok((master, ring))
+    }
 }
 
 /// Replaces `path` with a file that only its owner can read. A crash leaves the old file or the new one.
@@ -75,7 +107,7 @@ pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-fn lock(folder: &Path) -> io::Result<File> {
+pub(crate) fn lock(folder: &Path) -> io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     // A folder that holds other files is not ours to close off. Our own files in it are private anyway.
     if fs::read_dir(folder)?.next().is_none() {
@@ -87,14 +119,28 @@ fn lock(folder: &Path) -> io::Result<File> {
 }
 
 fn create(folder: &Path) -> Result<(), Error> {
-    let master = Secret::new(random()?);
     let (unfinished, database_file) = (folder.join(UNFINISHED_KEY), folder.join(DATABASE));
-    write_private(&unfinished, format!("{}\n", hex::encode(&master[..])).as_bytes())
-        .map_err(Error::file(&unfinished))?;
+    let master = new_key_file(&unfinished)?;
     // SQLite gives its side files the mode of this one, and discards stale ones beside an empty database.
     write_private(&database_file, b"").map_err(Error::file(&database_file))?;
-    Keys::create(&Database::open(database_file)?.connect()?, &SealKey::new(&master)?)?;
-    fs::rename(&unfinished, folder.join(MASTER_KEY))
+    Ring::new()?.write(&Database::open(database_file)?.connect()?, &master)?;
+    rename(folder, &unfinished)
+}
+
+fn new_key_file(path: &Path) -> Result<Secret, Error> {
+    let key = new_secret()?;
+    write_private(path, Zeroizing::new(hex::encode(&key[..]) + "\n").as_bytes())
+        .map_err(Error::file(path))?;
+    Ok(key)
+}
+
+fn read_key(path: &Path) -> Result<Secret, Error> {
+    let (mut key, text) = (Secret::default(), Zeroizing::new(fs::read(path).map_err(Error::file(path))?));
+    hex::decode_to_slice(text.trim_ascii(), &mut key[..]).map(|()| key).map_err(|_| Error::Damaged)
+}
+
+fn rename(folder: &Path, key_file: &Path) -> Result<(), Error> {
+    fs::rename(key_file, folder.join(MASTER_KEY))
         .and_then(|()| File::open(folder)?.sync_all())
         .map_err(Error::file(folder))
 }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Selection, Store,
-    crypto::Keys,
     database::{Queries, bytes},
-    holds, page,
+    holds,
+    keys::Keys,
+    page,
     parties::{Party, Sort},
     subjects, withdrawals,
     writer::Transaction,

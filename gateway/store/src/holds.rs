@@ -10,10 +10,11 @@ use uuid::Uuid;
 
 use crate::{
     Actor, Attempt, Attested, Error, NewGrant, Selection, Snapshot, Store,
-    crypto::Keys,
     database::Queries,
     erasure::{erased_at, subject_grave},
-    grants, notifications, page,
+    grants,
+    keys::Keys,
+    notifications, page,
     parties::{Party, Sort},
     subjects, withdrawals,
     writer::Transaction,

@@ -6,8 +6,9 @@ use maskgate_vocab::Kind;
 
 use crate::{
     Error, Scope, Snapshot, Store,
-    crypto::{Digest, Keys},
+    crypto::Digest,
     database::{Queries, bytes},
+    keys::Keys,
     vault,
 };
 

@@ -10,8 +10,8 @@ use rusqlite::{Connection, Row};
 
 use crate::{
     Entry, Error, Scope, Shared, Snapshot, Use,
-    crypto::Keys,
     database::{Queries, bytes, parsed},
+    keys::Keys,
     parties::{self, Party},
     scopes, vault,
 };

@@ -15,12 +15,15 @@ mod grants;
 mod holds;
 mod import;
 mod issued;
+mod keys;
 mod known;
 mod links;
 mod log;
 mod minting;
 mod notifications;
 mod parties;
+mod policies;
+mod rotation;
 mod scopes;
 mod snapshot;
 mod subjects;
@@ -41,9 +44,10 @@ use rusqlite::{Connection, OptionalExtension};
 use zeroize::Zeroizing;
 
 use crate::{
-    crypto::Keys,
     database::{Database, Queries},
     folder::Lock,
+    keys::Keys,
+    policies::Unsaved,
     snapshot::{Caches, Facts},
     writer::{Transaction, Writer},
 };
@@ -55,9 +59,10 @@ pub use crate::{
     holds::{Answer, Ruling},
     import::{Import, ImportRow, Imported},
     issued::Issue,
+    keys::HmacKey,
     known::Filters,
     links::{Choice, Matter, Topic},
-    log::{Actor, Attested},
+    log::{Actor, Attested, Extract},
     minting::{Minted, Minting},
     notifications::Delivery,
     scopes::{Scope, ScopeName},
@@ -95,6 +100,7 @@ struct Shared {
     database: Database,
     keys: Keys,
     filters: Filters,
+    policies: Unsaved,
     caches: ArcSwap<Caches>,
 }
 
@@ -116,9 +122,16 @@ impl Store {
             connection.execute_batch("PRAGMA cache_size = -524288; PRAGMA wal_autocheckpoint = 65536;")?;
         }
         let filters = Filters::for_use(&connection, purpose)?;
-        let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection, 0)?));
-        let shared =
-            Arc::new(Shared { folder: folder.to_owned(), _serving, database, keys, filters, caches });
+        let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection)?));
+        let shared = Arc::new(Shared {
+            folder: folder.to_owned(),
+            _serving,
+            database,
+            keys,
+            filters,
+            policies: Unsaved::default(),
+            caches,
+        });
         let store = Self { writer: Writer::start(connection, shared.clone(), purpose), shared };
         store.finish_imports().await?;
         if purpose == Use::Exchanges {
@@ -134,7 +147,7 @@ impl Store {
 
     /// The facts with every change whose call has returned, in any process.
     pub async fn fresh_snapshot(&self) -> Result<Snapshot<'_>, Error> {
-        let facts = self.shared.database.read(|connection| Facts::read(connection, 0))?;
+        let facts = self.shared.database.read(Facts::read)?;
         if facts.sequence != self.shared.caches.load().facts.sequence {
             self.check_writable().await?;
         }
@@ -156,15 +169,12 @@ impl Store {
         offer: Zeroizing<Vec<u8>>,
     ) -> Result<Zeroizing<Vec<u8>>, Error> {
         self.write(move |tx| {
-            let master = &tx.shared.keys.master;
+            let keys = &tx.shared.keys;
             let select = "SELECT sealed FROM secrets WHERE name = ?";
             match tx.query_row(select, [name], |row| row.get::<_, Vec<u8>>(0)).optional()? {
-                Some(sealed) => master.open(name.as_bytes(), &sealed),
+                Some(sealed) => keys.open(name.as_bytes(), &sealed),
                 None => {
-                    tx.run(
-                        "INSERT INTO secrets VALUES (?, ?)",
-                        (name, master.seal(name.as_bytes(), &offer)?),
-                    )?;
+                    tx.run("INSERT INTO secrets VALUES (?, ?)", (name, keys.seal(name.as_bytes(), &offer)?))?;
                     Ok(offer)
                 }
             }
@@ -174,11 +184,16 @@ impl Store {
 
     /// Seals a note that only a process with this state can open, and only for the same `purpose`.
     pub fn seal(&self, purpose: &str, note: &[u8]) -> Result<Vec<u8>, Error> {
-        self.shared.keys.master.seal(&[b"note:", purpose.as_bytes()].concat(), note)
+        self.shared.keys.seal(&[b"note:", purpose.as_bytes()].concat(), note)
     }
 
     pub fn unseal(&self, purpose: &str, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
-        self.shared.keys.master.open(&[b"note:", purpose.as_bytes()].concat(), sealed).ok()
+        self.shared.keys.open(&[b"note:", purpose.as_bytes()].concat(), sealed).ok()
+    }
+
+    /// Whether a note was sealed since the master key was last rotated.
+    pub fn is_recent(&self, sealed: &[u8]) -> bool {
+        self.shared.keys.is_newest(sealed)
     }
 
     async fn write<T: Send + 'static>(

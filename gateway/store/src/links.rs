@@ -8,9 +8,11 @@ use uuid::Uuid;
 
 use crate::{
     Actor, Error, Ruling, Selection, Store,
-    crypto::{Digest, Keys, random},
+    crypto::{Digest, random},
     database::Queries,
-    grants, holds, notifications,
+    grants, holds,
+    keys::Keys,
+    notifications,
     parties::Party,
     withdrawals,
     writer::Transaction,

@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Error,
-    crypto::{Digest, Keys, MacKey, SealKey, Secret, random},
+    crypto::{Digest, MacKey, SealKey, Secret, random},
     database::{Queries, bytes, parsed},
+    keys::Keys,
     writer::Transaction,
 };
 
@@ -59,7 +60,7 @@ impl Party {
         let pseudonym = format!("{}{}", sort.prefix(), hex::encode(random::<12>()?));
         let insert =
             "INSERT INTO parties (digest, pseudonym, key) VALUES (?, ?, ?) ON CONFLICT (digest) DO NOTHING";
-        tx.run(insert, (digest, pseudonym, keys.master.wrap_new(&digest)?))?;
+        tx.run(insert, (digest, pseudonym, keys.wrap_new(&digest)?))?;
         Self::find(tx, keys, digest)?.ok_or(Error::Damaged)
     }
 
@@ -68,7 +69,7 @@ impl Party {
         Ok(Self {
             digest,
             pseudonym: parsed(row, 1)?,
-            key: MacKey::new(&keys.master.unwrap(&digest, bytes(row, 2)?)?),
+            key: MacKey::new(&keys.unwrap(&digest, bytes(row, 2)?)?),
         })
     }
 

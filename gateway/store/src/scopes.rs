@@ -8,8 +8,9 @@ use rusqlite::{Connection, Row};
 
 use crate::{
     Error, Snapshot,
-    crypto::{Digest, Keys, MacKey, SealKey, Secret},
+    crypto::{Digest, MacKey, SealKey, Secret},
     database::{Queries, bytes},
+    keys::Keys,
     parties::{Party, Sort},
     writer::Transaction,
 };
@@ -142,7 +143,7 @@ impl Digests {
 
 /// Opens the seal key in the columns `scopes.digest, scopes.seal_key`, of which the first is `column`.
 pub(crate) fn seal_key(row: &Row<'_>, column: usize, keys: &Keys) -> Result<SealKey, Error> {
-    SealKey::new(&keys.master.unwrap(bytes(row, column)?, bytes(row, column + 1)?)?)
+    SealKey::new(&keys.unwrap(bytes(row, column)?, bytes(row, column + 1)?)?)
 }
 
 fn find(
@@ -161,7 +162,7 @@ fn find(
     }
     let sql = "SELECT digest, seal_key, mask_key, id, generation > 0 FROM scopes WHERE digest = ?";
     connection.one(sql, [digests.scope], |row| {
-        let secret = keys.master.unwrap(&digests.scope, bytes(row, 2)?)?;
+        let secret = keys.unwrap(&digests.scope, bytes(row, 2)?)?;
         let (seal_key, mask_key) = (seal_key(row, 0, keys)?, MaskKey::new(&secret));
         let salt = MacKey::new(&Secret::new(MacKey::new(&secret).sign(b"salt")));
         Ok(Scope {
@@ -186,7 +187,7 @@ fn create(tx: &mut Transaction<'_>, name: &ScopeName, digests: Digests) -> Resul
     if name.is_agents {
         tx.advance();
     }
-    let new_key = || tx.shared.keys.master.wrap_new(&digests.scope);
+    let new_key = || tx.shared.keys.wrap_new(&digests.scope);
     tx.run(
         "INSERT INTO scopes (digest, agent, recipient, subject, conversation, is_agents, seal_key, mask_key)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO NOTHING",

@@ -9,8 +9,10 @@ use rusqlite::Connection;
 
 use crate::{
     Attested, Error, Filters, Pending, Scope, ScopeName, Store,
-    crypto::{Digest, Keys},
+    aliases::Claims,
+    crypto::Digest,
     database::Queries,
+    keys::Keys,
     known::{KnownCache, NearValues},
     vault::{self, CacheKey, EntryCache},
     writer::Transaction,
@@ -41,6 +43,7 @@ pub(crate) struct Facts {
     pub(crate) sequence: i64,
     pub(crate) erased: i64,
     pub(crate) policy: i64,
+    pub(crate) keys: i64,
     /// How many known values this process has learnt from other processes' writes.
     pub(crate) foreign_values: u64,
 }
@@ -57,6 +60,7 @@ pub(crate) struct Caches {
     pub(crate) entries: Arc<EntryCache>,
     /// The values for which no alias was free. None ever becomes free again.
     pub(crate) without_alias: Arc<Cache<CacheKey, ()>>,
+    pub(crate) claims: Arc<Claims>,
     /// By scope.
     pub(crate) near: Arc<Cache<i64, NearValues>>,
 }
@@ -65,6 +69,11 @@ impl Snapshot<'_> {
     /// Changes when a command has edited the configuration.
     pub fn policy_revision(&self) -> i64 {
         self.caches.facts.policy
+    }
+
+    /// Changes when somebody who was unknown may have become known: by an edit, or by a pass under a new key.
+    pub fn callers_revision(&self) -> i64 {
+        self.caches.facts.policy.max(self.caches.facts.keys)
     }
 
     /// Changes when something is erased.
@@ -134,17 +143,23 @@ fn has_final_change(tx: &Transaction<'_>, seen: Facts, subject: Option<Digest>) 
 }
 
 impl Facts {
-    pub(crate) fn read(connection: &Connection, foreign_values: u64) -> Result<Self, Error> {
-        let facts = connection.one("SELECT sequence, erased, policy FROM facts", [], |row| {
-            Ok(Self { sequence: row.get(0)?, erased: row.get(1)?, policy: row.get(2)?, foreign_values })
+    pub(crate) fn read(connection: &Connection) -> Result<Self, Error> {
+        let facts = connection.one("SELECT sequence, erased, policy, keys FROM facts", [], |row| {
+            Ok(Self {
+                sequence: row.get(0)?,
+                erased: row.get(1)?,
+                policy: row.get(2)?,
+                keys: row.get(3)?,
+                foreign_values: 0,
+            })
         });
         facts?.ok_or(Error::Damaged)
     }
 
     pub(crate) fn write(self, connection: &Connection) -> Result<usize, Error> {
         connection.run(
-            "UPDATE facts SET sequence = ?, erased = ?, policy = ?",
-            (self.sequence, self.erased, self.policy),
+            "UPDATE facts SET sequence = ?, erased = ?, policy = ?, keys = ?",
+            (self.sequence, self.erased, self.policy, self.keys),
         )
     }
 }
@@ -159,6 +174,7 @@ impl Caches {
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
             entries: Arc::new(vault::entry_cache()),
             without_alias: Arc::new(Cache::new(MAX_CACHED_KNOWN)),
+            claims: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),
             near: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),
         }
     }
@@ -171,6 +187,7 @@ impl Caches {
             scopes: self.scopes.clone(),
             entries: self.entries.clone(),
             without_alias: self.without_alias.clone(),
+            claims: self.claims.clone(),
             near: self.near.clone(),
             ..Self::new(facts)
         }

@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Scope, Snapshot, Store,
-    crypto::{Digest, Keys, SealKey},
+    crypto::{Digest, SealKey},
     database::{Queries, bytes},
-    grants, page,
+    grants,
+    keys::Keys,
+    page,
     parties::{self, Party, Sort},
     vault,
     writer::Transaction,

@@ -14,9 +14,10 @@ use rusqlite::Connection;
 
 use crate::{
     Entry, Error, Scope, Snapshot, aliases,
-    crypto::{Digest, Keys},
+    crypto::Digest,
     database::Queries,
     entry::{COLUMNS, Class},
+    keys::Keys,
     withheld::Ties,
     writer::Transaction,
 };

@@ -7,8 +7,9 @@ use rusqlite::{Connection, ToSql};
 
 use crate::{
     Entry, Error, Scope, Snapshot, aliases,
-    crypto::{Digest, Keys},
+    crypto::Digest,
     database::{Queries, parsed},
+    keys::Keys,
     known, vault,
     writer::Transaction,
 };

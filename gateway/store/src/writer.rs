@@ -9,7 +9,9 @@ use std::{
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Error, Shared, Use, database::Queries, known::Learner, snapshot::Facts};
+use crate::{
+    Error, Shared, Use, database::Queries, folder::Master, known::Learner, log::Growth, snapshot::Facts,
+};
 
 /// Callers wait while this many jobs are queued.
 const MAX_QUEUED: usize = 4096;
@@ -24,6 +26,7 @@ pub(crate) struct Transaction<'a> {
     pub(crate) shared: &'a Shared,
     /// The facts, with the changes of this batch's jobs so far.
     pub(crate) facts: Facts,
+    pub(crate) growth: Growth,
 }
 
 /// Runs in a transaction. Its error, if any, ends the whole batch.
@@ -45,7 +48,7 @@ struct Session {
     shared: Arc<Shared>,
     /// Absent in a process that decides no exchanges.
     learner: Option<Learner>,
-    /// When to try to empty the write-ahead log, which holds pages as they were before an erasure.
+    /// When to try to empty the write-ahead log, which holds pages as they were before an erasure or a rotation.
     truncate_at: Option<Instant>,
 }
 
@@ -108,9 +111,14 @@ impl Session {
         let mut learn = || self.learner.as_mut().map_or(Ok(0), |learner| learner.learn(connection, shared));
         let caches = shared.caches.load();
         connection.run("BEGIN IMMEDIATE", [])?;
-        let before = Facts::read(connection, caches.facts.foreign_values + learn()?)?;
-        let mut tx = Transaction { connection, shared, facts: before };
+        let stored = Facts::read(connection)?;
+        if stored.keys != shared.keys.current().ring.revision {
+            shared.keys.replace(Master::open_ring(&shared.folder, connection)?.1)?;
+        }
+        let before = Facts { foreign_values: caches.facts.foreign_values + learn()?, ..stored };
+        let mut tx = Transaction { connection, shared, facts: before, growth: Growth::default() };
         batch.iter_mut().try_for_each(|job| job.run(&mut tx))?;
+        let policies = if tx.growth.write(connection)? { shared.policies.write(connection)? } else { 0 };
         if tx.facts != before {
             tx.facts.write(connection)?;
         }
@@ -118,11 +126,12 @@ impl Session {
         // A crash before this returns leaves all of the batch or none of it, and no caller has been answered.
         connection.run("COMMIT", [])?;
         shared.database.check_files()?;
+        shared.policies.forget(policies);
         if tx.facts != caches.facts {
             shared.caches.store(Arc::new(caches.after(tx.facts)));
         }
         // Another process's erasure counts too, as that process may have ended before it could do this.
-        if tx.facts.erased != caches.facts.erased {
+        if (tx.facts.erased, tx.facts.keys) != (caches.facts.erased, caches.facts.keys) {
             self.truncate_at = Some(Instant::now());
         }
         self.truncate()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use maskgate_schemas::{Action, AttestationFilter, Event, Record, Verdict};
+use maskgate_schemas::{AttestationFilter, Event, Record, Verdict};
 use maskgate_store::Store;
 
 use crate::runs::Pass;
@@ -54,9 +54,8 @@ impl Summary {
             _ => count((0, "sent"), format!("to {recipient}"), 1),
         }
         for tally in &record.findings {
-            let is_clear = tally.action == Action::Clear || record.verdict == Some(Verdict::Observed);
             count(
-                if is_clear { (2, "left in clear") } else { (1, "masked") },
+                if record.shows(tally) { (2, "left in clear") } else { (1, "masked") },
                 tally.kind.to_string(),
                 tally.count,
             );

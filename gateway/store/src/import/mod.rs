@@ -13,6 +13,7 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
+use zeroize::Zeroizing;
 
 use crate::{
     Actor, Error, NewGrant, Selection, Shared, Store,
@@ -101,7 +102,9 @@ impl Store {
                        RETURNING import, sealed";
             let mut total = None;
             for _ in 0..count {
-                let open = |row: &Row<'_>| tx.shared.keys.master.open_json(bytes(row, 0)?, bytes(row, 1)?);
+                let open = |row: &Row<'_>| {
+                    Ok(serde_json::from_slice(&tx.shared.keys.open(bytes(row, 0)?, bytes(row, 1)?)?)?)
+                };
                 let Some((actor, batch)) = tx.one(sql, [import.map(Uuid::into_bytes)], open)? else { break };
                 *total.get_or_insert_with(Imported::default) += rows::apply(tx, batch, &actor)?;
             }
@@ -137,7 +140,11 @@ impl Import {
         rows.sort_by_key(|(subject, _)| *subject);
         for batch in rows.chunks(BATCH_ROWS) {
             let batch: Vec<_> = batch.iter().map(|(_, row)| row).collect();
-            let sealed = self.store.shared.keys.master.seal_json(id.as_bytes(), &(&self.actor, batch))?;
+            let sealed = self
+                .store
+                .shared
+                .keys
+                .seal(id.as_bytes(), &Zeroizing::new(serde_json::to_vec(&(&self.actor, batch))?))?;
             let sql = "INSERT INTO imports (import, sealed) VALUES (?, ?)";
             self.store.write(move |tx| tx.run(sql, (id.as_bytes(), sealed))).await?;
         }

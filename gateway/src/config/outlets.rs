@@ -1,13 +1,20 @@
-//! Compiles the settings for asking a subject: the consent page and the webhook.
+//! Compiles the settings by which the gateway reaches people: the consent page, the webhook and checkpoints.
+
+use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::Uri;
 use maskgate_schemas::Personal;
 use toml::Spanned;
 
-use super::{compile::address, error::Mistake, file, keys::Reader};
+use super::{
+    compile::{address, duration},
+    error::Mistake,
+    file,
+    keys::Reader,
+};
 use crate::{
-    policy::{ConsentPage, Origin, Webhook},
+    policy::{Checkpoints, ConsentPage, Origin, Webhook},
     upstream::Line,
 };
 
@@ -31,6 +38,22 @@ pub(super) fn webhook(written: &file::Webhook, reader: &Reader<'_>) -> Result<We
         url: url(&written.url)?.0,
         key: secret.map(|secret| key(&secret, &written.url)).transpose()?,
         line: Line { roots: reader.roots(written.ca_file.as_ref())?, may_be_private: true },
+    })
+}
+
+pub(super) fn checkpoints(
+    table: &Spanned<file::Checkpoints>,
+    reader: &Reader<'_>,
+) -> Result<Checkpoints, Mistake> {
+    let written = table.get_ref();
+    if written.file.is_none() && written.url.is_none() {
+        return Err(Mistake::at(table, "these checkpoints would go nowhere; give a `file` or a `url`"));
+    }
+    let line = Line { roots: reader.roots(written.ca_file.as_ref())?, may_be_private: true };
+    Ok(Checkpoints {
+        every: written.every.as_ref().map_or(Ok(Duration::from_secs(60 * 60)), duration)?,
+        file: written.file.as_ref().map(|path| reader.folder.join(path)),
+        webhook: written.url.as_ref().map(url).transpose()?.map(|(url, _)| (url, line)),
     })
 }
 

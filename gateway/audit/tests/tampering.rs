@@ -1,0 +1,172 @@
+//! Every way of altering an export is caught, at the line where it was done.
+
+#![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+use std::{io, ops::Range};
+
+use maskgate_audit::{
+    Checkpoint, Exporter, Fault, Signer, Verified, Verifier, leaf,
+    merkle::{self, Frontier, Tree},
+};
+use maskgate_schemas::{Attestation, Hash, Record};
+use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use serde_json::value::to_raw_value;
+use uuid::Uuid;
+
+#[derive(Clone)]
+struct Log(Vec<Attestation>);
+
+impl Tree for &Log {
+    type Error = io::Error;
+
+    fn perfect(&mut self, level: u32, index: u64) -> io::Result<Hash> {
+        let leaves = self.0.chunks(1 << level).nth(index as usize).unwrap().iter();
+        Ok(leaves.map(|one| leaf(one.record.get(), &one.key_id, &one.hmac)).collect::<Frontier>().root())
+    }
+}
+
+fn signer(seed: u8) -> Signer {
+    Signer::new("example.test/log", &[seed; 32]).unwrap()
+}
+
+fn attestation(number: u64) -> Attestation {
+    let record =
+        Record { id: Uuid::from_u128(number.into()), policy: "original".into(), ..Record::default() };
+    Attestation { record: to_raw_value(&record).unwrap(), key_id: "k".into(), hmac: "00".into() }
+}
+
+impl Log {
+    fn of(size: u64) -> Self {
+        Self((0..size).map(attestation).collect())
+    }
+
+    /// With a `step` above one, the export is a filtered one.
+    fn export(&self, Range { start, end }: Range<u64>, step: usize, earlier: &[u64]) -> Vec<String> {
+        let mut out = Vec::new();
+        let mut exporter = Exporter::new(self, end, (step > 1).then(|| "{}".into()), &mut out);
+        (start..end).step_by(step).for_each(|index| exporter.write(index, &self.0[index as usize]).unwrap());
+        exporter.finish(&signer(1), Vec::new(), earlier).unwrap();
+        String::from_utf8(out).unwrap().lines().map(Into::into).collect()
+    }
+
+    fn checkpoint(&self, size: u64) -> Vec<Checkpoint> {
+        Checkpoint::all(&signer(1).checkpoint(size, (&mut &*self).root(0..size).unwrap())).unwrap()
+    }
+}
+
+fn verify(files: &[&[String]], earlier: Vec<Checkpoint>) -> Result<Verified, Fault> {
+    let mut verifier = Verifier::new(Some(signer(1).public), earlier);
+    files.iter().try_for_each(|lines| verifier.read(lines.join("\n").as_bytes(), |_| Ok(())))?;
+    verifier.finish()
+}
+
+/// The index of the line that a fault names, if it names one.
+fn blamed(lines: &[String]) -> Option<usize> {
+    match verify(&[lines], Vec::new()).err().unwrap() {
+        Fault::Changed(spot)
+        | Fault::Misplaced(spot)
+        | Fault::Headless(spot)
+        | Fault::Missing { found: spot, .. } => Some(spot.line as usize - 1),
+        Fault::Malformed(line) | Fault::Trailing(line) => Some(line as usize - 1),
+        _ => None,
+    }
+}
+
+/// An export of three records or more, and whether it is a whole run.
+fn exports() -> impl Strategy<Value = (Vec<String>, bool)> {
+    (0..40u64, 7..70u64, 1..4usize, any::<bool>()).prop_map(|(start, count, step, is_archived)| {
+        let start = if is_archived { start } else { 0 };
+        (Log::of(start + count).export(start..start + count, step, &[]), step == 1)
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn an_untouched_export_verifies((lines, _) in exports()) {
+        prop_assert_eq!(verify(&[&lines], Vec::new())?.count as usize, lines.len() - 1);
+    }
+
+    #[test]
+    fn a_changed_record_is_named((mut lines, _) in exports(), first: Index, second: Index) {
+        let places = [first, second].map(|place| place.index(lines.len() - 1));
+        places.iter().for_each(|&at| lines[at] = lines[at].replace("original", "altered"));
+        prop_assert_eq!(blamed(&lines), places.into_iter().min());
+    }
+
+    #[test]
+    fn any_changed_character_is_caught((mut lines, _) in exports(), line: Index, column: Index) {
+        let line = line.get_mut(&mut lines);
+        let (at, old) = *column.get(&line.char_indices().collect::<Vec<_>>());
+        line.replace_range(at..at + old.len_utf8(), if old == '7' { "8" } else { "7" });
+        prop_assert!(verify(&[&lines], Vec::new()).is_err());
+    }
+
+    #[test]
+    fn a_removed_record_is_caught((mut lines, is_run) in exports(), at: Index) {
+        let at = at.index(lines.len() - 1);
+        lines.remove(at);
+        prop_assert_eq!(blamed(&lines), Some(at).filter(|_| is_run && at < lines.len() - 1));
+    }
+
+    #[test]
+    fn an_added_record_is_named((mut lines, _) in exports(), at: Index, is_copy: bool) {
+        let at = at.index(lines.len() - 1);
+        lines.insert(at, if is_copy { lines[at].clone() } else { lines[at].replace("original", "forged") });
+        prop_assert_eq!(blamed(&lines), Some(at + usize::from(is_copy)));
+    }
+
+    #[test]
+    fn reordered_records_are_named((mut lines, is_run) in exports(), first: Index, distance: Index) {
+        let first = first.index(lines.len() - 2);
+        let second = first + 1 + distance.index(lines.len() - 2 - first);
+        lines.swap(first, second);
+        prop_assert_eq!(blamed(&lines), Some(first + usize::from(!is_run)));
+    }
+
+    #[test]
+    fn a_cut_tail_is_caught_with_or_without_its_checkpoint((mut lines, _) in exports(), at: Index, keeps_end: bool) {
+        lines.drain(at.index(lines.len() - 1)..lines.len() - usize::from(keeps_end));
+        prop_assert!(verify(&[&lines], Vec::new()).is_err());
+    }
+
+    #[test]
+    fn a_log_that_was_rewritten_and_signed_again_fails_against_an_earlier_checkpoint(
+        (held, more) in (1..60u64, 0..30u64), at: Index, start: Index, step in 1..3usize, removes: bool
+    ) {
+        let (honest, at) = (Log::of(held + more), at.index(held as usize));
+        let mut rewritten = honest.clone();
+        if removes { _ = rewritten.0.remove(at) } else { rewritten.0[at] = attestation(999) }
+        let export = |log: &Log| {
+            let size = log.0.len();
+            log.export(start.index(size + 1) as u64..size as u64, step, &[held])
+        };
+        verify(&[&export(&honest)], honest.checkpoint(held))?;
+        verify(&[&export(&rewritten)], Vec::new())?;
+        let fault = verify(&[&export(&rewritten)], honest.checkpoint(held)).err();
+        let is_caught = matches!(fault, Some(Fault::Rewritten(_) | Fault::Shrunk { .. }));
+        prop_assert!(is_caught);
+    }
+
+    #[test]
+    fn archives_must_lead_to_the_export_after_them(archived in 2..50u64, more in 1..50u64, held: Index) {
+        let (log, size) = (Log::of(archived + more), archived + more);
+        let (archive, rest) = (log.export(0..archived, 1, &[]), log.export(archived..size, 1, &[]));
+        let held = log.checkpoint(held.index(size as usize + 1) as u64);
+        prop_assert_eq!(verify(&[&archive, &rest], held)?.count, size);
+
+        let mut other = log.clone();
+        other.0[0] = attestation(999);
+        for wrong in [other.export(0..archived, 1, &[]), log.export(0..archived - 1, 1, &[]), log.export(0..archived, 2, &[])] {
+            prop_assert!(verify(&[&wrong, &rest], Vec::new()).is_err());
+        }
+    }
+
+    #[test]
+    fn every_consistency_proof_that_is_made_verifies(from in 1..80u64, more in 0..80u64) {
+        let (mut log, size) = (&Log::of(from + more), from + more);
+        let (old, new) = ((from, log.root(0..from)?), (size, log.root(0..size)?));
+        prop_assert!(merkle::is_consistent(old, new, &log.consistency(from, size)?));
+    }
+}

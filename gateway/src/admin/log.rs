@@ -1,0 +1,67 @@
+//! The routes for auditors.
+
+use std::sync::Arc;
+
+use axum::{Json, Router, http::header::CONTENT_TYPE, response::IntoResponse, routing::get};
+use maskgate_schemas::{
+    Attestation, AttestationFilter, ConsistencyProof, ConsistencyQuery, InclusionProof, InclusionQuery,
+    Listing,
+};
+
+use super::{
+    Reply,
+    error::ApiError,
+    extract::{Auditor, Id, Params},
+};
+use crate::{acts::ActError, gateway::Gateway};
+
+const NO_ATTESTATION: ActError = ActError::NotFound("attestation");
+
+pub fn routes() -> Router<Arc<Gateway>> {
+    Router::new()
+        .route("/v1/attestations", get(list))
+        .route("/v1/attestations/{id}", get(fetch))
+        .route("/v1/attestations/{id}/proof", get(inclusion))
+        .route("/v1/checkpoint", get(checkpoint))
+        .route("/v1/consistency", get(consistency))
+        .route("/v1/policies/{id}", get(policy))
+}
+
+async fn list(
+    Auditor(acts): Auditor,
+    Params(filter): Params<AttestationFilter>,
+) -> Reply<Listing<Attestation>> {
+    Ok(Json(acts.store.attestations(filter).await?))
+}
+
+async fn fetch(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Attestation> {
+    Ok(Json(acts.store.attestation(id.parse().or(Err(NO_ATTESTATION))?).await?.ok_or(NO_ATTESTATION)?))
+}
+
+async fn inclusion(
+    Auditor(acts): Auditor,
+    Id(id): Id<String>,
+    Params(query): Params<InclusionQuery>,
+) -> Reply<InclusionProof> {
+    let id = id.parse().or(Err(NO_ATTESTATION))?;
+    Ok(Json(acts.store.prove_inclusion(id, query.size).await?.ok_or(NO_ATTESTATION)?))
+}
+
+async fn checkpoint(Auditor(acts): Auditor) -> Result<String, ApiError> {
+    Ok(acts.store.checkpoint().await?.1)
+}
+
+async fn consistency(
+    Auditor(acts): Auditor,
+    Params(query): Params<ConsistencyQuery>,
+) -> Reply<ConsistencyProof> {
+    Ok(Json(acts.store.prove_consistency(query.from, query.size).await?))
+}
+
+/// The body is the very bytes that the digest is of.
+async fn policy(Auditor(acts): Auditor, Id(digest): Id<String>) -> Result<impl IntoResponse, ApiError> {
+    Ok((
+        [(CONTENT_TYPE, "application/json")],
+        acts.store.policy(digest).await?.ok_or(ActError::NotFound("policy"))?,
+    ))
+}

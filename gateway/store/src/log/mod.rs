@@ -1,0 +1,109 @@
+//! The attestation log: signing records, and appending them as the leaves of a Merkle tree.
+
+mod extract;
+mod listing;
+mod proofs;
+mod tree;
+
+use jiff::Timestamp;
+use maskgate_schemas::{Attestation, Event, OperatorName, Record, Verdict};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub use self::extract::Extract;
+pub(crate) use self::{listing::MENTIONS, tree::Growth};
+use crate::{Error, Store, database::Queries, writer::Transaction};
+
+/// Proof that a record is on disk. Only the store makes one.
+#[derive(Debug, Clone, Copy)]
+pub struct Attested(Uuid);
+
+/// Who does an act, and under which policy.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Actor {
+    pub operator: Option<OperatorName>,
+    /// On the consent page, the record of the link that led there.
+    pub link: Option<Uuid>,
+    pub policy: String,
+    /// Whether the policy has a webhook.
+    pub notifies: bool,
+}
+
+impl Attested {
+    pub fn id(self) -> Uuid {
+        self.0
+    }
+}
+
+impl Actor {
+    pub(crate) fn record(&self, event: Event) -> Record {
+        Record {
+            event,
+            operator: self.operator.clone(),
+            link: self.link,
+            policy: self.policy.clone(),
+            ..Record::default()
+        }
+    }
+}
+
+impl Transaction<'_> {
+    /// Gives `record` its id and time, signs it and appends it.
+    pub(crate) fn append(&self, mut record: Record) -> Result<Attested, Error> {
+        let micros = Timestamp::now().as_microsecond();
+        (record.id, record.time) = (Uuid::now_v7(), Timestamp::from_microsecond(micros).unwrap_or_default());
+        let (keys, text) = (self.shared.keys.current(), serde_json::to_string(&record)?);
+        let hmac = keys.hmac.sign(text.as_bytes());
+        let position =
+            self.growth.push(self, maskgate_audit::leaf(&text, &keys.hmac.id, &hex::encode(hmac)))?;
+        self.run(
+            "INSERT INTO attestations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                position,
+                record.id.as_bytes(),
+                micros,
+                record.event.as_str(),
+                record.agent.as_ref().map(|name| name.as_str()),
+                record.recipient.as_ref().map(|name| name.as_str()),
+                record.verdict.map(Verdict::as_str),
+                &text,
+                &keys.hmac.id,
+                hmac,
+            ),
+        )?;
+        let mut parties: Vec<_> = record.parties().collect();
+        parties.sort_unstable();
+        parties.dedup();
+        for pseudonym in parties {
+            self.run("INSERT INTO mentions VALUES (?, ?)", (pseudonym.as_str(), record.id.as_bytes()))?;
+        }
+        for exchange in record.follows() {
+            self.run(
+                "INSERT OR IGNORE INTO sequels VALUES (?, ?)",
+                (exchange.as_bytes(), record.id.as_bytes()),
+            )?;
+        }
+        Ok(Attested(record.id))
+    }
+}
+
+impl Store {
+    /// Appends a record that no decision depends on.
+    pub async fn append(&self, record: Record) -> Result<Attested, Error> {
+        self.write(move |tx| tx.append(record)).await
+    }
+
+    /// Attests that the configuration was edited, and makes every gateway on this state load it again.
+    pub async fn change_policy(&self, actor: Actor) -> Result<Attested, Error> {
+        self.write(move |tx| {
+            tx.facts.policy = tx.advance();
+            tx.append(actor.record(Event::PolicyChange))
+        })
+        .await
+    }
+
+    /// Whether `attestation` bears this state's signature.
+    pub fn verifies(&self, attestation: &Attestation) -> bool {
+        self.has_signed(attestation.record.get().as_bytes(), &attestation.key_id, &attestation.hmac)
+    }
+}

@@ -1,0 +1,64 @@
+//! The policy behind a record, as auditors may see it. Its digest is the SHA-256 of its RFC 8785 form.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Action, AgentName, Basis, OperatorName, Purpose, RecipientName, RoleName};
+
+/// The configuration with its defaults filled in. It holds no key, term, pattern, path or comment.
+#[derive(Serialize, JsonSchema)]
+pub struct PolicyDocument {
+    pub agents: BTreeMap<AgentName, AgentPolicy>,
+    /// Each operator's role.
+    pub operators: BTreeMap<OperatorName, String>,
+    pub recipients: BTreeMap<RecipientName, RecipientPolicy>,
+    /// SHA-256 of the built-in rules and personas, in hex.
+    pub rules_sha256: String,
+    pub schema: Version,
+    /// A keyed digest of the configuration file. It changes with what is left out here, and tests no guess at it.
+    pub source_hmac: String,
+    /// Of maskgate.
+    pub version: String,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "PolicyVersion")]
+pub enum Version {
+    #[default]
+    #[serde(rename = "maskgate.policy.v1")]
+    V1,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct AgentPolicy {
+    pub recipients: Vec<RecipientName>,
+    pub require_subject: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RecipientPolicy {
+    pub accepts: Vec<String>,
+    pub basis: Option<Basis>,
+    pub consent_required: bool,
+    /// A kind, or `clear`, for each field that has a rule.
+    pub fields: BTreeMap<String, String>,
+    /// The scheme and host of its `url`, or the pattern. A path may hold a secret.
+    pub hosts: String,
+    /// The action for each kind in its replies, if they are masked.
+    pub mask_replies: Option<BTreeMap<String, Action>>,
+    /// `enforce`, `observe` or `tunnel`.
+    pub mode: String,
+    pub needs: Vec<String>,
+    /// The action for each kind.
+    pub persona: BTreeMap<String, Action>,
+    pub private: bool,
+    pub purposes: Vec<Purpose>,
+    pub read_only: bool,
+    pub role: Option<RoleName>,
+    pub sign: bool,
+    /// The scheme and host of its `token_url`.
+    pub token_host: Option<String>,
+    pub uninspected: Vec<String>,
+}

@@ -39,11 +39,12 @@ def patched(file, offset, value):
         (lambda: nested(3), "too_large", "inside one another"),
         (lambda: package("<w:a>" * 300 + "</w:a>" * 300), "too_large", "256 levels"),
         (lambda: package(f"<w:p><w:t>{EMAIL}</w:b>"), "unreadable", "well-formed"),
+        (lambda: package(prolog='<?xml version="9"?>'), "unreadable", "well-formed"),
         (lambda: package("<w:t>&a;</w:t>", '<!DOCTYPE d [<!ENTITY a "x">]>'), "unreadable", "DOCTYPE"),
         (lambda: patched(package(), 8, b"\x01"), "unreadable", "encrypted"),
         (lambda: package()[:-30], "unreadable", "application/zip"),
     ],
-    ids=["inflated", "false size", "parts", "files", "depth", "broken", "entities", "encrypted", "cut"],
+    ids=["size", "false size", "parts", "files", "depth", "tag", "prolog", "entities", "encrypted", "cut"],
 )
 def test_it_is_refused_with_its_cause(make, code, cause, upload, gateway):
     reply, left = upload(gateway, DOCX, make())

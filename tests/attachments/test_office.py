@@ -66,6 +66,36 @@ def test_masked_files_open_in_libreoffice(kind, maker, convert, upload, gateway)
     assert "example.test" not in opened
 
 
+def test_notes_text_boxes_and_shapes_from_libreoffice_are_masked_and_nothing_else(convert, upload, gateway):
+    def split(place):
+        return f'<text:p>To planted.<text:span text:style-name="b">{place}@exa</text:span>mple.test</text:p>'
+
+    spaces = {"svg": "svg-compatible", "fo": "xsl-fo-compatible", "draw": "drawing"}
+    spaces |= {name: name for name in ["office", "text", "style"]}
+    declared = " ".join(
+        f'xmlns:{k}="urn:oasis:names:tc:opendocument:xmlns:{v}:1.0"' for k, v in spaces.items()
+    )
+    size = 'text:anchor-type="paragraph" svg:width="6cm" svg:height="2cm"'
+    notes = "".join(
+        f'<text:note text:note-class="{kind}"><text:note-body>{split(kind)}</text:note-body></text:note>'
+        for kind in ["footnote", "endnote"]
+    )
+    source = f"""<?xml version="1.0"?>
+    <office:document {declared} office:mimetype="application/vnd.oasis.opendocument.text">
+    <office:automatic-styles><style:style style:name="b" style:family="text">
+    <style:text-properties fo:font-weight="bold"/></style:style></office:automatic-styles>
+    <office:body><office:text><text:p>See{notes}
+    <draw:frame {size}><draw:text-box>{split("box")}</draw:text-box></draw:frame>
+    <draw:custom-shape {size}>{split("shape")}<draw:enhanced-geometry draw:type="smiley"/></draw:custom-shape>
+    </text:p></office:text></office:body></office:document>"""
+
+    reply, left = upload(gateway, DOCX, convert(source.encode(), "fodt", "docx"))
+
+    assert survivors(left) == []
+    assert {tally["kind"] for tally in gateway.record(reply)["findings"]} == {"email"}
+    assert len(tokens(convert(left, "docx", "fodt"))) == 4
+
+
 def test_formulas_still_work_after_a_sheet_and_a_range_are_renamed(convert, upload, gateway):
     _, left = upload(gateway, XLSX, workbook())
 

@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 use super::{PDF, Unreadable};
 
 const MAX_BYTES: u64 = 64 << 20;
-const USUAL_ENTRIES: usize = 1024;
+/// A larger estimate would cut the cache into more shards, each too small for a long text.
+const USUAL_ENTRIES: usize = 128;
 const ENTRY_OVERHEAD: u64 = 256;
 
 type Outcome = Result<Arc<str>, Unreadable>;

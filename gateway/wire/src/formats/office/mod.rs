@@ -105,6 +105,10 @@ fn content(editor: &mut Editor<'_, '_>, book: &Book, part: &Part) -> Result<Opti
     Ok(changed(&xml.text, &edits).map(|text| xml.encode(text, "application/xml").bytes))
 }
 
+/// In Office's own folders, XML that is too broken to show its namespaces must not pass for foreign.
 fn own_xml(part: &Part) -> Option<Decoded<'_>> {
-    Decoded::new(&part.bytes, "").ok().filter(|xml| xml::namespaces(&xml.text).any(vocabulary::is_own))
+    let is_own = part.name.ends_with(".xml") && TYPES.iter().any(|(_, folder)| part.name.starts_with(folder));
+    Decoded::new(&part.bytes, "")
+        .ok()
+        .filter(|xml| is_own || xml::namespaces(&xml.text).any(vocabulary::is_own))
 }

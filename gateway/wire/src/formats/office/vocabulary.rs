@@ -12,7 +12,7 @@ use super::{
 
 const NAMESPACES: [&str; 4] = [
     "http://schemas.openxmlformats.org/",
-    "http://schemas.microsoft.com/",
+    "http://schemas.microsoft.com/office/",
     "http://purl.oclc.org/ooxml/",
     "urn:schemas-microsoft-com:",
 ];

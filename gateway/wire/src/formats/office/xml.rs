@@ -7,7 +7,7 @@ use xmlparser::{ElementEnd, Token, Tokenizer};
 use crate::{Error, formats::markup_text::Context};
 
 const MAX_DEPTH: usize = 256;
-const MAX_ATTRIBUTES: usize = 1024;
+const MAX_ATTRIBUTES: usize = 256;
 const MALFORMED: Error = Error::Office("one of its parts is not well-formed XML");
 
 /// Names are without their prefixes.

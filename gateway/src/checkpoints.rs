@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, fs::File, io::Write, path::Path, time::Duration};
 
+use anyhow::Context;
 use http::{Request, header::CONTENT_TYPE};
 use http_body_util::Full;
 use tokio::time::Instant;
@@ -24,6 +25,16 @@ pub async fn publish(gateway: &Gateway) -> Infallible {
     tokio::join!(publish_to(gateway, Holder::File), publish_to(gateway, Holder::Webhook)).0
 }
 
+/// At a clean stop, so that no record waits for the next start.
+pub async fn publish_last(gateway: &Gateway) {
+    let policy = gateway.facts().policy;
+    for (schedule, holder) in
+        policy.checkpoints.iter().flat_map(|schedule| [(schedule, Holder::File), (schedule, Holder::Webhook)])
+    {
+        send(gateway, schedule, holder, 0).await.err().into_iter().for_each(warn);
+    }
+}
+
 async fn publish_to(gateway: &Gateway, holder: Holder) -> Infallible {
     let (mut due, mut held) = (Instant::now(), 0);
     loop {
@@ -33,7 +44,7 @@ async fn publish_to(gateway: &Gateway, holder: Holder) -> Infallible {
             match send(gateway, schedule, holder, held).await {
                 Ok(size) => held = size,
                 Err(error) => {
-                    tracing::warn!("a checkpoint was not delivered: {:#}", anyhow::Error::from_boxed(error));
+                    warn(error);
                     due = due.min(Instant::now() + RETRY);
                 }
             }
@@ -46,7 +57,7 @@ async fn publish_to(gateway: &Gateway, holder: Holder) -> Infallible {
 async fn send(gateway: &Gateway, schedule: &Checkpoints, holder: Holder, held: u64) -> Result<u64, BoxError> {
     // Another process may have rotated the key.
     gateway.fresh_facts().await?;
-    let (size, note) = gateway.store.checkpoint().await?;
+    let (size, note) = gateway.store.checkpoint(None).await?;
     match (holder, &schedule.file, &schedule.webhook) {
         _ if size == held => {}
         (Holder::File, Some(path), _) => tokio::task::block_in_place(|| append(path, &note))?,
@@ -60,7 +71,16 @@ async fn send(gateway: &Gateway, schedule: &Checkpoints, holder: Holder, held: u
 }
 
 fn append(path: &Path, note: &str) -> anyhow::Result<()> {
-    let file = File::options().create(true).append(true).open(path);
-    let written = file.and_then(|mut file| file.write_all(note.as_bytes()).and_then(|()| file.sync_data()));
-    anyhow::Context::with_context(written, || format!("cannot write {}", path.display()))
+    let write = || {
+        let mut file = File::options().create(true).append(true).open(path)?;
+        let length = file.metadata()?.len();
+        // Part of a note would spoil the next one too.
+        file.write_all(note.as_bytes()).inspect_err(|_| _ = file.set_len(length))?;
+        file.sync_data()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn warn(error: BoxError) {
+    tracing::warn!("a checkpoint was not delivered: {:#}", anyhow::Error::from_boxed(error));
 }

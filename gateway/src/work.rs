@@ -17,9 +17,10 @@ pub fn weight(body: &[u8]) -> usize {
 /// Runs `work`. If it is on many `bytes`, the runtime's other tasks first move to another thread.
 pub async fn apart_if_large<T>(bytes: usize, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
-    if bytes < LARGE {
-        work.await
-    } else {
-        poll_fn(|context| tokio::task::block_in_place(|| work.as_mut().poll(context))).await
-    }
+    if bytes < LARGE { work.await } else { apart(work.as_mut()).await }
+}
+
+pub async fn apart<T>(work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|context| tokio::task::block_in_place(|| work.as_mut().poll(context))).await
 }

@@ -191,11 +191,12 @@ impl Decision {
                 Some(Authority::Basis(basis)) => (None, Some(basis)),
                 Some(Authority::Source) | None => (None, None),
             };
-            let Finding { kind, rule, owner, .. } = &self.findings[*finding];
-            let index = *indexes.entry((kind, rule, owner, action, grant)).or_insert_with(|| {
+            let Finding { kind, rule, owner, co_owners, .. } = &self.findings[*finding];
+            let index = *indexes.entry((kind, rule, owner, co_owners, action, grant)).or_insert_with(|| {
                 let (basis, grant, owner, rule) =
                     (basis.cloned(), grant.cloned(), owner.clone(), rule.clone());
-                tallies.push(Tally { action, basis, count: 0, grant, kind: *kind, owner, rule });
+                let co_owners = co_owners.as_deref().unwrap_or_default().to_vec();
+                tallies.push(Tally { action, basis, co_owners, count: 0, grant, kind: *kind, owner, rule });
                 tallies.len() - 1
             });
             tallies[index].count += 1;

@@ -1,6 +1,6 @@
 //! From what detectors found to every finding: known values are added, and owners are named.
 
-use std::{cmp::Reverse, ops::Range, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, ops::Range, sync::Arc};
 
 use compact_str::CompactString;
 use foldhash::HashMap;
@@ -21,6 +21,8 @@ pub struct Finding {
     pub rule: CompactString,
     /// The subject to whom the value is registered.
     pub owner: Option<Pseudonym>,
+    /// Any others to whom it is, unless it is the named subject's, and so counts as theirs alone.
+    pub co_owners: Option<Arc<[Pseudonym]>>,
 }
 
 /// An inspection with every place that may hold a known value. What the store knows of
@@ -47,7 +49,7 @@ pub struct Findings {
 
 impl Finding {
     pub(crate) fn new(range: Range<usize>, kind: Kind, rule: CompactString) -> Self {
-        Self { range, kind, rule, owner: None }
+        Self { range, kind, rule, owner: None, co_owners: None }
     }
 
     pub(crate) fn order(&self) -> (usize, Reverse<usize>) {
@@ -130,7 +132,21 @@ impl Sightings<'_> {
             let closest = owners.min_by_key(|(known, _)| {
                 known.value.reveal() != text || matches!(known.source, Source::Part(_))
             });
-            Finding { owner: closest.map(|(_, owner)| owner.clone()), ..finding }
+            let stored = || {
+                [form]
+                    .into_iter()
+                    .chain(national)
+                    .filter_map(|form| recalled.get(form))
+                    .flat_map(|known| known.iter())
+            };
+            let co_owners = closest
+                .filter(|(known, _)| stored().any(|one| std::ptr::eq(one, *known)))
+                .and_then(|(_, first)| {
+                    let others = stored().filter_map(|known| known.owner_of(finding.kind, text, || false));
+                    let others: BTreeSet<_> = others.filter(|other| *other != first).collect();
+                    (!others.is_empty()).then(|| others.into_iter().cloned().collect())
+                });
+            Finding { owner: closest.map(|(_, owner)| owner.clone()), co_owners, ..finding }
         };
 
         let mut findings: Vec<_> = self

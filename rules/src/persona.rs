@@ -29,6 +29,10 @@ impl Persona {
         Ok(toml::from_str(BUILT_IN)?)
     }
 
+    pub fn uniform(action: Action) -> Self {
+        Self { default: action, actions: BTreeMap::new() }
+    }
+
     pub fn extended(&self, actions: impl IntoIterator<Item = (Kind, Action)>) -> Self {
         let mut persona = self.clone();
         persona.actions.extend(actions);

@@ -33,7 +33,7 @@ pub struct Replacement {
 /// Puts `finding` under the last replacement if they overlap, or else under a new one, and returns its index.
 /// A joined span takes the strictest action, and the kind of the longest finding with such an action.
 pub(crate) fn cover(replacements: &mut Vec<Replacement>, finding: &Finding, action: Action) -> usize {
-    let Finding { range, kind, rule, owner } = finding.clone();
+    let Finding { range, kind, rule, owner, .. } = finding.clone();
     let is_composite = rule == FIELD_RULE || kind == "secret";
     let own = Replacement {
         longest: range.len(),

@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use crate::{
-    AgentName, Basis, GrantId, GrantTerms, OperatorName, Pseudonym, Purpose, RecipientName, RefusalCode,
-    RoleName,
+    Access, AgentName, Basis, Decision, GrantId, GrantTerms, OperatorName, Pointer, Pseudonym, Purpose,
+    RecipientName, RefusalCode, RoleName,
 };
 
 /// A record and its signature.
@@ -37,12 +37,17 @@ impl Attestation {
 /// What happened. It holds no personal value.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Box<Access>>,
     pub agent: Option<AgentName>,
     /// How many records, from the log's first, have now been taken off the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archived: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<Pseudonym>,
+    /// On an access to the quarantine, or an approver's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
     pub event: Event,
     /// The record of the exchange whose reply this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -55,6 +60,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Uuid>,
     pub id: Uuid,
+    /// The items of `hold` that were decided, or the one that the exchange is for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<u32>,
     /// The keys that were rotated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<KeyName>,
@@ -67,6 +75,9 @@ pub struct Record {
     /// How the replies to earlier exchanges ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outcomes: Vec<Outcome>,
+    /// The blobs that were quarantined or purged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pointers: Vec<Pointer>,
     /// The digest of the policy in force.
     pub policy: String,
     pub purpose: Option<Purpose>,
@@ -81,6 +92,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Uuid>,
     pub schema: Version,
+    /// Of quarantined content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Pseudonym>,
     /// Stands in for `sent_sha256` when a subject's value left in clear. Erasure destroys its key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent_hmac: Option<String>,
@@ -109,6 +123,9 @@ pub struct Tally {
     pub action: Action,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<Basis>,
+    /// Other subjects to whom the value is registered. The named subject shares none of theirs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub co_owners: Vec<Pseudonym>,
     pub count: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<GrantId>,
@@ -148,6 +165,14 @@ keyword! {
         LinkMint = "link.mint",
         GrantGive = "grant.give",
         GrantWithdraw = "grant.withdraw",
+        MessageIngest = "message.ingest",
+        QuarantineAccess = "quarantine.access",
+        TransformOutput = "transform.output",
+        QuarantinePurge = "quarantine.purge",
+        ApprovalRequest = "approval.request",
+        ApprovalDecision = "approval.decision",
+        HoldApply = "hold.apply",
+        HoldRollback = "hold.rollback",
         PolicyChange = "policy.change",
         KeyRotate = "key.rotate",
         LogArchive = "log.archive",
@@ -196,6 +221,10 @@ impl Action {
 impl Tally {
     /// The rule of a withheld value that goes back to its source.
     pub const RETURNED_RULE: &str = "returned";
+
+    pub fn owners(&self) -> impl Iterator<Item = &Pseudonym> {
+        self.owner.iter().chain(&self.co_owners)
+    }
 }
 
 impl Record {
@@ -214,10 +243,10 @@ impl Record {
         self.exchange.into_iter().chain(self.outcomes.iter().map(|outcome| outcome.exchange))
     }
 
-    /// The subject and conversation that it names, and the owners of its findings. One may come twice.
+    /// The subject, conversation and sender that it names, and the owners of its findings. One may come twice.
     pub fn parties(&self) -> impl Iterator<Item = &Pseudonym> {
-        let owners = self.findings.iter().filter_map(|tally| tally.owner.as_ref());
-        self.subject.iter().chain(&self.conversation).chain(owners)
+        let owners = self.findings.iter().flat_map(Tally::owners);
+        self.subject.iter().chain(&self.conversation).chain(&self.sender).chain(owners)
     }
 }
 
@@ -241,6 +270,7 @@ mod tests {
         let tally = Tally {
             action: Action::Clear,
             basis: Some("contract".parse()?),
+            co_owners: vec!["c".parse()?],
             count,
             grant: Some("g".parse()?),
             kind: "email".parse()?,
@@ -249,6 +279,11 @@ mod tests {
         };
         Ok(Record {
             agent: Some("a".parse()?),
+            access: Some(Box::new(Access { rule: text.into(), ..Access::default() })),
+            decision: Some(Decision::Deny),
+            items: vec![count],
+            pointers: vec![Pointer::new([7; 16])],
+            sender: Some("s".parse()?),
             archived: Some(count.into()),
             keys: KeyName::ALL.into(),
             outcomes: vec![Outcome { exchange: Uuid::max(), restored: count, status: 200 }],

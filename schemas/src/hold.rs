@@ -45,10 +45,16 @@ keyword! {
         Approved = "approved",
         Denied = "denied",
         Expired = "expired",
+        /// This and the rest are for a review alone.
+        Applying = "applying",
+        Applied = "applied",
+        Failed = "failed",
+        Interrupted = "interrupted",
+        RolledBack = "rolled_back",
     }
 }
 
-/// Records a decision that was made elsewhere. It needs no fields.
+/// It needs no fields. For a subject's consent, it records a decision that was made elsewhere.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approval {
@@ -57,6 +63,8 @@ pub struct Approval {
     /// The notice that they were shown.
     pub notice: Option<Personal>,
     pub language: Option<crate::Language>,
+    /// For a plan. The default is every item that has no decision yet.
+    pub items: Option<Vec<u32>>,
 }
 
 /// Asks for a link to the consent page. It needs no fields.
@@ -95,6 +103,8 @@ pub enum News {
     HoldApproved(Hold),
     #[serde(rename = "hold.denied")]
     HoldDenied(Hold),
+    #[serde(rename = "review.opened")]
+    ReviewOpened(crate::Review),
     /// The subject withdrew it on the consent page.
     #[serde(rename = "grant.withdrawn")]
     GrantWithdrawn(Grant),

@@ -18,7 +18,9 @@ mod personal;
 mod policy;
 mod problem;
 mod proof;
+mod quarantine;
 mod receipt;
+mod review;
 mod scan;
 mod subject;
 mod watch;
@@ -34,17 +36,22 @@ pub use grant::{Grant, GrantFilter, GrantRequest, GrantTerms, Notice};
 pub use hold::{Approval, Ask, Hold, HoldState, Link, LinkRequest, News, Notification};
 pub use listing::{AttestationFilter, Listing, Page};
 pub use names::{
-    AgentName, Basis, GrantId, InvalidName, Language, OperatorName, Pseudonym, Purpose, RecipientName,
-    RoleName,
+    AgentName, Basis, Channel, GrantId, InvalidName, Language, OperatorName, Pseudonym, Purpose,
+    RecipientName, RoleName,
 };
 pub use openapi::{generated_files, openapi};
 pub use personal::Personal;
 pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy};
 pub use problem::{Problem, RefusalCode};
-pub use proof::{
-    ConsistencyProof, ConsistencyQuery, ExportEnd, ExportLine, Hash, InclusionProof, InclusionQuery,
+pub use proof::{ConsistencyProof, ConsistencyQuery, ExportEnd, ExportLine, Hash, InclusionProof, SizeQuery};
+pub use quarantine::{
+    Access, Blob, Capability, Class, Decision, Entity, Flaw, Intake, Metadata, Output, Pointer, Purge,
+    Purged, Quarantined, Redaction, TransformCall, Transformed,
 };
 pub use receipt::{ConsentEvent, ConsentReceipt, ConsentState, Party, PartyType};
+pub use review::{
+    AnyHold, Denial, Item, ItemContent, Journal, Plan, PlannedRequest, Preview, Progress, Review, ReviewKind,
+};
 pub use scan::{ScanInput, ScanOutput, ScanSpan};
 pub use subject::{Disclosure, Registration, SubjectExport, SubjectSummary, VaultEntry};
 pub use watch::Watched;

@@ -90,6 +90,10 @@ name!(
     /// A language tag, such as `en` or `pt-BR`.
     Language, "a language", "-"
 );
+name!(
+    /// Where quarantined content came from, such as `support-chat`.
+    Channel, "a channel", "._-"
+);
 name!(GrantId, "a grant's id", ":._-");
 name!(
     /// Stands for a subject or conversation in records. It is random, so erasure leaves no way back from it.

@@ -4,19 +4,24 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, schema_for
 use serde_json::{Value, json};
 
 use crate::{
-    Approval, Attestation, AttestationFilter, ConsentReceipt, ConsistencyProof, ConsistencyQuery, Erasure,
-    ErasureReceipt, ExportEnd, ExportLine, Forecast, Grant, GrantFilter, GrantRequest, Hold, InclusionProof,
-    InclusionQuery, Link, LinkRequest, Listing, Manifest, Notification, Page, PolicyDocument, Problem,
-    Registration, ScanInput, ScanOutput, SubjectExport, SubjectSummary, Watched,
+    AnyHold, Approval, Attestation, AttestationFilter, Blob, ConsentReceipt, ConsistencyProof,
+    ConsistencyQuery, Denial, Erasure, ErasureReceipt, ExportEnd, ExportLine, Forecast, Grant, GrantFilter,
+    GrantRequest, InclusionProof, Link, LinkRequest, Listing, Manifest, Notification, Page, Plan,
+    PolicyDocument, Problem, Purge, Purged, Registration, Review, ScanInput, ScanOutput, SizeQuery,
+    SubjectExport, SubjectSummary, TransformCall, Transformed, Watched,
 };
 
 /// Each generated file's name and content.
-pub fn generated_files() -> [(&'static str, Value); 10] {
+pub fn generated_files() -> [(&'static str, Value); 14] {
     [
         ("attestation.schema.json", schema_for!(Attestation).to_value()),
         ("boundary.schema.json", schema_for!(Manifest).to_value()),
         ("export-line.schema.json", schema_for!(ExportLine<'_>).to_value()),
         ("export-end.schema.json", schema_for!(ExportEnd).to_value()),
+        ("plan.schema.json", schema_for!(Plan).to_value()),
+        ("review.schema.json", schema_for!(Review).to_value()),
+        ("transform-call.schema.json", schema_for!(TransformCall).to_value()),
+        ("transformed.schema.json", schema_for!(Transformed).to_value()),
         ("dry-run.schema.json", schema_for!(Forecast).to_value()),
         ("webhook.schema.json", schema_for!(Notification).to_value()),
         ("problem.schema.json", schema_for!(Problem).to_value()),
@@ -63,24 +68,41 @@ pub fn openapi() -> Value {
 
     api.route("get", "/v1/holds", "List the open holds (app or approver)")
         .query::<Page>()
-        .gives::<Listing<Hold>>(200);
-    api.route("get", "/v1/holds/{id}", "Fetch a hold (app or approver)").gives::<Hold>(200);
-    api.route("post", "/v1/holds/{id}/approve", "Record the grant that a hold asks for (approver)")
-        .may_take::<Approval>()
-        .gives::<Hold>(200);
-    api.route("post", "/v1/holds/{id}/deny", "Deny a hold (approver)").gives::<Hold>(200);
+        .gives::<Listing<AnyHold>>(200);
+    api.route("get", "/v1/holds/{id}", "Fetch a hold (app or approver)").gives::<AnyHold>(200);
+    api.route(
+        "post",
+        "/v1/holds/{id}/approve",
+        "Approve a review, or record the grant that a hold asks for (approver)",
+    )
+    .may_take::<Approval>()
+    .gives::<AnyHold>(200);
+    api.route("post", "/v1/holds/{id}/deny", "Deny a hold (approver)")
+        .may_take::<Denial>()
+        .gives::<AnyHold>(200);
+    api.route("post", "/v1/holds/{id}/apply", "Send what was approved, once (approver)").gives::<Review>(200);
+    api.route("post", "/v1/holds/{id}/rollback", "Undo a plan (approver)").gives::<Review>(200);
     api.route("post", "/v1/holds/{id}/link", "Mint a link to the page that decides a hold (app)")
         .may_take::<LinkRequest>()
         .gives::<Link>(201);
+
+    api.route("get", "/v1/quarantine", "List quarantined blobs (app)")
+        .query::<Page>()
+        .gives::<Listing<Blob>>(200);
+    api.route("delete", "/v1/quarantine", "Purge a session's or a sender's blobs (app)")
+        .query::<Purge>()
+        .gives::<Purged>(200);
 
     api.route("get", "/v1/attestations", "List attestations (auditor)")
         .query::<AttestationFilter>()
         .gives::<Listing<Attestation>>(200);
     api.route("get", "/v1/attestations/{id}", "Fetch an attestation (auditor)").gives::<Attestation>(200);
     api.route("get", "/v1/attestations/{id}/proof", "Prove that an attestation is in the log (auditor)")
-        .query::<InclusionQuery>()
+        .query::<SizeQuery>()
         .gives::<InclusionProof>(200);
-    api.route("get", "/v1/checkpoint", "Sign the log as it is now, as a C2SP note (auditor)").gives_text();
+    api.route("get", "/v1/checkpoint", "Sign the log, as a C2SP note (auditor)")
+        .query::<SizeQuery>()
+        .gives_text();
     api.route("get", "/v1/consistency", "Prove that the log has only grown since a checkpoint (auditor)")
         .query::<ConsistencyQuery>()
         .gives::<ConsistencyProof>(200);

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Action, AgentName, Basis, OperatorName, Purpose, RecipientName, RoleName};
+use crate::{Action, AgentName, Basis, Capability, Channel, OperatorName, Purpose, RecipientName, RoleName};
 
-/// The configuration with its defaults filled in. It holds no key, term, pattern, path or comment.
+/// The configuration with its defaults filled in. It holds no key, term, pattern, URL path or comment.
 #[derive(Serialize, JsonSchema)]
 pub struct PolicyDocument {
     pub agents: BTreeMap<AgentName, AgentPolicy>,
+    /// How many values `terms.keep` has. They leave in clear, and are no findings.
+    pub kept_terms: usize,
     /// Each operator's role.
     pub operators: BTreeMap<OperatorName, String>,
     pub recipients: BTreeMap<RecipientName, RecipientPolicy>,
@@ -33,6 +35,9 @@ pub enum Version {
 
 #[derive(Serialize, JsonSchema)]
 pub struct AgentPolicy {
+    /// `raw_export` is among them if the agent has that exception.
+    pub capabilities: Vec<Capability>,
+    pub channels: Vec<Channel>,
     pub recipients: Vec<RecipientName>,
     pub require_subject: bool,
 }
@@ -55,7 +60,15 @@ pub struct RecipientPolicy {
     pub persona: BTreeMap<String, Action>,
     pub private: bool,
     pub purposes: Vec<Purpose>,
+    /// The methods and paths whose replies are quarantined. `*` stands for all.
+    pub quarantine: Vec<String>,
     pub read_only: bool,
+    /// Whether a note takes the place of what cannot be read.
+    pub replaces_unreadable: bool,
+    /// Whether its manifest has every exchange reviewed.
+    pub requires_confirmation: bool,
+    /// The methods and paths that wait for an approver.
+    pub review: Vec<String>,
     pub role: Option<RoleName>,
     pub sign: bool,
     /// The scheme and host of its `token_url`.

@@ -13,6 +13,7 @@ keyword! {
         Held = "held",
         Unreadable = "unreadable",
         TooLarge = "too_large",
+        RateLimited = "rate_limited",
         StoreUnavailable = "store_unavailable",
         UpstreamFailed = "upstream_failed",
     }

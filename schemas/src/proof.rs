@@ -42,7 +42,7 @@ pub struct ConsistencyProof {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct InclusionQuery {
+pub struct SizeQuery {
     /// The size of an earlier checkpoint. The default is the log's.
     pub size: Option<u64>,
 }

@@ -36,6 +36,7 @@ pub struct SubjectExport {
     pub former_values: BTreeMap<Kind, Vec<Personal>>,
     pub grants: Vec<Grant>,
     pub holds: Vec<Hold>,
+    pub quarantined: Vec<crate::Blob>,
     pub vault: Vec<VaultEntry>,
     /// Oldest first.
     pub exchanges: Vec<Disclosure>,
@@ -77,7 +78,12 @@ impl Disclosure {
     /// Leaves out the findings that are other people's. An act, such as a grant, discloses nothing.
     pub fn of(mut record: Record, subject: &Pseudonym) -> Option<Self> {
         let named = record.subject.as_ref();
-        record.findings.retain(|tally| tally.owner.as_ref().or(named) == Some(subject));
+        record.findings.retain(|tally| {
+            tally.owner.as_ref().or(named) == Some(subject) || tally.co_owners.contains(subject)
+        });
+        for tally in &mut record.findings {
+            (tally.owner, tally.co_owners) = (tally.owner.as_ref().map(|_| subject.clone()), Vec::new());
+        }
         let Record { id, time, event, agent, recipient, purpose, verdict, findings, uninspected, .. } =
             record;
         verdict.map(|_| Self {

@@ -131,9 +131,18 @@ def test_a_stale_review_or_a_lacking_recipient_stops_the_start_and_no_withdrawal
     assert "no external boundary with the id `trial`" in fault(gateway, "serve")
 
 
-def test_a_review_cannot_vouch_for_a_control_that_is_gone(gateway):
-    gateway.config.write_text(gateway.config.read_text().replace('consent = "required"', ""))
-    assert "in force for `courier`" in fault(gateway, "boundary", "review")
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ('consent = "required"', "", "courier"),
+        ("[recipients.trial]", '[terms]\nkeep = ["qt@example.test"]\n[recipients.trial]', "courier"),
+        ("[recipients.trial]", "[recipients.other]", "other"),
+        ('boundary = "boundary.json"', "", "reviewed-boundary"),
+    ],
+)
+def test_a_review_cannot_vouch_for_a_control_that_is_gone(gateway, old, new, named):
+    gateway.config.write_text(gateway.config.read_text().replace(old, new))
+    assert f"in force for `{named}`" in fault(gateway, "boundary", "review", gateway.folder / "boundary.json")
     gateway.command("boundary", "export")
     assert not fault(gateway, "check")
 

@@ -1,5 +1,6 @@
 """Exporting, verifying and archiving."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -147,3 +148,36 @@ def test_no_command_overwrites_an_archive(gateway, auditor):
     for command in ["export"], ["archive", "--before", "2100-01-01"]:
         assert gateway.command("audit", *command, "--out", str(path), check=False).returncode
     assert path.read_bytes() == before
+
+
+def test_no_other_file_is_overwritten_either(gateway, auditor):
+    refuse(gateway, 1)
+    for path in gateway.state / "master.key", gateway.config, auditor.checkpoint():
+        before = path.read_bytes()
+        for group in "audit", "boundary":
+            assert gateway.command(group, "export", "--out", str(path), check=False).returncode
+        assert path.read_bytes() == before
+    gateway.command("audit", "export", "--out", str(auditor.export()))
+
+
+def test_records_that_were_deleted_do_not_pass_for_archived(gateway, auditor):
+    refuse(gateway, 8)
+    with sqlite3.connect(gateway.state / "maskgate.db") as database:
+        database.executescript("UPDATE archived SET count = 5; DELETE FROM attestations WHERE position < 5")
+    assert "no record says that they were archived" in auditor.fault(auditor.export())
+
+
+def test_an_archive_that_was_emptied_does_not_verify(gateway, auditor):
+    refuse(gateway, 3)
+    end = lines(archive(auditor))[-1]
+    header, root, _, _, *rest = end["contents"].split("\n")
+    end["contents"] = "\n".join([header, root, "0", hashlib.sha256().hexdigest(), *rest])
+    assert "an archive before it" in auditor.fault(auditor.file(json.dumps(end)), auditor.export())
+
+
+@pytest.mark.parametrize("command", ["key rotate", "audit export --out -", "audit report"])
+def test_a_mistyped_state_is_an_error(gateway, command):
+    assert (
+        "there is no state"
+        in gateway.command(*command.split(), "--state", str(gateway.folder / "typo"), check=False).stderr
+    )

@@ -185,3 +185,21 @@ def test_only_a_recipient_that_asks_for_it_gets_a_signature(gateway, partner):
     assert not refusal(gateway.send("/partner"))
     assert not {"signature", "maskgate-attestation"} & {name.lower() for name in partner.last.headers}
     assert "sign = true" in gateway.command("key", "show", "--recipient", "partner", check=False).stderr
+
+
+def test_an_old_copy_of_the_state_lacks_the_key_of_a_later_recipient(signing):
+    signing.stop()
+    shutil.copytree(signing.state, old := signing.folder / "old")
+    signing.command("key", "rotate", "master")
+    signing.command("recipient", "add", "later", "--url", "https://later.example", "--purpose", "x", "--sign")
+    show = "key", "show", "--recipient", "later"
+    assert signing.command(*show).stdout != signing.command(*show, "--state", str(old)).stdout
+
+
+def test_only_the_nearest_gateways_signature_has_its_label(signing, partner):
+    earlier = {
+        "Signature-Input": 'maskgate=("@method");created=1, own=("@path");created=1;keyid="k"',
+        "Signature": "maskgate=:AAAA:, own=:BBBB:",
+    }
+    signing.send("/partner/x", json={}, headers=earlier)
+    assert verified(partner, Keys(signing, "partner")) and "own=:BBBB:" in partner.last.headers["Signature"]

@@ -180,3 +180,11 @@ def test_the_policy_behind_a_record_has_its_digest_and_no_secret(make_gateway, p
         assert json.loads(gateway.command("audit", "policy", digest).stdout) == reply.json()
     # So no digest lets anybody test a guess at a term.
     assert twin.record(twin.send("/partner"))["policy"] != first
+
+
+def test_a_clean_stop_sends_a_last_checkpoint(gateway_for, partner):
+    gateway = gateway_for(partner, '[checkpoints]\nfile = "held"')
+    gateway.send("/partner")
+    gateway.process.terminate()
+    gateway.process.wait()
+    assert (gateway.folder / "held").read_text().endswith(gateway.command("audit", "checkpoint").stdout)

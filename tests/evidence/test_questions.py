@@ -151,3 +151,18 @@ def test_a_report_says_who_received_what_in_a_period(gateway):
         assert [
             " ".join(map(str, row.values())) for row in json.loads(report("--json"))["items"]
         ] == expected[1:]
+
+
+def test_a_value_that_several_share_is_each_ones_unless_one_of_them_is_named(gateway, auditor):
+    quinn, zed = (gateway.register(name, email=EMAIL) for name in ("quinn", "zed"))
+    gateway.grant("zed", "email")
+    send(gateway, "partner", [EMAIL], "zed")
+    leaked = send(gateway, "trial", [EMAIL], "")
+
+    assert [one["attestation"] for one in answer(auditor, quinn)["in_clear"]] == [leaked]
+    assert answer(auditor, zed)["violations"] == 1
+    assert quinn not in gateway.admin("GET", "/v1/subjects/zed").text
+
+
+def test_no_record_tests_a_guess_at_a_value_that_a_persona_leaves_clear(gateway):
+    assert "sent_sha256" not in gateway.record(gateway.send("/open", json=[EMAIL]))

@@ -18,6 +18,7 @@ ROLES = ["admin", "app", "approver", "auditor"]
 ALLOWED = {
     "/v1/subjects": {"admin", "app"},
     "/v1/grants": {"admin", "app"},
+    "/v1/quarantine": {"admin", "app"},
     "/v1/erasures": {"admin", "app"},
     "/v1/holds/{id}/link": {"admin", "app"},
     "/v1/holds/{id}/": {"admin", "approver"},
@@ -62,6 +63,11 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
                 caller if method == "put" else gateway.grant("c1"),
                 None if "link" in path else GRANT,
             )
+        elif path.endswith(("/apply", "/rollback")):
+            plan = {"items": [{"method": "POST", "url": f"/partner/{caller}"}]}
+            name, document = gateway.send("/_maskgate/holds", json=plan).json()["id"], None
+            for act in ["approve", "apply"][: 1 + path.endswith("/rollback")]:
+                gateway.admin("POST", f"/v1/holds/{name}/{act}")
         elif path.startswith("/v1/holds"):
             name, document = (
                 gateway.send("/strict", headers={"Maskgate-Subject": caller}).headers["Maskgate-Hold"],
@@ -74,6 +80,7 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
         else:
             name, document = gateway.send("/partner").headers["Maskgate-Attestation"], None
         query = {"subject": "c1"} if path == "/v1/grants" and method != "post" else {}
+        query |= {"session_id": "s"} if (path, method) == ("/v1/quarantine", "delete") else {}
         query |= {"from": 1} if path == "/v1/consistency" else {}
         reply = gateway.admin(method, path.format(id=name), key, json=document, params=query, stream=True)
 

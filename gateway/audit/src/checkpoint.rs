@@ -23,8 +23,10 @@ impl Checkpoint {
         let text = text.trim_start_matches('\u{feff}').trim_end();
         let end = text.lines().last().and_then(|line| serde_json::from_str::<ExportEnd>(line).ok());
         let notes = end.as_ref().map_or(text, |end| &end.checkpoint);
-        let all: Option<Vec<_>> = Note::all(notes).into_iter().map(Self::of).collect();
-        all.filter(|all| !all.is_empty()).ok_or(Fault::NoCheckpoint)
+        let all = (1..)
+            .zip(Note::all(notes))
+            .map(|(number, note)| Self::of(note).ok_or(Fault::NoCheckpoint(number)));
+        Some(all.collect::<Result<Vec<_>, _>>()?).filter(|all| !all.is_empty()).ok_or(Fault::NoCheckpoint(1))
     }
 
     pub(crate) fn of(note: Note) -> Option<Self> {

@@ -73,7 +73,8 @@ impl ConsentAudit {
     /// Takes the log's records in order.
     pub fn take(&mut self, record: &Record) {
         let names_subject = record.parties().any(|party| *party == self.subject);
-        if record.has_left() && (names_subject || record.subject.is_none()) {
+        let is_out = record.has_left() || record.event == Event::TransformOutput;
+        if is_out && (names_subject || record.subject.is_none()) {
             for what in &record.uninspected {
                 *self.unread.entry((!names_subject, record.recipient.clone(), what.clone())).or_default() +=
                     1;
@@ -107,7 +108,9 @@ impl ConsentAudit {
         for tally in record.findings.iter().filter(|tally| record.shows(tally)) {
             // A town that somebody mentions is not theirs.
             let named = record.subject.as_ref().filter(|_| tally.kind != "place");
-            if tally.owner.as_ref().or(named) != Some(&self.subject) {
+            if tally.owner.as_ref().or(named) != Some(&self.subject)
+                && !tally.co_owners.contains(&self.subject)
+            {
                 continue;
             }
             let authority = self.authority(record, tally);

@@ -15,7 +15,7 @@ pub enum Fault {
     #[error("{0} has no whole proof, as the first record must: those before it were removed or moved")]
     Headless(Spot),
     #[error(
-        "line {0} is neither an attestation nor a checkpoint: it was changed or cut, or this is no export"
+        "line {0} is neither an attestation nor a checkpoint: it was changed or cut, or this is no export in plain UTF-8"
     )]
     Malformed(u64),
     #[error("line {0} follows the checkpoint: it was added or moved")]
@@ -37,17 +37,21 @@ pub enum Fault {
     Gap(u64),
     #[error("the earlier checkpoint, of {0} records, is not signed by any key of this log")]
     ForeignCheckpoint(u64),
+    #[error("an archive before it is not signed by any key of this log: it was changed")]
+    ForeignArchive,
     #[error("the log was rewritten: its first {0} records are not those that the earlier checkpoint signs")]
     Rewritten(u64),
-    #[error("the log has shrunk: an earlier checkpoint signs {earlier} records, and this one {size}")]
+    #[error(
+        "the log has shrunk, or this export is older than a checkpoint: that signs {earlier} records, and this has {size}"
+    )]
     Shrunk { earlier: u64, size: u64 },
     #[error(
         "this export lacks records that lead to the earlier checkpoint, of {0} records; give the archives before \
          it, or export with `--checkpoint`"
     )]
     Unprovable(u64),
-    #[error("this is no checkpoint; give what `maskgate audit checkpoint` printed")]
-    NoCheckpoint,
+    #[error("its note {0} is no checkpoint; give what `maskgate audit checkpoint` printed")]
+    NoCheckpoint(usize),
     #[error("this is no public key; give the line that `maskgate audit public-key` printed")]
     NoPublicKey,
     #[error(transparent)]

@@ -25,6 +25,10 @@ pub struct Verifier {
     earlier: Vec<Checkpoint>,
     /// The root at each of their sizes, once the records have passed it.
     roots: BTreeMap<u64, Option<Hash>>,
+    /// The endings of the files before the last.
+    archives: Vec<Ending>,
+    /// Each count that a `log.archive` record gives.
+    archivings: Vec<u64>,
     last: Option<(Verified, Ending)>,
 }
 
@@ -33,6 +37,8 @@ pub struct Verified {
     pub count: u64,
     /// The index at which they start, unless they are filtered. Any records before it are archived.
     pub first: u64,
+    /// Whether a record in them says that the records before `first` were archived.
+    pub is_archiving_attested: bool,
     pub size: u64,
     pub filter: Option<String>,
 }
@@ -47,7 +53,7 @@ impl Verifier {
     pub fn new(key: Option<PublicKey>, earlier: Vec<Checkpoint>) -> Self {
         let mut roots: BTreeMap<_, _> = earlier.iter().map(|checkpoint| (checkpoint.size, None)).collect();
         roots.insert(0, Some(Frontier::default().root()));
-        Self { key, earlier, roots, last: None }
+        Self { key, earlier, roots, archives: Vec::new(), archivings: Vec::new(), last: None }
     }
 
     /// Reads the next file. `each` sees every record, and must draw no conclusion unless [`Self::finish`] succeeds.
@@ -58,7 +64,8 @@ impl Verifier {
     ) -> Result<(), Fault> {
         let before = self.last.take().map(|(verified, ending)| {
             self.roots.entry(verified.size).or_default();
-            self.earlier.push(ending.checkpoint);
+            self.earlier.push(ending.checkpoint.clone());
+            self.archives.push(ending);
             verified
         });
         let (reading, ending) = self.lines(input, each)?;
@@ -74,17 +81,23 @@ impl Verifier {
         Ok(())
     }
 
-    /// Only the last file needs a current key's signature. It vouches for the others, which lead to it.
+    /// Only the last file needs a current key's signature. The others may be from before a rotation.
     pub fn finish(mut self) -> Result<Verified, Fault> {
         let (verified, ending) = self.last.take().ok_or(Fault::Unfinished(0))?;
         let keys = self.check_signature(&ending)?;
+        if keys
+            .as_ref()
+            .is_some_and(|keys| !self.archives.iter().all(|archive| archive.is_signed_by_any(keys)))
+        {
+            return Err(Fault::ForeignArchive);
+        }
         for earlier in &self.earlier {
             if keys.as_ref().is_some_and(|keys| !keys.iter().any(|key| earlier.is_signed_by(key))) {
                 return Err(Fault::ForeignCheckpoint(earlier.size));
             }
             ending.check_grew_from(earlier, self.roots.get(&earlier.size).copied().flatten())?;
         }
-        Ok(verified)
+        Ok(Verified { is_archiving_attested: self.archivings.contains(&verified.first), ..verified })
     }
 
     fn lines(
@@ -104,6 +117,7 @@ impl Verifier {
                 _ if ending.is_some() => Err(Fault::Trailing(number)),
                 Ok(_) if fault.is_some() => Ok(()),
                 Ok(line) => (reading.take(&line, number, |tree| self.pass(tree)))
+                    .inspect(|record| self.archivings.extend(archived(record)))
                     .and_then(|record| each(&record).map_err(|_| Fault::Malformed(number))),
                 Err(_) => Ending::of(text).map(|found| ending = Some(found)).ok_or(Fault::Malformed(number)),
             };
@@ -128,10 +142,7 @@ impl Verifier {
         let Some(key) = &self.key else { return Ok(None) };
         // A key before the auditor's may have been rotated because it was stolen.
         let (retired, trusted) = key.lineage(&ending.line.handovers);
-        let is_signed = trusted
-            .iter()
-            .any(|key| ending.checkpoint.is_signed_by(key) && ending.contents.is_signed_by(key));
-        is_signed.then(|| Some([retired, trusted].concat())).ok_or(Fault::Signature)
+        ending.is_signed_by_any(&trusted).then(|| Some([retired, trusted].concat())).ok_or(Fault::Signature)
     }
 }
 
@@ -144,6 +155,10 @@ impl Ending {
             contents: only(&line.contents)?,
             line,
         })
+    }
+
+    fn is_signed_by_any(&self, keys: &[PublicKey]) -> bool {
+        keys.iter().any(|key| self.checkpoint.is_signed_by(key) && self.contents.is_signed_by(key))
     }
 
     /// Checks that the records read are all that this ending stands for.
@@ -161,7 +176,13 @@ impl Ending {
         if reading.contents.text(self.checkpoint.root, filter) != self.contents.text {
             return Err(Fault::Selection(count));
         }
-        Ok(Verified { count, first, size, filter: (filter != UNFILTERED).then(|| filter.to_owned()) })
+        Ok(Verified {
+            count,
+            first,
+            is_archiving_attested: false,
+            size,
+            filter: (filter != UNFILTERED).then(|| filter.to_owned()),
+        })
     }
 
     /// `root` is what the records showed the root to be at the size of `earlier`, if they did.
@@ -176,4 +197,9 @@ impl Ending {
         };
         has_grown.then_some(()).ok_or(Fault::Rewritten(from))
     }
+}
+
+/// Only a `log.archive` record starts so, which spares parsing the others.
+fn archived(record: &str) -> Option<u64> {
+    record.strip_prefix(r#"{"agent":null,"archived":"#)?.split_once(',')?.0.parse().ok()
 }

@@ -3,29 +3,126 @@
 use std::net::SocketAddr;
 
 use jiff::{SignedDuration, Timestamp};
-use maskgate_schemas::{Approval, Hold, Link, LinkRequest};
-use maskgate_store::{Ruling, Topic};
+use maskgate_schemas::{
+    Access, AnyHold, Approval, Capability, Decision, Denial, Event, Hold, Link, LinkRequest, Listing, Page,
+    Record,
+};
+use maskgate_store::{HeldReview, Items, Ruling, Topic, page_size};
 use uuid::Uuid;
 
 use super::{ActError, Acts, grants::notice, require};
+use crate::review::Contents;
 
+/// What a cursor starts with once a listing has come to the reviews.
+const REVIEWS: &str = "review-";
+const NO_ITEMS: &str = "this hold asks for a subject's consent, and has no items";
 const DEFAULT_LINK_SECONDS: u32 = 24 * 60 * 60;
 const MAX_LINK_SECONDS: u32 = 30 * DEFAULT_LINK_SECONDS;
 
 impl Acts {
-    pub async fn hold(&self, id: Uuid) -> Result<Hold, ActError> {
-        self.store.hold(id).await?.ok_or(ActError::NotFound("hold"))
+    /// The open holds for subjects, and then those for approvers.
+    pub async fn holds(&self, Page { after, limit }: Page) -> Result<Listing<AnyHold>, ActError> {
+        let mut items = Vec::new();
+        let after = match after.as_deref().and_then(|after| after.strip_prefix(REVIEWS)) {
+            Some(number) => number.parse().or(Err(maskgate_store::Error::Cursor))?,
+            None => {
+                let Listing { items: holds, next } = self.store.holds(Page { after, limit }).await?;
+                items.extend(holds.into_iter().map(AnyHold::Consent));
+                if next.is_some() {
+                    return Ok(Listing { items, next });
+                }
+                0
+            }
+        };
+        let room = page_size(limit) - items.len() as u32;
+        let Listing { items: reviews, next } = self.store.reviews(after, Some(room)).await?;
+        let next = if room == 0 && !reviews.is_empty() { Some("0".into()) } else { next };
+        items.extend(reviews.into_iter().take(room as usize).map(AnyHold::Review));
+        Ok(Listing { items, next: next.map(|number| format!("{REVIEWS}{number}")) })
     }
 
-    pub async fn approve(&self, id: Uuid, approval: Approval) -> Result<Hold, ActError> {
-        self.check_hold(&self.hold(id).await?)?;
-        let granted_by = approval.granted_by.map_or_else(|| "approver".parse(), Ok)?;
-        self.decide(id, Ruling::Approve { granted_by, notice: notice(approval.notice, approval.language)? })
-            .await
+    /// Without what a review would send.
+    pub async fn hold(&self, id: Uuid) -> Result<AnyHold, ActError> {
+        match self.store.hold(id).await? {
+            Some(hold) => Ok(AnyHold::Consent(hold)),
+            None => Ok(AnyHold::Review(self.review(id).await?.review)),
+        }
     }
 
-    pub async fn deny(&self, id: Uuid) -> Result<Hold, ActError> {
-        self.decide(id, Ruling::Deny).await
+    /// With what a review would send. That is an access to the quarantine, and is attested.
+    pub async fn examine(&self, id: Uuid) -> Result<AnyHold, ActError> {
+        let Some(held) = self.store.review(id).await? else { return self.hold(id).await };
+        let (mut review, Some(stored)) = (held.review.clone(), &held.stored) else {
+            return self.hold(id).await;
+        };
+        let access = Access {
+            capability: Some(Capability::Review),
+            capability_version: Capability::VERSION,
+            input_class: Some(stored.blob.class),
+            output_class: Some(stored.blob.class),
+            pointer_id: Some(stored.blob.pointer_id.clone()),
+            rule: "approver".into(),
+            ..Access::default()
+        };
+        let record = Record {
+            access: Some(access.into()),
+            decision: Some(Decision::Allow),
+            ..self.actor().record(Event::QuarantineAccess)
+        };
+        self.store.attest_review(held.clone(), record).await?;
+        let shown = Contents::of(&held)?.map(Contents::shown).unwrap_or_default();
+        review.items.iter_mut().zip(shown).for_each(|(item, content)| item.content = Some(content));
+        Ok(AnyHold::Review(review))
+    }
+
+    pub async fn review(&self, id: Uuid) -> Result<HeldReview, ActError> {
+        self.store.review(id).await?.ok_or(ActError::NotFound("hold"))
+    }
+
+    pub async fn approve(
+        &self,
+        id: Uuid,
+        Approval { granted_by, notice: text, language, items }: Approval,
+    ) -> Result<AnyHold, ActError> {
+        match self.hold(id).await? {
+            AnyHold::Consent(hold) => {
+                require(items.is_none(), || NO_ITEMS.into())?;
+                self.check_hold(&hold)?;
+                let granted_by = granted_by.map_or_else(|| "approver".parse(), Ok)?;
+                self.store
+                    .decide(id, Ruling::Approve { granted_by, notice: notice(text, language)? }, self.actor())
+                    .await
+                    .map(drop)?
+            }
+            AnyHold::Review(_) => {
+                self.store
+                    .decide_review(
+                        id,
+                        Decision::Allow,
+                        items.map_or(Items::Undecided, Items::Listed),
+                        self.actor(),
+                    )
+                    .await?
+            }
+        }
+        self.hold(id).await
+    }
+
+    pub async fn deny(&self, id: Uuid, denial: Denial) -> Result<AnyHold, ActError> {
+        let items = match (denial.items, denial.rest) {
+            (None, false) => Items::All,
+            (None, true) => Items::Undecided,
+            (Some(listed), false) => Items::Listed(listed),
+            (Some(_), true) => return Err(ActError::Invalid("give `items` or `rest`, not both".into())),
+        };
+        match self.hold(id).await? {
+            AnyHold::Consent(_) => {
+                require(!matches!(items, Items::Listed(_)), || NO_ITEMS.into())?;
+                self.store.decide(id, Ruling::Deny, self.actor()).await.map(drop)?
+            }
+            AnyHold::Review(_) => self.store.decide_review(id, Decision::Deny, items, self.actor()).await?,
+        }
+        self.hold(id).await
     }
 
     /// `listener` is where a running gateway serves the page, if that is known.
@@ -62,9 +159,5 @@ impl Acts {
     /// The configuration may have changed since the hold opened.
     pub fn check_hold(&self, Hold { ask, .. }: &Hold) -> Result<(), ActError> {
         self.check_reach(|recipient| *recipient.name() == ask.recipient, &ask.purpose)
-    }
-
-    async fn decide(&self, id: Uuid, ruling: Ruling) -> Result<Hold, ActError> {
-        self.store.decide(id, ruling, self.actor()).await?.ok_or(ActError::NotFound("hold"))
     }
 }

@@ -7,7 +7,7 @@ mod subjects;
 
 use std::sync::Arc;
 
-use maskgate_schemas::{InvalidName, OperatorName};
+use maskgate_schemas::{InvalidName, KeyName, OperatorName, RecipientName};
 use maskgate_store::{Actor, Store};
 use maskgate_vocab::Kind;
 
@@ -39,13 +39,13 @@ impl From<InvalidName> for ActError {
 
 impl Acts {
     pub fn actor(&self) -> Actor {
-        let Policy { digest, webhook, .. } = &*self.policy;
-        Actor {
-            operator: self.operator.clone(),
-            link: None,
-            policy: digest.clone(),
-            notifies: webhook.is_some(),
-        }
+        self.policy.actor(self.operator.clone())
+    }
+
+    pub async fn rotate(&self, keys: Vec<KeyName>, recipient: Option<RecipientName>) -> Result<(), ActError> {
+        let signed = self.policy.recipients.iter().filter(|recipient| recipient.is_signed);
+        let signed = signed.map(|recipient| recipient.name().clone()).collect();
+        Ok(self.store.rotate(keys, recipient, signed, self.actor()).await?)
     }
 
     fn check_kind(&self, kind: Kind) -> Result<(), ActError> {

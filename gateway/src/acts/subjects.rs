@@ -1,7 +1,9 @@
 //! Registering, exporting and erasing.
 
 use maskgate_rules::{Canonical, Reach};
-use maskgate_schemas::{Erasure, ErasureReceipt, Personal, Registration, SubjectExport, SubjectSummary};
+use maskgate_schemas::{
+    Erasure, ErasureReceipt, Personal, Purge, Purged, Registration, SubjectExport, SubjectSummary,
+};
 
 use super::{ActError, Acts, require};
 
@@ -10,6 +12,15 @@ const MAX_ID_BYTES: usize = 512;
 const MAX_VALUE_BYTES: usize = 1024;
 
 impl Acts {
+    pub async fn purge(&self, purge: Purge) -> Result<Purged, ActError> {
+        let purged = match (purge.session_id, purge.sender_id) {
+            (Some(session), None) => self.store.purge_session(session, self.actor()).await?,
+            (None, Some(sender)) => self.store.purge_sender(sender, self.actor()).await?,
+            _ => return Err(ActError::Invalid("name exactly one of `session_id` and `sender_id`".into())),
+        };
+        Ok(Purged { purged })
+    }
+
     pub async fn register(
         &self,
         id: Personal,

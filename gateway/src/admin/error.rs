@@ -8,7 +8,7 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-use maskgate_schemas::Problem;
+use maskgate_schemas::{Problem, RefusalCode};
 use maskgate_store::Error as StoreError;
 
 use super::extract::MAX_DOCUMENT_BYTES;
@@ -26,6 +26,8 @@ pub enum ApiError {
     Malformed(String),
     #[error("the body is larger than the limit of {} MiB, or was cut short", MAX_DOCUMENT_BYTES >> 20)]
     TooLarge,
+    #[error("{1}")]
+    Refused((RefusalCode, StatusCode), String),
     #[error(transparent)]
     Act(#[from] ActError),
 }
@@ -45,14 +47,15 @@ impl IntoResponse for ApiError {
             Self::Malformed(_) | Self::Act(ActError::Store(StoreError::Cursor)) => {
                 (StatusCode::BAD_REQUEST, "malformed")
             }
+            Self::Refused((code, status), _) => (*status, code.as_str()),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
-            Self::Act(ActError::Invalid(_) | ActError::Store(StoreError::Beyond { .. })) => {
-                (StatusCode::UNPROCESSABLE_ENTITY, "invalid")
-            }
+            Self::Act(
+                ActError::Invalid(_) | ActError::Store(StoreError::Beyond { .. } | StoreError::NoItem(_)),
+            ) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
             Self::Act(ActError::NotFound(_)) => (StatusCode::NOT_FOUND, "not_found"),
-            Self::Act(ActError::Store(StoreError::Conflict | StoreError::Decided(_))) => {
-                (StatusCode::CONFLICT, "conflict")
-            }
+            Self::Act(ActError::Store(
+                StoreError::Conflict | StoreError::Decided(_) | StoreError::ItemDenied(_),
+            )) => (StatusCode::CONFLICT, "conflict"),
             Self::Act(ActError::Store(_)) => (StatusCode::SERVICE_UNAVAILABLE, "store_unavailable"),
         };
         let problem = Problem::new(status.as_u16(), code, self.to_string());

@@ -8,8 +8,8 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use maskgate_schemas::{Approval, GrantId, Hold, Link, LinkRequest, Listing, Page};
-use maskgate_store::Topic;
+use maskgate_schemas::{AnyHold, Approval, Denial, GrantId, Link, LinkRequest, Listing, Page, Review};
+use maskgate_store::{Direction, Topic};
 use uuid::Uuid;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     error::ApiError,
     extract::{App, AppOrApprover, Approver, Document, Id, Params},
 };
-use crate::gateway::Gateway;
+use crate::{acts::Acts, gateway::Gateway, review};
 
 type Minted = Result<(StatusCode, Json<Link>), ApiError>;
 
@@ -27,28 +27,61 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/v1/holds/{id}", get(fetch))
         .route("/v1/holds/{id}/approve", post(approve))
         .route("/v1/holds/{id}/deny", post(deny))
+        .route("/v1/holds/{id}/apply", post(apply))
+        .route("/v1/holds/{id}/rollback", post(roll_back))
         .route("/v1/holds/{id}/link", post(link_to_hold))
         .route("/v1/grants/{id}/link", post(link_to_grant))
 }
 
-async fn list(AppOrApprover(acts): AppOrApprover, Params(page): Params<Page>) -> Reply<Listing<Hold>> {
-    Ok(Json(acts.store.holds(page).await?))
+async fn list(AppOrApprover(acts): AppOrApprover, Params(page): Params<Page>) -> Reply<Listing<AnyHold>> {
+    Ok(Json(acts.holds(page).await?))
 }
 
-async fn fetch(AppOrApprover(acts): AppOrApprover, Id(id): Id<Uuid>) -> Reply<Hold> {
-    Ok(Json(acts.hold(id).await?))
+async fn fetch(
+    AppOrApprover(acts): AppOrApprover,
+    approver: Result<Approver, ApiError>,
+    Id(id): Id<Uuid>,
+) -> Reply<AnyHold> {
+    Ok(Json(if approver.is_ok() { acts.examine(id).await? } else { acts.hold(id).await? }))
 }
 
 async fn approve(
     Approver(acts): Approver,
     Id(id): Id<Uuid>,
     Document(approval): Document<Approval>,
-) -> Reply<Hold> {
+) -> Reply<AnyHold> {
     Ok(Json(acts.approve(id, approval).await?))
 }
 
-async fn deny(Approver(acts): Approver, Id(id): Id<Uuid>) -> Reply<Hold> {
-    Ok(Json(acts.deny(id).await?))
+async fn deny(
+    Approver(acts): Approver,
+    Id(id): Id<Uuid>,
+    Document(denial): Document<Denial>,
+) -> Reply<AnyHold> {
+    Ok(Json(acts.deny(id, denial).await?))
+}
+
+async fn apply(
+    Approver(acts): Approver,
+    State(gateway): State<Arc<Gateway>>,
+    Id(id): Id<Uuid>,
+) -> Reply<Review> {
+    run(&acts, gateway, id, Direction::Apply).await
+}
+
+async fn roll_back(
+    Approver(acts): Approver,
+    State(gateway): State<Arc<Gateway>>,
+    Id(id): Id<Uuid>,
+) -> Reply<Review> {
+    run(&acts, gateway, id, Direction::Rollback).await
+}
+
+/// A caller that hangs up must not stop a plan half way.
+async fn run(acts: &Acts, gateway: Arc<Gateway>, id: Uuid, direction: Direction) -> Reply<Review> {
+    let task = tokio::spawn(review::run(gateway, acts.review(id).await?, direction, acts.actor()));
+    let ended = task.await.or(Err(maskgate_store::Error::Stopped))?;
+    ended.map(Json).map_err(|refused| ApiError::Refused(refused.refusal.class(), refused.message))
 }
 
 async fn link_to_hold(

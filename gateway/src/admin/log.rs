@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use axum::{Json, Router, http::header::CONTENT_TYPE, response::IntoResponse, routing::get};
 use maskgate_schemas::{
-    Attestation, AttestationFilter, ConsistencyProof, ConsistencyQuery, InclusionProof, InclusionQuery,
-    Listing,
+    Attestation, AttestationFilter, ConsistencyProof, ConsistencyQuery, InclusionProof, Listing, SizeQuery,
 };
 
 use super::{
@@ -41,14 +40,14 @@ async fn fetch(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Attestation>
 async fn inclusion(
     Auditor(acts): Auditor,
     Id(id): Id<String>,
-    Params(query): Params<InclusionQuery>,
+    Params(query): Params<SizeQuery>,
 ) -> Reply<InclusionProof> {
     let id = id.parse().or(Err(NO_ATTESTATION))?;
     Ok(Json(acts.store.prove_inclusion(id, query.size).await?.ok_or(NO_ATTESTATION)?))
 }
 
-async fn checkpoint(Auditor(acts): Auditor) -> Result<String, ApiError> {
-    Ok(acts.store.checkpoint().await?.1)
+async fn checkpoint(Auditor(acts): Auditor, Params(query): Params<SizeQuery>) -> Result<String, ApiError> {
+    Ok(acts.store.checkpoint(query.size).await?.1)
 }
 
 async fn consistency(

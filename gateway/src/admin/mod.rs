@@ -16,8 +16,8 @@ use axum::{
 };
 use futures_util::StreamExt;
 use maskgate_schemas::{
-    ConsentReceipt, Erasure, ErasureReceipt, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page,
-    Personal, Registration, SubjectExport, SubjectSummary,
+    Blob, ConsentReceipt, Erasure, ErasureReceipt, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page,
+    Personal, Purge, Purged, Registration, SubjectExport, SubjectSummary,
 };
 use maskgate_store::GrantOutcome;
 use tokio::net::TcpListener;
@@ -38,6 +38,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .route("/v1/grants/{id}", get(fetch_grant).put(put_grant).delete(withdraw_grant))
         .route("/v1/grants/{id}/receipt", get(consent_receipt))
         .route("/v1/erasures", post(erase))
+        .route("/v1/quarantine", get(list_blobs).delete(purge))
         .merge(holds::routes())
         .merge(log::routes())
         .route("/v1/watch", get(watch))
@@ -74,6 +75,14 @@ async fn erase_subject(App(acts): App, Id(id): Id<Personal>) -> Reply<ErasureRec
 
 async fn erase(App(acts): App, Document(erasure): Document<Erasure>) -> Reply<ErasureReceipt> {
     Ok(Json(acts.erase(erasure).await?))
+}
+
+async fn list_blobs(App(acts): App, Params(page): Params<Page>) -> Reply<Listing<Blob>> {
+    Ok(Json(acts.store.blobs(page).await?))
+}
+
+async fn purge(App(acts): App, Params(purge): Params<Purge>) -> Reply<Purged> {
+    Ok(Json(acts.purge(purge).await?))
 }
 
 async fn list_grants(App(acts): App, Params(filter): Params<GrantFilter>) -> Reply<Listing<Grant>> {

@@ -1,9 +1,12 @@
 //! Writes a manifest from a policy. Each agent is a runtime profile, and each recipient an external boundary.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
 use maskgate_schemas::{
-    Action, BoundaryKind, ContextClass, ExternalBoundary, Manifest, ManifestReview, ManifestRole,
+    Action, BoundaryKind, Capability, ContextClass, ExternalBoundary, Manifest, ManifestReview, ManifestRole,
     ModelContext, RecipientPolicy, SecurityControl,
 };
 
@@ -50,20 +53,23 @@ pub fn describe(policy: &Policy, governed: String) -> Manifest {
     }
 }
 
-/// In a manifest that was written from a policy, a boundary that no longer says what is in force.
-pub fn outdated<'p>(manifest: &Manifest, policy: &'p Policy) -> Option<&'p str> {
-    let says = |stated: &ExternalBoundary, real: &ExternalBoundary| {
-        (&stated.id, &stated.destination, &stated.purpose, &stated.content, &stated.runtime_profiles)
-            == (&real.id, &real.destination, &real.purpose, &real.content, &real.runtime_profiles)
-            && real.controls.iter().all(|control| stated.controls.contains(control))
-    };
-    let is_stated =
-        |real: ExternalBoundary| manifest.external_boundaries.iter().any(|stated| says(stated, &real));
-    let outdated = policy
-        .recipients
-        .iter()
-        .find(|one| manifest.workstream == WORKSTREAM && !is_stated(boundary(policy, one)));
-    outdated.map(|recipient| recipient.name().as_str())
+pub fn is_exported(manifest: &Manifest) -> bool {
+    manifest.workstream == WORKSTREAM
+}
+
+/// The id of something in an exported manifest that no longer says what is in force.
+pub fn outdated(manifest: &Manifest, policy: &Policy) -> Option<String> {
+    let (stated, real) = (statements(manifest), statements(&describe(policy, String::new())));
+    stated.symmetric_difference(&real).next().map(|(id, _)| id.clone()).filter(|_| is_exported(manifest))
+}
+
+fn statements(manifest: &Manifest) -> BTreeSet<(String, String)> {
+    let boundaries = manifest.external_boundaries.iter().flat_map(|one| {
+        let texts = [&one.destination, &one.purpose, &one.content].into_iter().chain(&one.runtime_profiles);
+        texts.chain(&one.controls).map(|text| (&one.id, text))
+    });
+    let controls = manifest.security_controls.iter().map(|one| (&one.id, &one.control));
+    boundaries.chain(controls).map(|(id, text)| (id.clone(), text.clone())).collect()
 }
 
 fn boundary(policy: &Policy, recipient: &Recipient) -> ExternalBoundary {
@@ -81,16 +87,16 @@ fn boundary(policy: &Policy, recipient: &Recipient) -> ExternalBoundary {
         kind,
         destination: list(std::iter::once(&settings.hosts).chain(&settings.token_host)),
         purpose: list(&settings.purposes),
-        content: content(recipient.handling, &settings),
-        optional: settings.consent_required,
-        requires_confirmation: false,
+        content: content(policy, recipient.handling, &settings),
+        optional: settings.consent_required || recipient.review.has_all(),
+        requires_confirmation: recipient.review.has_all(),
         runtime_profiles: profiles(policy, recipient),
         controls: controls(recipient.handling, &settings),
         more: Default::default(),
     }
 }
 
-fn content(handling: Handling, settings: &RecipientPolicy) -> String {
+fn content(policy: &Policy, handling: Handling, settings: &RecipientPolicy) -> String {
     if handling != Handling::Mask {
         return "All that the agent sends, in clear.".into();
     }
@@ -98,9 +104,10 @@ fn content(handling: Handling, settings: &RecipientPolicy) -> String {
     let oauth = settings.token_host.as_ref().map(|_| "OAuth parameters at its token endpoint");
     let unread = clear.chain(settings.uninspected.iter().map(String::as_str)).chain(oauth);
     format!(
-        "What the agent sends, with each finding treated by its kind. {} Uninspected: {}.",
+        "What the agent sends, with each finding treated by its kind. {} Uninspected: {}. Listed values that are never masked: {}.",
         actions(&settings.persona),
-        list(std::iter::once("its own credential headers").chain(unread))
+        list(std::iter::once("its own credential headers").chain(unread)),
+        policy.kept_terms
     )
 }
 
@@ -117,7 +124,7 @@ fn controls(handling: Handling, settings: &RecipientPolicy) -> Vec<String> {
     vec![
         either(
             handling == Handling::Mask,
-            "What cannot be read is refused.",
+            "What cannot be read is quarantined.",
             "Its tunnels are recorded, and not read.",
         ),
         match settings.consent_required {
@@ -138,6 +145,10 @@ fn controls(handling: Handling, settings: &RecipientPolicy) -> Vec<String> {
             "It may be at a private address.",
             "It is dialled only at a public address.",
         ),
+        format!(
+            "Beyond `requires_confirmation`, these wait for an approver and a separate apply: {}.",
+            list(&settings.review)
+        ),
         replies(settings),
         signing,
     ]
@@ -146,7 +157,7 @@ fn controls(handling: Handling, settings: &RecipientPolicy) -> Vec<String> {
 /// What a recipient's replies bring into the context of the agent's model.
 fn class(policy: &Policy, recipient: &Recipient) -> ContextClass {
     let (settings, name) = (policy.describe(recipient), recipient.name());
-    let sent = content(recipient.handling, &settings);
+    let sent = content(policy, recipient.handling, &settings);
     ContextClass {
         id: name.to_string(),
         purpose: list(&settings.purposes),
@@ -164,22 +175,27 @@ fn security_controls(policy: &Policy) -> Vec<SecurityControl> {
         )
     });
     let bound =
-        policy.boundary.as_ref().map(|_| "No exchange is served while the manifest's review is stale.");
+        policy.boundary.as_ref().map(|_| "No configuration is loaded while the manifest's review is stale.");
     let chosen = [("held-checkpoints", schedule.as_deref()), ("reviewed-boundary", bound)];
-    (ALWAYS.into_iter().chain(chosen.into_iter().filter_map(|(id, control)| Some((id, control?)))))
-        .map(|(id, control)| SecurityControl {
-            id: id.into(),
-            control: control.into(),
-            more: Default::default(),
-        })
-        .collect()
+    let raw = policy.agents.iter().filter(|agent| agent.capabilities.contains(&Capability::RawExport));
+    let raw = format!(
+        "Quarantined content is read only through transforms. Agents that may ask for a raw export: {}.",
+        list(raw.map(|agent| &agent.name))
+    );
+    (ALWAYS
+        .into_iter()
+        .chain([("quarantine", raw.as_str())])
+        .chain(chosen.into_iter().filter_map(|(id, control)| Some((id, control?)))))
+    .map(|(id, control)| SecurityControl { id: id.into(), control: control.into(), more: Default::default() })
+    .collect()
 }
 
 fn replies(settings: &RecipientPolicy) -> String {
-    match &settings.mask_replies {
-        Some(persona) => format!("Replies reach the agent masked. {}", actions(persona)),
-        None => "Replies reach the agent in clear.".into(),
-    }
+    let form = settings
+        .mask_replies
+        .as_ref()
+        .map_or("in clear.".into(), |persona| format!("masked. {}", actions(persona)));
+    format!("Replies reach the agent {form} Quarantined in their place: {}.", list(&settings.quarantine))
 }
 
 fn profiles(policy: &Policy, recipient: &Recipient) -> Vec<String> {

@@ -11,12 +11,12 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
-use maskgate_schemas::{ExternalBoundary, Manifest};
+use maskgate_schemas::{ExternalBoundary, Manifest, RecipientName};
 
-pub use self::describe::{describe, outdated};
+pub use self::describe::{describe, is_exported, outdated};
 use crate::{
     config::{self, Secrets},
-    policy::{Policy, Recipient},
+    policy::{Handling, Policy, Recipient},
 };
 
 const VERSION: u32 = 3;
@@ -32,15 +32,26 @@ pub struct Tree {
 
 /// A policy to serve exchanges under. Other commands load one unchecked, so that no withdrawal waits for a review.
 pub fn load_covered(path: &Path, secrets: Secrets) -> anyhow::Result<Policy> {
-    config::load(path, secrets).and_then(|policy| check(&policy).map(|()| policy))
+    let policy = config::load(path, secrets)?;
+    Ok(Policy { confirmed: check(&policy)?, ..policy })
 }
 
-/// Fails unless the policy's manifest, if it names one, has every recipient and a current review.
-pub fn check(policy: &Policy) -> anyhow::Result<()> {
-    let Some(tree) = Tree::of(policy) else { return Ok(()) };
-    let manifest = tree.read()?;
-    policy.recipients.iter().try_for_each(|recipient| tree.boundary(&manifest, recipient).map(drop))?;
-    tree.check_review(&manifest)
+/// Fails unless the policy's manifest, if it names one, has every recipient and a current review. Returns the
+/// recipients whose boundaries require confirmation.
+pub fn check(policy: &Policy) -> anyhow::Result<Vec<RecipientName>> {
+    let Some(tree) = Tree::of(policy) else { return Ok(Vec::new()) };
+    let (manifest, mut confirmed) = (tree.read()?, Vec::new());
+    for recipient in &policy.recipients {
+        if tree.boundary(&manifest, recipient)?.requires_confirmation {
+            let name = recipient.name();
+            ensure!(
+                recipient.handling == Handling::Mask,
+                "`{name}` requires confirmation, and is only observed or tunnelled"
+            );
+            confirmed.push(name.clone());
+        }
+    }
+    tree.check_review(&manifest).map(|()| confirmed)
 }
 
 /// Fails if an edit adds a recipient that the manifest lacks.
@@ -90,8 +101,8 @@ impl Tree {
         let (name, path) = (recipient.name(), self.manifest.display());
         manifest.external_boundaries.iter().find(|boundary| boundary.id == name.as_str()).with_context(|| {
             format!(
-                "the manifest {path} has no external boundary with the id `{name}`; add one, or declare the \
-                 recipient by hand and run `maskgate boundary export`"
+                "the manifest {path} has no external boundary with the id `{name}`; add one. If it was exported, \
+                 declare the recipient by hand and export it again"
             )
         })
     }

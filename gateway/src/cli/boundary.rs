@@ -107,12 +107,30 @@ async fn export(places: &Places, out: Option<PathBuf>, reviewer: Option<String>)
         "a manifest governs only files in or under its own folder; write it beside the configuration, or above it",
     )?;
     let mut manifest = boundary::describe(&policy, governed.to_string_lossy().into());
-    if let Ok(earlier) = tree.read() {
-        let others = earlier.governed_paths.into_iter().filter(|path| governed != path.as_str());
-        manifest.governed_paths.extend(others);
+    if fs::metadata(&tree.manifest).is_ok_and(|file| file.len() > 0) {
+        let earlier = tree.read().ok().filter(boundary::is_exported);
+        keep_additions(
+            &mut manifest,
+            earlier.with_context(|| {
+                format!(
+                    "{} is no exported manifest, so it is not overwritten; name another file",
+                    tree.manifest.display()
+                )
+            })?,
+        );
     }
     let manifest = tree.renew(manifest, reviewer)?;
     if out.is_some() { save(places, &tree, &manifest).await } else { Ok(output::json(&manifest)?) }
+}
+
+/// What a user may have added to the `earlier` export, and what makes it stricter.
+fn keep_additions(manifest: &mut Manifest, earlier: Manifest) {
+    let governed = earlier.governed_paths.into_iter().filter(|path| !manifest.governed_paths.contains(path));
+    manifest.governed_paths.extend(governed.collect::<Vec<_>>());
+    for confirmed in earlier.external_boundaries.iter().filter(|boundary| boundary.requires_confirmation) {
+        let same = manifest.external_boundaries.iter_mut().filter(|boundary| boundary.id == confirmed.id);
+        same.for_each(|boundary| (boundary.optional, boundary.requires_confirmation) = (true, true));
+    }
 }
 
 /// Has running gateways load their configuration again, if it is held to this manifest.

@@ -4,7 +4,10 @@ use clap::Subcommand;
 use maskgate_schemas::{KeyName, RecipientName};
 use serde_json::json;
 
-use super::output::{self, Style};
+use super::{
+    Places,
+    output::{self, Style},
+};
 use crate::{acts::Acts, policy::Recipient};
 
 #[derive(Subcommand)]
@@ -30,7 +33,9 @@ pub enum Command {
 const OWN_KEYS: [KeyName; 3] = [KeyName::Master, KeyName::Hmac, KeyName::Checkpoint];
 
 impl Command {
-    pub async fn run(self, acts: &Acts) -> anyhow::Result<()> {
+    pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        places.require_state()?;
+        let acts = &places.acts().await?;
         match self {
             Self::Rotate { keys, recipient } => {
                 let keys = match &recipient {
@@ -39,7 +44,7 @@ impl Command {
                         OWN_KEYS.into_iter().filter(|key| keys.is_empty() || keys.contains(key)).collect()
                     }
                 };
-                acts.store.rotate(keys.clone(), recipient, acts.actor()).await?;
+                acts.rotate(keys.clone(), recipient).await?;
                 for key in keys {
                     output::line(format_args!("Rotated the {key} key. {}", next_step(key)))?;
                 }

@@ -13,6 +13,7 @@ mod key;
 mod output;
 mod places;
 mod progress;
+mod quarantine;
 mod recipient;
 mod run;
 mod scan;
@@ -67,9 +68,12 @@ enum Command {
     /// Record, import, list and withdraw subjects' consent
     #[command(subcommand)]
     Grant(grant::Command),
-    /// List and decide the exchanges that wait for a subject's consent
+    /// Decide and apply the exchanges that wait for a subject or an approver
     #[command(subcommand)]
     Hold(hold::Command),
+    /// List and purge quarantined content
+    #[command(subcommand)]
+    Quarantine(quarantine::Command),
     /// Read, export and verify attestations
     #[command(subcommand)]
     Audit(audit::Command),
@@ -98,9 +102,10 @@ impl CommandLine {
             Command::Recipient(command) => command.run(places).await?,
             Command::Subject(command) => command.run(&places.acts().await?).await?,
             Command::Grant(command) => command.run(&places.acts().await?).await?,
-            Command::Hold(command) => command.run(&places.acts().await?).await?,
+            Command::Hold(command) => command.run(places).await?,
+            Command::Quarantine(command) => command.run(&places.acts().await?).await?,
             Command::Audit(command) => command.run(places).await?,
-            Command::Key(command) => command.run(&places.acts().await?).await?,
+            Command::Key(command) => command.run(places).await?,
             Command::Boundary(command) => command.run(places).await?,
         }
         Ok(ExitCode::SUCCESS)

@@ -33,6 +33,14 @@ impl Places {
         self.state.clone().map_or_else(|| Ok(usual()?.data_local_dir().join("state")), Ok)
     }
 
+    /// For a command that would seem to succeed on a new state, if its path was mistyped.
+    pub fn require_state(&self) -> anyhow::Result<()> {
+        let state = self.state()?;
+        let has_files = std::fs::read_dir(&state).is_ok_and(|mut files| files.next().is_some());
+        anyhow::ensure!(has_files, "there is no state in {}; name it with --state", state.display());
+        Ok(())
+    }
+
     pub async fn store(&self) -> anyhow::Result<Store> {
         self.open(Use::Commands).await
     }

@@ -38,6 +38,13 @@ pub fn bar(doing: &str, length: usize) -> ProgressBar {
     ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
+/// For work whose length is not known. It goes when it is dropped.
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    let bar = ProgressBar::new_spinner().with_style(style("{spinner} {msg}, {elapsed}")).with_message(doing);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar.with_finish(ProgressFinish::AndClear)
+}
+
 impl Progress {
     fn new(input: impl Read + 'static, length: Option<u64>, doing: &'static str) -> Self {
         let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());

@@ -137,7 +137,7 @@ impl Command {
                 // Its key and its grants would pass to whoever is given this name next.
                 let acts = places.acts().await?;
                 if policy.recipient(name.as_str()).is_some_and(|recipient| recipient.is_signed) {
-                    acts.store.rotate(vec![KeyName::Recipient], Some(name.clone()), acts.actor()).await?;
+                    acts.rotate(vec![KeyName::Recipient], Some(name.clone())).await?;
                 }
                 let withdrawn = acts.store.withdraw_all_to(name.clone(), acts.actor()).await?;
                 output::line(format_args!("Removed the recipient `{name}`. Grants withdrawn: {withdrawn}"))?;

@@ -18,7 +18,7 @@ use crate::{
     admin, boundary, checkpoints,
     config::{self, LOCAL_AGENT, Secrets},
     gateway::Gateway,
-    listen, outcomes, page,
+    listen, outcomes, page, quarantine,
     runs::{self, Address},
     webhook,
 };
@@ -72,6 +72,7 @@ impl Serve {
             _ = interrupt.recv() => {}
         }
         outcomes::record_waiting(&gateway).await;
+        checkpoints::publish_last(&gateway).await;
         Ok(())
     }
 
@@ -106,6 +107,7 @@ impl Server {
             never = webhook::deliver(&self.gateway) => never,
             never = outcomes::record_all(&self.gateway) => never,
             never = checkpoints::publish(&self.gateway) => never,
+            never = quarantine::purge_expired(&self.gateway) => never,
             never = finish_imports(&self.gateway) => never,
             never = sweep(&self.gateway) => never,
         }

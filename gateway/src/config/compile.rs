@@ -16,7 +16,7 @@ use super::{
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},
-    outlets, recipients,
+    outlets, quarantine, recipients,
 };
 use crate::policy::{Agent, KeyHolder, KeyRing, Limits, Operator, Policy, Recipient};
 
@@ -71,6 +71,9 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
             .map(|webhook| outlets::webhook(webhook, &names.reader))
             .transpose()
             .map_err(located)?,
+        quarantine: quarantine::settings(&file.quarantine).map_err(located)?,
+        confirmed: Vec::new(),
+        kept_terms: file.terms.keep.len(),
         controller: file.controller,
         limits: limits(&file.limits).map_err(located)?,
         checkpoints: file
@@ -164,6 +167,8 @@ fn callers(file: &File, recipients: &[Arc<Recipient>], reader: &Reader<'_>) -> R
             name: name.get_ref().clone(),
             recipients: recipients::allowed(agent.recipients.as_deref(), recipients)?,
             requires_subject: agent.require_subject,
+            capabilities: quarantine::capabilities(agent)?,
+            channels: agent.channels.clone(),
         });
         let key = reader.read(name, "key", (&agent.key_env, &agent.key_file))?;
         add(key, KeyHolder::Agent(compiled.clone()), Spanned::new(name.span(), ()))?;

@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use maskgate_rules::Check;
-use maskgate_schemas::{AgentName, Basis, OperatorName, Personal, Purpose, RecipientName, RoleName};
+use maskgate_schemas::{
+    AgentName, Basis, Capability, Channel, OperatorName, Personal, Purpose, RecipientName, RoleName,
+};
 use maskgate_vocab::Kind;
 use serde::Deserialize;
 use toml::Spanned;
@@ -20,6 +22,7 @@ pub struct File {
     pub limits: Limits,
     pub webhook: Option<Webhook>,
     pub checkpoints: Option<Spanned<Checkpoints>>,
+    pub quarantine: Quarantine,
     pub controller: Option<Controller>,
     pub agents: Table<AgentName, Agent>,
     pub operators: Table<OperatorName, Operator>,
@@ -72,6 +75,11 @@ pub struct Agent {
     pub recipients: Option<Vec<Spanned<RecipientName>>>,
     #[serde(default)]
     pub require_subject: bool,
+    #[serde(default)]
+    pub capabilities: Vec<Spanned<Capability>>,
+    #[serde(default)]
+    pub channels: Vec<Channel>,
+    pub raw_export: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]
@@ -113,6 +121,28 @@ pub struct Recipient {
     pub token_url: Option<Spanned<String>>,
     #[serde(default)]
     pub uninspected: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub unreadable: Unreadable,
+    /// Each is `true`, or a list of methods and paths.
+    pub review: Option<Spanned<toml::Value>>,
+    pub quarantine: Option<Spanned<toml::Value>>,
+}
+
+#[derive(Deserialize, Default, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Unreadable {
+    #[default]
+    Refuse,
+    Replace,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+pub struct Quarantine {
+    pub ttl: Option<Spanned<String>>,
+    /// A time to live for each.
+    pub channels: BTreeMap<Channel, Spanned<String>>,
+    pub public_chars: Option<Spanned<usize>>,
 }
 
 #[derive(Deserialize, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod file;
 mod first;
 mod keys;
 mod outlets;
+mod quarantine;
 mod recipients;
 
 pub use compile::{compile, load};

@@ -11,7 +11,7 @@ use super::{
     compile::{address, duration},
     error::Mistake,
     file,
-    keys::Reader,
+    keys::{Reader, Secrets},
 };
 use crate::{
     policy::{Checkpoints, ConsentPage, Origin, Webhook},
@@ -49,10 +49,16 @@ pub(super) fn checkpoints(
     if written.file.is_none() && written.url.is_none() {
         return Err(Mistake::at(table, "these checkpoints would go nowhere; give a `file` or a `url`"));
     }
+    let file = written.file.as_ref().map(|path| reader.folder.join(path));
+    if reader.secrets == Secrets::Required
+        && file.as_ref().is_some_and(|path| !path.with_file_name(".").is_dir())
+    {
+        return Err(Mistake::at(table, "the folder of this `file` does not exist; make or mount it"));
+    }
     let line = Line { roots: reader.roots(written.ca_file.as_ref())?, may_be_private: true };
     Ok(Checkpoints {
         every: written.every.as_ref().map_or(Ok(Duration::from_secs(60 * 60)), duration)?,
-        file: written.file.as_ref().map(|path| reader.folder.join(path)),
+        file,
         webhook: written.url.as_ref().map(url).transpose()?.map(|(url, _)| (url, line)),
     })
 }

@@ -12,11 +12,11 @@ use toml::Spanned;
 use super::{
     compile::{Names, within},
     error::Mistake,
-    file,
+    file, quarantine,
 };
 use crate::{
     headers,
-    policy::{Credential, Destination, FieldRule, Fields, Handling, Recipient},
+    policy::{Credential, Destination, FieldRule, Fields, Handling, Recipient, Routes},
     upstream::Line,
 };
 
@@ -87,6 +87,9 @@ fn at(
         grant_days: within(&written.grant_days, 30, 1..=3650)? as u16,
         is_read_only: written.read_only,
         is_signed: written.sign,
+        replaces_unreadable: written.unreadable == file::Unreadable::Replace,
+        review: quarantine::routes(written.review.as_ref(), &destination)?,
+        quarantine: quarantine::routes(written.quarantine.as_ref(), &destination)?,
         token_endpoint: None,
         destination,
         persona,
@@ -109,6 +112,8 @@ fn token_endpoint(recipient: Recipient, url: &Spanned<String>) -> Result<Recipie
         fields,
         credential: None,
         is_read_only: false,
+        review: Routes::default(),
+        quarantine: Routes::default(),
         ..recipient
     })
 }
@@ -119,6 +124,15 @@ fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {
         return Err(Mistake::at(
             persona,
             "an observed recipient's replies are not changed, so the agent would see them in clear; remove one of the two",
+        ));
+    }
+    let mut sealing = [&written.review, &written.quarantine].into_iter().flatten();
+    if let Some(routes) = sealing.find(|routes| routes.get_ref().as_bool() != Some(false))
+        && (observes || written.tunnel.as_ref().is_some_and(|tunnel| *tunnel.get_ref()))
+    {
+        return Err(Mistake::at(
+            routes,
+            "nothing is held for an observed or tunnelled recipient; remove one of the two",
         ));
     }
     let Some(tunnel) = written.tunnel.as_ref().filter(|tunnel| *tunnel.get_ref()) else {

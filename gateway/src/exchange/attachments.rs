@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use maskgate_schemas::Record;
 use maskgate_wire::{Attachment, Error, Position};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Caller, Refusal, message::Message, sealed::Sealed};
+use super::{Caller, Errand, Refusal, message::Message, sealed::Sealed};
 use crate::{
     extract::{PDF, Unreadable},
     gateway::{Facts, Gateway},
     pieces::Masker,
+    policy::Handling,
+    quarantine,
 };
 
 /// For all the PDFs of one request together.
@@ -22,6 +25,7 @@ pub async fn replace(
     caller: &Caller,
     message: &mut Message<'_>,
     sealed: &Sealed,
+    record: &mut Record,
 ) -> Result<(), Refusal> {
     let (policy, protocol, limit) = (&facts.policy, message.protocol, facts.policy.limits.body_bytes);
     let (marks, body, content_type) = (message.marks(caller), &message.body, &message.content_type);
@@ -29,10 +33,8 @@ pub async fn replace(
     let mut visitor = Masker::new(&caller.recipient.fields, Vec::new()).sparing(&sealed.issued, protocol);
     let attachments = Message::walker(policy, &marks, &mut visitor).attachments(body, content_type, protocol);
 
-    let (texts, unreadable) = read(gateway, attachments.map_err(refusal)?, limit).await?;
-    if let Some(first) = unreadable.into_iter().next() {
-        return Err(refusal(first.cause));
-    }
+    let (mut texts, unreadable) = read(gateway, attachments.map_err(refusal)?, limit).await?;
+    texts.extend(set_aside(gateway, caller, unreadable, record).await?);
 
     let replaced =
         Message::walker(policy, &marks, &mut visitor).replace(body, content_type, protocol, &texts);
@@ -58,6 +60,38 @@ async fn read(
         }
     }
     Ok((texts, unreadable))
+}
+
+/// Quarantines each file, and gives it a note if the recipient takes one in its place.
+async fn set_aside(
+    gateway: &Gateway,
+    caller: &Caller,
+    files: Vec<Attachment>,
+    record: &mut Record,
+) -> Result<Vec<(Attachment, String)>, Refusal> {
+    // An observed request leaves with its files, and a dry run keeps nothing.
+    let keeps = caller.recipient.handling == Handling::Mask && caller.errand != Errand::DryRun;
+    for file in files.iter().filter(|_| keeps) {
+        record
+            .pointers
+            .push(quarantine::keep_attachment(gateway, caller, &file.bytes, &file.media_type).await?);
+    }
+    let notes = files.into_iter().enumerate().map(|(index, file)| {
+        let pointer = record.pointers.get(index).cloned();
+        if !caller.recipient.replaces_unreadable || file.position == Position::Fixed {
+            return Err(pointer.map_or(refusal(file.cause.clone()), |pointer| Refusal::Quarantined {
+                cause: file.cause,
+                pointer,
+            }));
+        }
+        let place = pointer.map(|pointer| format!(" It is quarantined as {pointer}.")).unwrap_or_default();
+        let note = format!(
+            "[maskgate withheld a file of type {}, which it cannot inspect.{place}]",
+            file.media_type
+        );
+        Ok((file, note))
+    });
+    notes.collect()
 }
 
 /// Only a model takes a PDF's text for the PDF.

@@ -6,7 +6,7 @@ use maskgate_schemas::{Record, Verdict};
 use maskgate_store::{Attempt, Attested, Scope};
 use sha2::{Digest, Sha256};
 
-use super::{Caller, Errand, Masks, Refusal, mask::Evidence, outgoing::Outgoing};
+use super::{Caller, Errand, Masks, Refusal, mask::Evidence, review::Reviewed};
 use crate::{
     gateway::{Facts, Gateway},
     policy::Handling,
@@ -26,7 +26,7 @@ pub async fn attest(
     gateway: &Gateway,
     facts: &Facts<'_>,
     caller: Caller,
-    outgoing: Outgoing,
+    Reviewed(outgoing): Reviewed,
     draft: &Record,
     attempt: Attempt,
 ) -> Result<Cleared, Refusal> {
@@ -59,8 +59,9 @@ async fn complete(
     let verdict = if handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
     let mut record =
         Record { uninspected: evidence.uninspected.clone(), verdict: Some(verdict), ..draft.clone() };
+    let shows_value = record.findings.iter().any(|tally| record.shows(tally) && tally.kind != "place");
     let may_hold_subjects_value =
-        evidence.uncovers || (scope.subject().is_some() && !record.uninspected.is_empty());
+        evidence.uncovers || shows_value || (scope.subject().is_some() && !record.uninspected.is_empty());
     match caller.errand {
         Errand::DryRun | Errand::Restore => record.verdict = None,
         Errand::Tunnel => {}

@@ -9,6 +9,7 @@ use http::{
     uri::Authority,
 };
 
+use super::Inbound;
 use crate::{
     policy::{Origin, Unroutable},
     tunnel::Tunnel,
@@ -79,7 +80,13 @@ pub fn enter(
     }
 }
 
-/// For one of the gateway's own routes, its errand and the recipient that it names.
+/// What follows the start that the gateway's own routes share, if the request is for one.
+pub fn own_path(inbound: &Inbound, address: SocketAddr) -> Option<&str> {
+    let path = inbound.head.uri.path().strip_prefix(OWN_ROUTES)?;
+    matches!(enter(&inbound.head, inbound.tunnel.as_deref(), address).0, Door::Reverse(_)).then_some(path)
+}
+
+/// For one of the gateway's own routes that is an exchange, its errand and the recipient that it names.
 pub fn own_route(head: &Parts) -> Option<Result<(Errand, &str), Unroutable>> {
     let route = head.uri.path().strip_prefix(OWN_ROUTES)?;
     let (mut recipient, mut others) = (None, Vec::new());

@@ -7,7 +7,7 @@ use http::{HeaderValue, Request, header::CONTENT_TYPE};
 use maskgate_schemas::{Action, Forecast, Foreseen, Record, Verdict};
 
 use super::{Caller, Refusal, mask::Masked, message::Message, refusal::lacking};
-use crate::{gateway::Facts, policy::Handling};
+use crate::{gateway::Facts, policy::Handling, review::Obstacle};
 
 pub async fn answer(
     facts: &Facts<'_>,
@@ -31,7 +31,8 @@ pub async fn answer(
     let noted = caller.noted().filter(|_| handling != Handling::Observe);
     let answer =
         if let Some(Refusal::Asking { ask, .. }) = noted { facts.snapshot.answer(ask).await? } else { None };
-    let refusal = noted.map(|noted| noted.clone().after(answer));
+    let reviewed = || caller.reviews_all().then_some(Obstacle::WouldWait.into());
+    let refusal = noted.map(|noted| noted.clone().after(answer)).or_else(reviewed);
     let refusal = refusal.as_ref();
     let (message, ask) = match refusal {
         Some(Refusal::Asking { ask, is_required }) => (Some(lacking(ask, *is_required)), Some(ask)),

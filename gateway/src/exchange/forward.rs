@@ -20,6 +20,8 @@ pub struct Forwarded {
     /// Whether the reply is one without a body.
     pub is_head: bool,
     pub asks_for_card: bool,
+    /// Whether the reply belongs in the quarantine.
+    pub is_sealed: bool,
     pub masks: Masks,
     pub attested: Attested,
 }
@@ -28,6 +30,7 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
     let Cleared { caller, request, masks, attested, .. } = cleared;
     let (is_head, asks_for_card) =
         (request.method() == Method::HEAD, masks.protocol.asks_for_card(&caller.target.path, request.body()));
+    let is_sealed = caller.errand == Errand::Request && caller.recipient.quarantine.hold(&request);
     let reply = if caller.errand == Errand::Request {
         let reply = send(gateway, &caller.recipient, request, attested).await;
         reply.map_err(|error| Refusal::upstream(caller.recipient.name(), error))
@@ -38,7 +41,7 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
         *reply.headers_mut() = head.headers;
         Ok(reply)
     };
-    Forwarded { caller, reply, is_head, asks_for_card, masks, attested }
+    Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested }
 }
 
 async fn send(

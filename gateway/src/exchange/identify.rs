@@ -35,6 +35,15 @@ pub struct Caller {
     noted: OnceLock<Refusal>,
 }
 
+/// A known agent that asks something of the gateway itself, and the context that it names.
+pub struct Asker {
+    pub agent: Arc<Agent>,
+    pub run: Option<Uuid>,
+    pub subject: Option<Personal>,
+    pub conversation: Option<Personal>,
+    pub purpose: Option<Personal>,
+}
+
 /// An agent, and what it showed.
 struct Identity<'p> {
     agent: &'p Arc<Agent>,
@@ -58,8 +67,8 @@ pub fn identify(
     record: &mut Record,
 ) -> Result<Caller, Refusal> {
     let (door, origin) = door::enter(&inbound.head, inbound.tunnel.as_deref(), gateway.address);
-    let shown = inbound.tunnel.as_ref().map_or(&inbound.head.headers, |tunnel| &tunnel.headers);
-    let identity = Identity::of(gateway, policy, shown).ok_or_else(|| Refusal::UnknownAgent(door.clone()))?;
+    let identity =
+        Identity::behind(gateway, policy, inbound).ok_or_else(|| Refusal::UnknownAgent(door.clone()))?;
     let route = origin.and_then(|origin| identity.route(policy, inbound, &door, origin));
     if identity.is_api_key
         && route
@@ -119,7 +128,25 @@ pub async fn authenticate_tunnel(gateway: &Gateway, headers: &HeaderMap) -> Resu
     known.ok_or(Refusal::UnknownAgent(Door::Forward))
 }
 
+impl Asker {
+    pub fn of(gateway: &Gateway, policy: &Policy, inbound: &Inbound) -> Result<Self, Refusal> {
+        let unknown = || Refusal::UnknownAgent(Door::Reverse(gateway.address.into()));
+        let identity = Identity::behind(gateway, policy, inbound).ok_or_else(unknown)?;
+        Ok(Self {
+            agent: identity.agent.clone(),
+            run: identity.pass.as_ref().map(|pass| pass.run),
+            subject: identity.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
+            conversation: identity.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
+            purpose: identity.named_purpose(inbound)?,
+        })
+    }
+}
+
 impl Caller {
+    pub(super) fn reviews_all(&self) -> bool {
+        self.recipient.review.has_all() || self.policy.confirmed.contains(self.recipient.name())
+    }
+
     pub fn is_inspected(&self) -> bool {
         (self.recipient.handling != Handling::Tunnel || self.errand == Errand::DryRun)
             && self.errand != Errand::Restore
@@ -141,6 +168,16 @@ impl Caller {
 }
 
 impl<'p> Identity<'p> {
+    fn behind(gateway: &Gateway, policy: &'p Policy, inbound: &Inbound) -> Option<Self> {
+        match (&inbound.replay, &inbound.tunnel) {
+            (Some(replay), _) => {
+                Some(Self { agent: policy.agent(replay.agent.as_str())?, pass: None, is_api_key: false })
+            }
+            (None, Some(tunnel)) => Self::of(gateway, policy, &tunnel.headers),
+            (None, None) => Self::of(gateway, policy, &inbound.head.headers),
+        }
+    }
+
     fn of(gateway: &Gateway, policy: &'p Policy, headers: &HeaderMap) -> Option<Self> {
         let by_key = |key: &[u8], is_api_key| match Pass::open(&gateway.store, &gateway.state, key) {
             Some(pass) => {

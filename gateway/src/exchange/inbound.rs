@@ -7,12 +7,15 @@ use futures_util::{StreamExt, stream};
 use http::{HeaderName, HeaderValue, Request, header::EXPECT, request::Parts};
 use hyper::body::{Body as _, Incoming};
 use maskgate_wire::Protocol;
+use serde::de::DeserializeOwned;
 
-use super::{Caller, Errand, Refusal, message::Message};
+use super::{Caller, Errand, Refusal, Replay, message::Message};
 use crate::{
     body::{self, ReadError, STALL_TIMEOUT},
-    coding::Codings,
+    coding::{Chunks, Codings},
     policy::Policy,
+    quarantine::Denied,
+    quote,
     tunnel::Tunnel,
     work::apart_if_large,
 };
@@ -29,7 +32,10 @@ pub struct Inbound {
     pub head: Parts,
     pub tunnel: Option<Arc<Tunnel>>,
     pub(super) errand: Errand,
+    pub(super) replay: Option<Replay>,
     unread: Option<Incoming>,
+    /// All of a body that is yet to be decoded.
+    saved: Bytes,
     read: Option<Result<Content, Refusal>>,
 }
 
@@ -43,12 +49,54 @@ pub struct Content {
 impl Inbound {
     pub fn new(request: Request<Incoming>, tunnel: Option<Arc<Tunnel>>) -> Self {
         let (head, body) = request.into_parts();
-        Self { head, tunnel, errand: Errand::Request, unread: Some(body), read: None }
+        Self {
+            head,
+            tunnel,
+            errand: Errand::Request,
+            replay: None,
+            unread: Some(body),
+            saved: Bytes::new(),
+            read: None,
+        }
     }
 
     /// An errand that comes with no request of its own. `head` says who it is from and where it goes.
     pub fn of(errand: Errand, head: Parts, tunnel: Option<Arc<Tunnel>>, body: Bytes) -> Self {
-        Self { head, tunnel, errand, unread: None, read: Some(Ok(Content { received: body, decoded: None })) }
+        let read = Some(Ok(Content { received: body, decoded: None }));
+        Self { head, tunnel, errand, replay: None, unread: None, saved: Bytes::new(), read }
+    }
+
+    pub(super) fn replayed(request: Request<Bytes>, replay: Replay) -> Self {
+        let (head, saved) = request.into_parts();
+        Self {
+            head,
+            tunnel: None,
+            errand: Errand::Request,
+            replay: Some(replay),
+            unread: None,
+            saved,
+            read: None,
+        }
+    }
+
+    /// The body as it came, once it has been read.
+    pub(super) fn received(&self) -> Bytes {
+        self.read.iter().flatten().map(|content| content.received.clone()).next().unwrap_or_default()
+    }
+
+    /// The body of a request to the gateway itself, as JSON.
+    pub async fn document<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, Refusal> {
+        let Content { received, decoded } = self.content(limit).await?;
+        let body = decoded.unwrap_or(Ok(received))?;
+        let parsed = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
+        parsed.map_err(|error| Refusal::Malformed(quote::without_values(error)))
+    }
+
+    /// The body, decoded as it arrives, unless it says that it is larger than `limit`.
+    pub fn stream(&mut self, limit: usize) -> Result<Chunks, Refusal> {
+        let codings = Codings::of(&self.head.headers)?;
+        let body = self.unread.take_if(|body| body.size_hint().lower() <= limit as u64);
+        Ok(codings.decode(body::chunks(body.ok_or(Refusal::from(Denied::TooLarge))?)))
     }
 
     /// The request's own value of one of the gateway's headers, or else its tunnel's.
@@ -102,15 +150,16 @@ impl Inbound {
             ReadError::TooLarge => Refusal::TooLarge(limit),
             ReadError::Failed(error) => Refusal::Broken(Arc::new(error)),
         };
-        let Some(body) = &mut self.unread else {
-            return Ok(Content { received: Bytes::new(), decoded: None });
+        let received = match &mut self.unread {
+            None => std::mem::take(&mut self.saved),
+            Some(body) => {
+                let length = usize::try_from(body.size_hint().lower()).ok().filter(|&length| length <= limit);
+                let length = length.ok_or(Refusal::TooLarge(limit))?;
+                // Reading is what sends `100 Continue`.
+                self.head.headers.remove(EXPECT);
+                body::collect(&mut body::chunks(body), length, limit, STALL_TIMEOUT).await.map_err(refusal)?
+            }
         };
-        let length = usize::try_from(body.size_hint().lower()).ok().filter(|&length| length <= limit);
-        let length = length.ok_or(Refusal::TooLarge(limit))?;
-        // Reading is what sends `100 Continue`.
-        self.head.headers.remove(EXPECT);
-        let received =
-            body::collect(&mut body::chunks(body), length, limit, STALL_TIMEOUT).await.map_err(refusal)?;
         self.unread = None;
         let decoded = match Codings::of(&self.head.headers) {
             Ok(codings) if codings.is_identity() || received.is_empty() => None,

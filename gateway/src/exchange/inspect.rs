@@ -1,6 +1,7 @@
 //! Gathers all of a request's text and lets the detectors read it.
 
 use maskgate_rules::{Inspection, Texts};
+use maskgate_schemas::Record;
 use maskgate_wire::{Carriers, Rewritten};
 
 use super::{
@@ -48,11 +49,12 @@ pub async fn inspect<'p>(
     caller: &Caller,
     message: &mut Message<'_>,
     sealed: Sealed,
+    record: &mut Record,
 ) -> Result<Inspected<'p>, Refusal> {
     let policy = &*facts.policy;
     let mut gathered = gather(policy, caller, message, &sealed);
     if let Err(Refusal::Wire { part: "body", .. }) = gathered {
-        Box::pin(attachments::replace(gateway, facts, caller, message, &sealed)).await?;
+        Box::pin(attachments::replace(gateway, facts, caller, message, &sealed, record)).await?;
         gathered = gather(policy, caller, message, &sealed);
     }
     let (mut texts, uninspected, Changes { carriers, body: unmasked, .. }) = gathered?;

@@ -14,6 +14,7 @@ mod outgoing;
 mod recall;
 mod refusal;
 mod refused;
+mod review;
 mod sealed;
 mod signature;
 mod standing;
@@ -23,25 +24,27 @@ use std::sync::Arc;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use jiff::Timestamp;
-use maskgate_schemas::Record;
+use maskgate_schemas::{AgentName, Record};
 use maskgate_store::{Attempt, Attested, Error::Stale, Pending};
 
 pub use self::{
     attest::Cleared,
-    door::{Door, Errand},
-    forward::Forwarded,
-    identify::{Caller, authenticate_tunnel},
+    door::{Door, Errand, own_path},
+    forward::{Forwarded, forward},
+    identify::{Asker, Caller, authenticate_tunnel},
     inbound::Inbound,
     mask::Masks,
     recall::Admitted,
     refusal::Refusal,
     refused::Refused,
+    review::{Approved, Held, Replay, Saved},
 };
-use self::{attest::attest, forward::forward, identify::identify, inspect::inspect, mask::mask};
+use self::{attest::attest, identify::identify, inspect::inspect, mask::mask};
 use crate::{
     body::Body,
     gateway::{Facts, Gateway},
-    reply,
+    own_routes, reply,
+    review::Obstacle,
     tunnel::Tunnel,
     work::{apart_if_large, weight},
 };
@@ -56,9 +59,12 @@ pub async fn handle(
     tunnel: Option<Arc<Tunnel>>,
 ) -> Response<Body> {
     let mut inbound = Inbound::new(request, tunnel);
-    let answer = match clear(gateway, &mut inbound).await {
-        Ok(cleared) => reply::restore(gateway, forward(gateway, cleared).await, &mut inbound).await,
-        Err(refused) => Err(refused),
+    let answer = match own_routes::Route::of(&inbound, gateway.address) {
+        Some(route) => Box::pin(route.serve(gateway, &mut inbound)).await,
+        None => match clear(gateway, &mut inbound).await {
+            Ok(cleared) => reply::restore(gateway, forward(gateway, cleared).await, &mut inbound).await,
+            Err(refused) => Err(refused),
+        },
     };
     match answer {
         Ok(reply) => reply,
@@ -87,7 +93,7 @@ async fn exchange(
     let outgoing = if caller.is_inspected() {
         let masked = apart_if_large(weight(&message.body), async {
             let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
-            let inspected = inspect(gateway, facts, &caller, &mut message, sealed).await?;
+            let inspected = inspect(gateway, facts, &caller, &mut message, sealed, record).await?;
             let recalled = recall::recall(facts, &caller, &admitted, inspected, now()).await?;
             let decided = recalled.decide(&caller, &admitted, record)?;
             mask(facts, &caller, &admitted, &message, decided, now(), record).await
@@ -97,11 +103,39 @@ async fn exchange(
     } else {
         outgoing::unread(&caller, &admitted, &message)?
     };
-    attest(gateway, facts, caller, outgoing, record, attempt).await
+    let reviewed = review::pass(facts, &caller, inbound, outgoing, record).await?;
+    attest(gateway, facts, caller, reviewed, record, attempt).await
+}
+
+pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, Refused> {
+    settle(gateway, inbound).await.map_err(|stopped| stopped.refused(gateway))
+}
+
+/// What a request would send, if it could leave now. Only a refusal is recorded.
+pub async fn preview(gateway: &Gateway, saved: &Saved, agent: &AgentName) -> Result<Arc<Held>, Refused> {
+    let inbound = saved.replay(Replay { agent: agent.clone(), approved: None });
+    match settle(gateway, &mut inbound.map_err(|refusal| Refused::unrecorded(gateway, refusal))?).await.err()
+    {
+        Some(Stopped { refusal: Refusal::Review(held), .. }) => Ok(held),
+        Some(stopped) => Err(stopped.refused(gateway)),
+        None => Err(Refused::unrecorded(gateway, Obstacle::Unholdable.into())),
+    }
+}
+
+struct Stopped {
+    refusal: Refusal,
+    record: Box<Record>,
+    attested: Option<Attested>,
+}
+
+impl Stopped {
+    fn refused(self, gateway: &Gateway) -> Refused {
+        Refused::new(gateway, self.refusal, &self.record, self.attested)
+    }
 }
 
 /// Decides an exchange, again if its facts were stale, and records it either way.
-pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, Refused> {
+async fn settle(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, Stopped> {
     for count in 1..=MAX_ATTEMPTS {
         let (facts, attempt) = (gateway.facts(), if count == 1 { Attempt::First } else { Attempt::Again });
         let mut record = Record { policy: facts.policy.digest.clone(), ..Record::default() };
@@ -109,13 +143,15 @@ pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, 
             Ok(cleared) => return Ok(cleared),
             Err(refusal) => refusal,
         };
-        match record_refusal(gateway, &facts, &mut refusal, &mut record, attempt).await {
-            Ok(attested) => return Err(Refused::new(gateway, refusal, &record, attested)),
+        match Box::pin(record_refusal(gateway, &facts, &mut refusal, &mut record, attempt)).await {
+            Ok(attested) => return Err(Stopped { refusal, record: record.into(), attested }),
             Err(Stale) => {}
-            Err(error) => return Err(Refused::new(gateway, error.into(), &record, None)),
+            Err(error) => {
+                return Err(Stopped { refusal: error.into(), record: record.into(), attested: None });
+            }
         }
     }
-    Err(Refused::unrecorded(gateway, Stale.into()))
+    Err(Stopped { refusal: Stale.into(), record: Box::default(), attested: None })
 }
 
 /// Strangers are only counted, so that they cannot fill the disk.
@@ -136,6 +172,13 @@ async fn record_refusal(
             .await
             .is_ok_and(|fresh| fresh.snapshot.callers_revision() != facts.snapshot.callers_revision());
         return if is_stale { Err(Stale) } else { Ok(None) };
+    }
+    match refusal {
+        Refusal::Review(held) if held.is_preview => return Ok(None),
+        Refusal::Review(held) => {
+            *refusal = crate::review::hold_exchange(gateway, facts, held, record).await?
+        }
+        _ => {}
     }
     (record.verdict, record.refusal) = (Some(refusal.verdict()), Some(refusal.code()));
     let Refusal::Asking { ask, .. } = refusal else {

@@ -166,6 +166,10 @@ fn add_own_headers(sent: &mut HeaderMap, caller: &Caller, message: &Message<'_>)
 }
 
 impl Outgoing {
+    pub(super) fn request(&self) -> &Request<Bytes> {
+        &self.request
+    }
+
     pub(super) fn into_parts(self) -> (Request<Bytes>, Masks, Evidence) {
         (self.request, self.masks, self.evidence)
     }

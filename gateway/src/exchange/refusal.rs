@@ -3,13 +3,15 @@
 use std::{fmt::Display, sync::Arc};
 
 use http::{HeaderName, StatusCode};
-use maskgate_schemas::{Ask, Purpose, RecipientName, Record, RefusalCode, Verdict};
+use maskgate_schemas::{Ask, Pointer, Purpose, RecipientName, Record, RefusalCode, Verdict};
 use maskgate_store::Answer;
 use maskgate_vocab::Kind;
 use tower::BoxError;
 
-use super::Door;
-use crate::{coding::UnknownCoding, policy::Unroutable, upstream::PrivateAddress};
+use super::{Door, Held};
+use crate::{
+    coding::UnknownCoding, policy::Unroutable, quarantine::Denied, review::Obstacle, upstream::PrivateAddress,
+};
 
 /// A message names the cause and the fix, and never repeats what the agent sent.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -62,6 +64,8 @@ pub enum Refusal {
     Context(HeaderName),
     #[error("the {part} cannot be inspected: {cause}")]
     Wire { part: &'static str, cause: maskgate_wire::Error },
+    #[error("the body cannot be inspected: {cause}. That is now quarantined as {pointer}")]
+    Quarantined { cause: maskgate_wire::Error, pointer: Pointer },
     #[error("the body cannot be inspected: {0}")]
     Coding(#[from] UnknownCoding),
     #[error("the body cannot be inspected: {0}")]
@@ -81,14 +85,25 @@ pub enum Refusal {
     )]
     BlockedReply { recipient: RecipientName, kind: Kind },
     #[error("`{recipient}` failed: {cause}")]
-    Upstream { recipient: RecipientName, cause: String, is_private: bool },
+    Upstream { recipient: RecipientName, cause: String, is_private: bool, is_unsent: bool },
+    /// A hold opens for this, and it becomes an [`Obstacle`].
+    #[error("this exchange must wait for an approver")]
+    Review(Arc<Held>),
+    #[error(transparent)]
+    Obstacle(#[from] Obstacle),
+    #[error(transparent)]
+    Quarantine(#[from] Denied),
+    #[error("the request is not what this route takes: {0}")]
+    Malformed(String),
 }
 
 impl Refusal {
     pub fn upstream(recipient: &RecipientName, error: impl Into<BoxError>) -> Self {
-        let error = anyhow::Error::from_boxed(error.into());
+        let error = error.into();
+        let is_unsent = error.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect);
+        let error = anyhow::Error::from_boxed(error);
         let is_private = error.chain().any(|cause| cause.is::<PrivateAddress>());
-        Self::Upstream { recipient: recipient.clone(), cause: format!("{error:#}"), is_private }
+        Self::Upstream { recipient: recipient.clone(), cause: format!("{error:#}"), is_private, is_unsent }
     }
 
     pub fn code(&self) -> RefusalCode {
@@ -135,6 +150,7 @@ impl Refusal {
             Self::Wire { cause: maskgate_wire::Error::Pdf(_), .. } => update("--uninspected application/pdf"),
             Self::Wire { cause: maskgate_wire::Error::Opaque { media_type }, .. }
             | Self::Wire { cause: maskgate_wire::Error::Metadata { media_type }, .. }
+            | Self::Quarantined { cause: maskgate_wire::Error::Opaque { media_type }, .. }
             | Self::UnreadableReply { cause: maskgate_wire::Error::Opaque { media_type }, .. } => {
                 update(&format!("--uninspected {media_type}"))
             }
@@ -143,7 +159,7 @@ impl Refusal {
         }
     }
 
-    pub(super) fn class(&self) -> (RefusalCode, StatusCode) {
+    pub fn class(&self) -> (RefusalCode, StatusCode) {
         use RefusalCode as Code;
         match self {
             Self::UnknownAgent(Door::Reverse(_)) => (Code::UnknownAgent, StatusCode::UNAUTHORIZED),
@@ -168,11 +184,21 @@ impl Refusal {
             | Self::WouldOverwrite(_)
             | Self::ReadOnly(_)
             | Self::Signed => (Code::Blocked, StatusCode::FORBIDDEN),
-            Self::Wire { cause, .. } if cause.is_limit() => (Code::TooLarge, StatusCode::PAYLOAD_TOO_LARGE),
+            Self::Wire { cause, .. } | Self::Quarantined { cause, .. } if cause.is_limit() => {
+                (Code::TooLarge, StatusCode::PAYLOAD_TOO_LARGE)
+            }
             Self::TooLarge(_) => (Code::TooLarge, StatusCode::PAYLOAD_TOO_LARGE),
             Self::Coding(_) => (Code::Unreadable, StatusCode::UNSUPPORTED_MEDIA_TYPE),
-            Self::Context(_) | Self::Wire { .. } | Self::Broken(_) => {
-                (Code::Unreadable, StatusCode::BAD_REQUEST)
+            Self::Context(_)
+            | Self::Malformed(_)
+            | Self::Quarantined { .. }
+            | Self::Wire { .. }
+            | Self::Broken(_) => (Code::Unreadable, StatusCode::BAD_REQUEST),
+            Self::Review(_) => (Code::Held, StatusCode::FORBIDDEN),
+            Self::Obstacle(obstacle) => obstacle.class(),
+            Self::Quarantine(denied) => denied.class(),
+            Self::Store(maskgate_store::Error::TooManyHolds(_)) => {
+                (Code::RateLimited, StatusCode::TOO_MANY_REQUESTS)
             }
             Self::Store(_) | Self::Outdated => (Code::StoreUnavailable, StatusCode::SERVICE_UNAVAILABLE),
             Self::Upstream { .. } => (Code::UpstreamFailed, StatusCode::BAD_GATEWAY),

@@ -14,10 +14,10 @@ use crate::{
 };
 
 pub struct Refused {
-    refusal: Refusal,
+    pub refusal: Box<Refusal>,
     /// The cause and the fix.
-    message: String,
-    attested: Option<Attested>,
+    pub message: String,
+    pub attested: Option<Attested>,
     hold: Option<Uuid>,
 }
 
@@ -31,12 +31,17 @@ impl Refused {
         tracing::debug!(code = %refusal.code(), "refused");
         gateway.metrics.count_refusal(refusal.code());
         gateway.watchers.refused(record, &refusal, &message, attested);
-        Self { refusal, message, attested, hold: record.hold }
+        Self { refusal: refusal.into(), message, attested, hold: record.hold }
     }
 
     /// One that no record was written for.
     pub fn unrecorded(gateway: &Gateway, refusal: Refusal) -> Self {
         Self::new(gateway, refusal, &Record::default(), None)
+    }
+
+    /// Says which part of a larger request was refused.
+    pub fn at(self, place: impl std::fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     /// The status, label and text of the document that answers `request`.

@@ -11,7 +11,7 @@ pub struct Destination {
     hosts: Hosts,
     /// Without a slash at its end.
     prefix: String,
-    lenient_prefix: String,
+    pub(super) lenient_prefix: String,
     /// Whether it is one URL, and nothing below it.
     is_exact: bool,
 }

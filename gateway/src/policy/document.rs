@@ -17,12 +17,15 @@ impl Policy {
 
     fn document(&self, source_hmac: String) -> PolicyDocument {
         let agent = |agent: &Agent| AgentPolicy {
+            capabilities: agent.capabilities.clone(),
+            channels: agent.channels.clone(),
             recipients: agent.recipients.clone(),
             require_subject: agent.requires_subject,
         };
         let role = |role| format!("{role:?}").to_lowercase();
         PolicyDocument {
             agents: self.agents.iter().map(|one| (one.name.clone(), agent(one))).collect(),
+            kept_terms: self.kept_terms,
             operators: self.operators.iter().map(|one| (one.name.clone(), role(one.role))).collect(),
             recipients: self.recipients.iter().map(|one| (one.name().clone(), self.describe(one))).collect(),
             rules_sha256: hex::encode(Rules::sources().fold(Sha256::new(), Sha256::chain_update).finalize()),
@@ -58,7 +61,11 @@ impl Policy {
             persona: actions(&recipient.persona),
             private: recipient.line.may_be_private,
             purposes: consent.purposes.clone(),
+            quarantine: recipient.quarantine.written(),
             read_only: recipient.is_read_only,
+            replaces_unreadable: recipient.replaces_unreadable,
+            requires_confirmation: self.confirmed.contains(recipient.name()),
+            review: recipient.review.written(),
             role: consent.role.clone(),
             sign: recipient.is_signed,
             token_host: recipient.token_endpoint.as_ref().map(|endpoint| endpoint.destination.hosts()),

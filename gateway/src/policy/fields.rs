@@ -24,6 +24,17 @@ impl Fields {
         self.rules.push(rule);
     }
 
+    /// Only the rules that give a kind.
+    pub fn masking(&self) -> Self {
+        let mut masking = Self::default();
+        for FieldRule { selector, kind } in self.rules.iter().filter(|rule| rule.kind.is_some()) {
+            selector.parse().iter().for_each(|parsed| {
+                masking.add(parsed, FieldRule { selector: selector.clone(), kind: *kind })
+            });
+        }
+        masking
+    }
+
     pub fn rule(&self, place: &Place<'_>) -> Option<&FieldRule> {
         if let Some(Mark::Field(index)) = place.mark { self.rules.get(index) } else { None }
     }

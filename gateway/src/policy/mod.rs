@@ -3,6 +3,7 @@
 mod destination;
 mod document;
 mod fields;
+mod routes;
 mod routing;
 mod target;
 
@@ -13,8 +14,10 @@ pub use fields::{FieldRule, Fields};
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue, Uri};
 use maskgate_rules::{Consent, Persona, Rules};
-use maskgate_schemas::{AgentName, OperatorName, RecipientName};
+use maskgate_schemas::{AgentName, Capability, Channel, OperatorName, RecipientName};
+use maskgate_store::Actor;
 use maskgate_vocab::Kind;
+pub use routes::Routes;
 pub use routing::Unroutable;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -29,6 +32,9 @@ pub struct Policy {
     pub source: [u8; 32],
     /// The manifest that must cover it.
     pub boundary: Option<PathBuf>,
+    /// The recipients that the manifest has every exchange reviewed for, once it has been read.
+    pub confirmed: Vec<RecipientName>,
+    pub quarantine: Quarantine,
     pub proxy: SocketAddr,
     pub admin: SocketAddr,
     pub page: Option<ConsentPage>,
@@ -44,6 +50,7 @@ pub struct Policy {
     pub kinds: Vec<Kind>,
     pub personas: BTreeMap<String, Persona>,
     pub rules: Rules,
+    pub kept_terms: usize,
 }
 
 pub struct ConsentPage {
@@ -58,6 +65,13 @@ pub struct Webhook {
     /// Absent if it could not be read when the configuration was loaded again.
     pub key: Option<Vec<u8>>,
     pub line: Line,
+}
+
+pub struct Quarantine {
+    pub ttl: Duration,
+    pub channels: BTreeMap<Channel, Duration>,
+    /// The most characters that a text may have to become `public`.
+    pub public_chars: usize,
 }
 
 /// Where the auditor holds checkpoints.
@@ -91,6 +105,9 @@ pub struct Agent {
     pub name: AgentName,
     pub recipients: Vec<RecipientName>,
     pub requires_subject: bool,
+    pub capabilities: Vec<Capability>,
+    /// Those in which it may use the pointers of other agents.
+    pub channels: Vec<Channel>,
 }
 
 #[derive(Clone)]
@@ -128,6 +145,10 @@ pub struct Recipient {
     pub line: Line,
     pub is_read_only: bool,
     pub is_signed: bool,
+    pub replaces_unreadable: bool,
+    /// The requests that wait for an approver, and those whose replies are quarantined.
+    pub review: Routes,
+    pub quarantine: Routes,
     pub handling: Handling,
     /// The same recipient at its `token_url`, where OAuth parameters pass clear.
     pub token_endpoint: Option<Arc<Recipient>>,
@@ -159,12 +180,22 @@ pub enum KeyHolder {
 }
 
 impl Policy {
+    pub fn actor(&self, operator: Option<OperatorName>) -> Actor {
+        Actor { operator, link: None, policy: self.digest.clone(), notifies: self.webhook.is_some() }
+    }
+
     pub fn agent(&self, name: &str) -> Option<&Arc<Agent>> {
         self.agents.iter().find(|agent| agent.name.as_str() == name)
     }
 
     pub fn recipient(&self, name: &str) -> Option<&Arc<Recipient>> {
         self.recipients.iter().find(|recipient| recipient.name().as_str() == name)
+    }
+}
+
+impl Quarantine {
+    pub fn ttl(&self, channel: &Channel) -> Duration {
+        self.channels.get(channel).copied().unwrap_or(self.ttl)
     }
 }
 
@@ -204,6 +235,9 @@ impl Recipient {
             line: Line::local(),
             is_read_only: false,
             is_signed: false,
+            replaces_unreadable: false,
+            review: Routes::default(),
+            quarantine: Routes::default(),
             handling: Handling::Tunnel,
             token_endpoint: None,
         })

@@ -30,7 +30,8 @@ pub enum Unroutable {
     HostsDisagree,
     #[error(
         "the gateway's own routes are POST /_maskgate/mask?recipient=NAME, which may add &dry_run=true, \
-         and POST /_maskgate/restore?recipient=NAME"
+         POST /_maskgate/restore?recipient=NAME, POST /_maskgate/quarantine and /_maskgate/quarantine/TRANSFORM, \
+         POST /_maskgate/holds, GET /_maskgate/holds/ID and POST /_maskgate/holds/ID/apply"
     )]
     OwnRoute,
     #[error("the target is not an http or https URL without a user")]

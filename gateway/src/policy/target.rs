@@ -100,20 +100,7 @@ impl Target {
 
     /// The path as the most lenient server would read it, or `None` if one could read it as climbing up.
     pub fn lenient_path(&self) -> Option<String> {
-        let mut path = self.path.as_bytes().to_vec();
-        for round in 0.. {
-            let std::borrow::Cow::Owned(decoded) = percent_decode(&path).into() else { break };
-            path = (round < MAX_DECODINGS).then_some(decoded)?;
-        }
-        let mut lenient = String::with_capacity(path.len());
-        for segment in String::from_utf8_lossy(&path).split(['/', '\\']) {
-            match segment.split([';', '\0']).next().unwrap_or_default().trim() {
-                ".." => return None,
-                "" | "." => {}
-                name => lenient.extend(["/", &name.to_ascii_lowercase()]),
-            }
-        }
-        Some(lenient)
+        lenient(&self.path)
     }
 }
 
@@ -122,6 +109,23 @@ impl fmt::Display for Target {
         write!(formatter, "{}{}", self.origin, self.path)?;
         self.query.as_ref().map_or(Ok(()), |query| write!(formatter, "?{query}"))
     }
+}
+
+pub(super) fn lenient(path: &str) -> Option<String> {
+    let mut path = path.as_bytes().to_vec();
+    for round in 0.. {
+        let std::borrow::Cow::Owned(decoded) = percent_decode(&path).into() else { break };
+        path = (round < MAX_DECODINGS).then_some(decoded)?;
+    }
+    let mut lenient = String::with_capacity(path.len());
+    for segment in String::from_utf8_lossy(&path).split(['/', '\\']) {
+        match segment.split([';', '\0']).next().unwrap_or_default().trim() {
+            ".." => return None,
+            "" | "." => {}
+            name => lenient.extend(["/", &name.to_ascii_lowercase()]),
+        }
+    }
+    Some(lenient)
 }
 
 fn default_port(is_tls: bool) -> u16 {

@@ -17,12 +17,14 @@ use http::{HeaderValue, Response, StatusCode};
 use maskgate_schemas::{Event, Record, Verdict};
 use maskgate_store::Attested;
 
-pub use self::{carried::Carried, content::binary_message, relay::Relay, restorer::Restorer};
+pub use self::{
+    carried::Carried, content::binary_message, relay::Relay, restorer::Restorer, withhold::mint_own,
+};
 use crate::{
     body::Body,
     exchange::{Caller, Door, Forwarded, Inbound, Refusal, Refused},
     gateway::Gateway,
-    headers, websocket,
+    headers, quarantine, websocket,
 };
 
 pub async fn restore(
@@ -30,12 +32,15 @@ pub async fn restore(
     forwarded: Forwarded,
     inbound: &mut Inbound,
 ) -> Result<Response<Body>, Refused> {
-    let Forwarded { caller, reply, is_head, asks_for_card, masks, attested } = forwarded;
+    let Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested } = forwarded;
     let mut restorer = Restorer::new(gateway.clone(), &caller, masks, attested);
     restorer.outcome.status =
         reply.as_ref().ok().filter(|_| !caller.errand.is_handed_back()).map(Response::status);
     let restored = async {
         let mut reply = reply?;
+        if is_sealed && (reply.status().is_success() || reply.status().is_informational()) {
+            return Box::pin(quarantine::take_reply(gateway, &caller, reply, restorer.record.clone())).await;
+        }
         let (received, status) = (std::mem::take(reply.headers_mut()), reply.status());
         *reply.headers_mut() = head::restore(&restorer, &caller, &received, status).await?;
         *reply.version_mut() = Default::default();

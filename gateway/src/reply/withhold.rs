@@ -1,9 +1,9 @@
 //! Masks a source's reply. The masks are the agent's own, and are on disk with a record before it has them.
 
 use jiff::Timestamp;
-use maskgate_rules::{Blocked, Persona};
+use maskgate_rules::{Blocked, Canonical, Decision, Persona};
 use maskgate_schemas::{Action, Record, Verdict};
-use maskgate_store::{Attempt, Minting};
+use maskgate_store::{Attempt, Attested, Minting, ScopeName, Snapshot};
 
 use super::{
     Restorer,
@@ -46,24 +46,31 @@ pub(super) async fn mask(
         return Ok(Vec::new());
     }
 
-    let own = snapshot.scope(&restorer.scope.for_replies()).await?;
-    let minting = Minting {
-        scope: &own,
-        alias_scope: Some(&own),
-        spelt: &swapped.spelt,
-        numbers: &gathered.numbers,
-        now,
-    };
-    let mut minted = snapshot.mint(&minting, &mut decision).await?;
+    let record = Record { uninspected: gathered.uninspected, ..restorer.record.clone() };
+    let text = (&swapped.spelt[..], &gathered.numbers[..]);
+    Ok(mint_own(&snapshot, &restorer.scope, &admitted, &mut decision, text, record).await?.0)
+}
+
+/// Gives the agent of `scope` its own masks, with `record`. `spelt` and `numbers` are as for [`Minting`].
+pub async fn mint_own(
+    snapshot: &Snapshot<'_>,
+    scope: &ScopeName,
+    admitted: &Admitted,
+    decision: &mut Decision,
+    (spelt, numbers): (&[Canonical], &[usize]),
+    record: Record,
+) -> Result<(Vec<Patch>, Attested), Refusal> {
+    let own = snapshot.scope(&scope.for_replies()).await?;
+    let minting = Minting { scope: &own, alias_scope: Some(&own), spelt, numbers, now: Timestamp::now() };
+    let mut minted = snapshot.mint(&minting, decision).await?;
     minted.tie(&own, &admitted.scope);
     let record = Record {
         conversation: admitted.scope.conversation().cloned(),
         findings: decision.tallies().to_vec(),
         subject: admitted.scope.subject().cloned(),
-        uninspected: gathered.uninspected,
         verdict: Some(Verdict::Forwarded),
-        ..restorer.record.clone()
+        ..record
     };
-    snapshot.attest(record, Some(&admitted.scope), minted.pending, Attempt::Again).await?;
-    Ok(Patch::all(&decision, &minted.entries))
+    let attested = snapshot.attest(record, Some(&admitted.scope), minted.pending, Attempt::Again).await?;
+    Ok((Patch::all(decision, &minted.entries), attested))
 }

@@ -107,6 +107,53 @@ CREATE TABLE notifications (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX notifications_by_due ON notifications (due, id);
 
+-- The quarantine. A blob's bytes are in a file, under a key that only its row has.
+CREATE TABLE blobs (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    pointer  TEXT NOT NULL UNIQUE,
+    -- Where the same content should get the same pointer again.
+    identity BLOB UNIQUE,
+    expires  INTEGER NOT NULL,
+    key      BLOB NOT NULL,
+    sealed   BLOB NOT NULL
+) STRICT;
+CREATE INDEX blobs_by_expiry ON blobs (expires);
+
+-- The subjects, senders and conversations whose erasure takes a blob with it.
+CREATE TABLE blob_ties (
+    party     BLOB NOT NULL,
+    is_sender INTEGER NOT NULL,
+    blob      INTEGER NOT NULL,
+    PRIMARY KEY (party, is_sender, blob)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX blob_ties_by_blob ON blob_ties (blob);
+CREATE TRIGGER untie AFTER DELETE ON blobs BEGIN
+    DELETE FROM blob_ties WHERE blob = old.id;
+END;
+
+-- Holds that wait for an approver. What they would send is in the blob, and nothing here is personal.
+CREATE TABLE reviews (
+    number   INTEGER PRIMARY KEY AUTOINCREMENT,
+    id       BLOB NOT NULL UNIQUE,
+    agent    TEXT NOT NULL,
+    pointer  TEXT NOT NULL UNIQUE,
+    state    TEXT NOT NULL,
+    expires  INTEGER NOT NULL,
+    document TEXT NOT NULL
+) STRICT;
+CREATE INDEX reviews_by_agent ON reviews (agent, expires);
+
+CREATE TABLE items (
+    review   INTEGER NOT NULL,
+    place    INTEGER NOT NULL,
+    decision TEXT,
+    journal  TEXT NOT NULL DEFAULT '{}',
+    PRIMARY KEY (review, place)
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER drop_items AFTER DELETE ON reviews BEGIN
+    DELETE FROM items WHERE review = old.number;
+END;
+
 CREATE TABLE scopes (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     digest       BLOB NOT NULL UNIQUE,

@@ -11,6 +11,8 @@ use crate::Error;
 
 /// The first byte of everything sealed. It stands for AES-256-GCM-SIV with a random nonce.
 const ALGORITHM: u8 = 1;
+/// That byte, the nonce and the tag.
+pub(crate) const SEAL_OVERHEAD: usize = 1 + NONCE_LEN + 16;
 
 pub(crate) type Secret = Zeroizing<[u8; 32]>;
 pub(crate) type Digest = [u8; 16];

@@ -15,7 +15,7 @@ use crate::{
     keys::Keys,
     known,
     parties::{Party, Sort},
-    subjects, vault,
+    quarantine, subjects, vault,
     writer::Transaction,
 };
 
@@ -32,7 +32,12 @@ struct Shredder<'a> {
 impl Store {
     /// Returns `None` for a subject or conversation that was neither registered nor ever named.
     pub async fn erase(&self, erasure: Erasure, actor: Actor) -> Result<Option<ErasureReceipt>, Error> {
-        self.write(move |tx| {
+        let erased = self.write(move |tx| {
+            let purged = match &erasure {
+                Erasure::Subject(id) => quarantine::delete_tied(tx, Sort::Subject, id, &actor)?,
+                Erasure::Conversation(id) => quarantine::delete_tied(tx, Sort::Conversation, id, &actor)?,
+                Erasure::Value(_) => Vec::new(),
+            };
             let mut shredder = Shredder { tx, scopes: BTreeSet::new() };
             let (id, record) = match erasure {
                 Erasure::Subject(id) => {
@@ -53,12 +58,13 @@ impl Store {
                     shredder.value(&value).map(|()| (value, Some(actor.record(Event::ValueErase))))?
                 }
             };
-            let Some(record) = record else { return Ok(None) };
+            let Some(record) = record else { return Ok((None, purged)) };
             shredder.rekey()?;
             tx.facts.erased = tx.advance();
-            receipt(tx, id, record).map(Some)
-        })
-        .await
+            Ok((Some(receipt(tx, id, record)?), purged))
+        });
+        let (receipt, purged) = erased.await?;
+        self.remove_files(purged).await.map(|()| receipt)
     }
 
     /// Whether `receipt` bears this state's signature.

@@ -11,8 +11,16 @@ pub enum Error {
     Stale,
     #[error("a grant with this id has other terms, or was erased")]
     Conflict,
-    #[error("this hold is {0}, and only an open one can be decided")]
+    #[error("this hold is {0}, so this cannot be done to it")]
     Decided(HoldState),
+    #[error("this hold has no item {0}; they count from 0")]
+    NoItem(u32),
+    #[error("item {0} was denied, and that is final")]
+    ItemDenied(u32),
+    #[error(
+        "this agent has {0} holds that wait for review, which is the limit; try again once some are decided"
+    )]
+    TooManyHolds(u32),
     #[error("`after` is not the `next` of an earlier page")]
     Cursor,
     #[error("this names a tree of {asked} records, and the log has {size}")]
@@ -48,7 +56,17 @@ impl Error {
 
     /// Whether a job that ends in this leaves its transaction fit to commit.
     pub(crate) fn spares_others(&self) -> bool {
-        matches!(self, Self::Stale | Self::Conflict | Self::Decided(_) | Self::Collision | Self::Archiving)
+        matches!(
+            self,
+            Self::Stale
+                | Self::Conflict
+                | Self::Decided(_)
+                | Self::Collision
+                | Self::Archiving
+                | Self::NoItem(_)
+                | Self::ItemDenied(_)
+                | Self::TooManyHolds(_)
+        )
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
     known,
     log::MENTIONS,
     parties::{Party, Sort},
+    quarantine,
     subjects::{self, Profile},
     vault::{self, DAY_SECONDS, FOR_EVER, LIFETIME_DAYS},
 };
@@ -23,6 +24,7 @@ use crate::{
 impl Store {
     /// Returns `None` if the subject was neither registered nor ever named.
     pub async fn export(&self, id: Personal) -> Result<Option<SubjectExport>, Error> {
+        let shared = self.shared.clone();
         self.browse(move |connection, keys| {
             let Some(party) = Party::find(connection, keys, Sort::Subject.digest(keys, &id))? else {
                 return Ok(None);
@@ -32,6 +34,7 @@ impl Store {
             Ok(Some(SubjectExport {
                 grants: grants::of_subject(connection, &party, &id)?,
                 holds: holds::of_subject(connection, keys, &party)?,
+                quarantined: quarantine::of_party(connection, &shared, &party)?,
                 vault: entries(connection, keys, &party, &profile)?,
                 exchanges: exchanges(connection, &party)?,
                 summary: SubjectSummary { id, pseudonym: party.pseudonym },

@@ -192,7 +192,7 @@ fn answer(connection: &Connection, keys: &Keys, ask: &Ask) -> Result<(Party, Opt
     let answer = same.find_map(|hold| match hold.state {
         HoldState::Open => Some(Answer::Awaited(hold.id)),
         HoldState::Denied => Some(Answer::Refused(hold.id)),
-        HoldState::Approved | HoldState::Expired => None,
+        _ => None,
     });
     Ok((party, answer))
 }

@@ -36,7 +36,7 @@ pub(crate) struct Ring {
     pub(crate) hmac: Vec<Secret>,
     pub(crate) checkpoint: Secret,
     pub(crate) handovers: Vec<String>,
-    /// A recipient's key is derived from the first until it is rotated, and is then in the second.
+    /// A recipient's key is derived from the first until a rotation, and is then in the second.
     recipients: Secret,
     pub(crate) rotated: BTreeMap<RecipientName, Secret>,
 }
@@ -133,6 +133,13 @@ impl Ring {
 
     pub(crate) fn signer(&self) -> Result<Signer, Error> {
         Signer::new(&self.origin, &self.checkpoint).ok_or(Error::Damaged)
+    }
+
+    /// From now on no older copy of the ring has the key of a recipient that is not among `kept`.
+    pub(crate) fn renew_recipients(&mut self, kept: Vec<RecipientName>) -> Result<(), Error> {
+        self.rotated =
+            kept.into_iter().map(|name| (name.clone(), self.recipient_key(&name).secret)).collect();
+        new_secret().map(|secret| self.recipients = secret)
     }
 
     pub(crate) fn recipient_key(&self, recipient: &RecipientName) -> HmacKey {

@@ -221,6 +221,8 @@ fn read_known(
     let sql = entries_where("entries.digest = ? AND entries.agent = ? AND reach = 2 AND used >= ? LIMIT ?");
     let params = (digest, agent.as_str(), vault::oldest_live_day(now), MAX_ROWS_PER_FORM);
     known.extend(connection.all(&sql, params, |row| masked(row, keys))?);
-    known.dedup_by(|later, first| later.kind == first.kind && later.value == first.value);
+    known.dedup_by(|later, first| {
+        later.kind == first.kind && later.value == first.value && later.source == first.source
+    });
     Ok(known.into())
 }

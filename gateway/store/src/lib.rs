@@ -23,6 +23,8 @@ mod minting;
 mod notifications;
 mod parties;
 mod policies;
+mod quarantine;
+mod reviews;
 mod rotation;
 mod scopes;
 mod snapshot;
@@ -65,6 +67,8 @@ pub use crate::{
     log::{Actor, Attested, Extract},
     minting::{Minted, Minting},
     notifications::Delivery,
+    quarantine::{Content, Deposit, Draft, Stored, Upload},
+    reviews::{Direction, HeldReview, Items, NewReview, REVIEW_LIFETIME, Turn},
     scopes::{Scope, ScopeName},
     snapshot::{Attempt, Snapshot},
     vault::Pending,
@@ -216,13 +220,17 @@ impl Store {
     }
 }
 
+pub fn page_size(asked: Option<u32>) -> u32 {
+    asked.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)
+}
+
 /// Takes one page from `items`. `cursor` gives the place after an item.
 fn page<T>(
     items: impl Iterator<Item = Result<T, Error>>,
     limit: Option<u32>,
     cursor: impl Fn(&T) -> String,
 ) -> Result<maskgate_schemas::Listing<T>, Error> {
-    let limit = limit.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE) as usize;
+    let limit = page_size(limit) as usize;
     let mut items = items.take(limit + 1).collect::<Result<Vec<_>, _>>()?;
     let has_more = items.len() > limit;
     items.truncate(limit);

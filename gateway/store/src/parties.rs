@@ -64,6 +64,11 @@ impl Party {
         Self::find(tx, keys, digest)?.ok_or(Error::Damaged)
     }
 
+    /// Stands in where a row is about no subject, and needs a key all the same.
+    pub(crate) fn nobody(tx: &Transaction<'_>) -> Result<Self, Error> {
+        Self::find_or_create(tx, Sort::Conversation, Digest::default())
+    }
+
     pub(crate) fn from_row(row: &Row<'_>, keys: &Keys) -> Result<Self, Error> {
         let digest: Digest = row.get(0)?;
         Ok(Self {

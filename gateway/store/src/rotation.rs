@@ -25,11 +25,13 @@ impl Store {
         Ok(self.shared.keys.current().ring.signer()?.public)
     }
 
-    /// Replaces `keys`, all or none. Every gateway uses the new ones from its next record on.
+    /// Replaces `keys`, all or none. Every gateway uses the new ones from its next record on. The recipients
+    /// that are `signed` for keep their keys, unless one is the `recipient`.
     pub async fn rotate(
         &self,
         keys: Vec<KeyName>,
         recipient: Option<RecipientName>,
+        signed: Vec<RecipientName>,
         actor: Actor,
     ) -> Result<(), Error> {
         let folder = &self.shared.folder;
@@ -41,6 +43,9 @@ impl Store {
         // A crash before this commits leaves the old keys. After it, the next process to open finishes the job.
         self.write(move |tx| {
             let mut ring = tx.shared.keys.current().ring.clone();
+            if keys.contains(&KeyName::Master) {
+                ring.renew_recipients(signed)?;
+            }
             keys.iter().try_for_each(|&key| replace(&mut ring, key, recipient.as_ref()))?;
             tx.facts.keys = tx.advance();
             ring.revision = tx.facts.keys;

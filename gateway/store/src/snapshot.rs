@@ -90,24 +90,42 @@ impl Snapshot<'_> {
         &self,
         record: Record,
         scope: Option<&Scope>,
-        mut pending: Pending,
+        pending: Pending,
         attempt: Attempt,
     ) -> Result<Attested, Error> {
         let check = self.check(scope.and_then(Scope::subject_digest));
+        self.write_entries(pending, check, attempt, |tx| tx.append(record)).await
+    }
+
+    /// Syncs the entries of an exchange that is held, so that it gets the same masks when it is sent.
+    pub async fn keep(&self, pending: Pending) -> Result<(), Error> {
+        match pending.is_empty() {
+            true => Ok(()),
+            false => self.write_entries(pending, self.check(None), Attempt::Again, |_| Ok(())).await,
+        }
+    }
+
+    async fn write_entries<T: Send + 'static>(
+        &self,
+        mut pending: Pending,
+        check: impl Fn(&Transaction<'_>, Attempt) -> Result<(), Error> + Copy + Send + 'static,
+        attempt: Attempt,
+        with_last: impl FnOnce(&Transaction<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         // A great many entries go in several transactions, so that other exchanges get turns in between.
         while let Some(slice) = pending.split_off_slice() {
             self.store.write(move |tx| check(tx, Attempt::Again).and_then(|()| slice.write(tx))).await?;
         }
-        let (attested, pending) = self
+        let (result, pending) = self
             .store
             .write(move |tx| {
                 check(tx, attempt)?;
                 pending.write(tx)?;
-                Ok((tx.append(record)?, pending))
+                Ok((with_last(tx)?, pending))
             })
             .await?;
         self.remember(pending);
-        Ok(attested)
+        Ok(result)
     }
 
     /// A test, for the writer to run, that these facts are not stale.

@@ -31,9 +31,10 @@ impl Store {
             ("DELETE FROM ties WHERE ? AND entry NOT IN (SELECT id FROM entries)", i64::from(swept > 0)),
             ("DELETE FROM links WHERE expires < ?", now.as_second()),
             ("DELETE FROM holds WHERE expires < ?", now.as_second() - LIFETIME_DAYS * DAY_SECONDS),
+            ("DELETE FROM reviews WHERE expires < ?", now.as_second() - LIFETIME_DAYS * DAY_SECONDS),
         ] {
             self.write(move |tx| tx.run(sql, [bound])).await?;
         }
-        Ok(swept)
+        self.sweep_files().await.map(|()| swept)
     }
 }

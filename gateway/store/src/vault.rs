@@ -132,6 +132,10 @@ impl Pending {
         Self { rows, ties: Ties::default() }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     /// Takes as many rows as one transaction should write, if there are more than that.
     pub(crate) fn split_off_slice(&mut self) -> Option<Self> {
         let kept = self.rows.len().checked_sub(MAX_ROWS_AT_ONCE).filter(|&kept| kept > 0)?;

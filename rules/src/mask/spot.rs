@@ -58,7 +58,7 @@ struct Reader<'a> {
 }
 
 impl Spotter {
-    pub(crate) fn new(kinds: &[Kind]) -> Self {
+    pub fn new(kinds: &[Kind]) -> Self {
         Self { kinds: kinds.to_vec() }
     }
 

@@ -1,13 +1,15 @@
 //! `maskgate audit export` and `archive`
 
 use std::{
-    io::{self, BufWriter, Write},
+    fs::File,
+    io::{self, BufRead, BufReader, BufWriter, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
 use clap::Args;
 use jiff::Timestamp;
+use maskgate_schemas::{ExportEnd, ExportLine};
 use maskgate_store::{Extract, Store};
 
 use super::{
@@ -48,14 +50,13 @@ impl Export {
         if self.out == Path::new("-") {
             return write(&extract, io::stdout().lock(), &earlier).map(drop);
         }
-        let is_kept = verify::first_index(&self.out).is_some_and(|index| index < extract.archived());
+        let name = self.out.display();
         ensure!(
-            !is_kept,
-            "{} holds records that the store no longer does; name another file",
-            self.out.display()
+            is_dispensable(&self.out, &extract),
+            "{name} is an archive or is no export, so it is not overwritten; name another file"
         );
         let count = output::replace(&self.out, |file| write(&extract, file, &earlier))?;
-        Ok(output::line(format_args!("Exported {count} records to {}", self.out.display()))?)
+        Ok(output::line(format_args!("Exported {count} records to {name}"))?)
     }
 }
 
@@ -79,6 +80,16 @@ impl Archive {
         extract.archive(acts.actor()).await?;
         Ok(output::line(format_args!("Archived {count} records to {name}, which is now their only copy"))?)
     }
+}
+
+/// Whether there is nothing at `path`, or only an export of records that the store still has.
+fn is_dispensable(path: &Path, extract: &Extract) -> bool {
+    let Some(line) = File::open(path).ok().and_then(|file| BufReader::new(file).lines().next()) else {
+        return true;
+    };
+    let line = line.unwrap_or_default();
+    serde_json::from_str::<ExportLine<'_>>(&line).is_ok_and(|line| line.index >= extract.archived())
+        || serde_json::from_str::<ExportEnd>(&line).is_ok()
 }
 
 fn write(extract: &Extract, out: impl Write, earlier: &[u64]) -> anyhow::Result<u64> {

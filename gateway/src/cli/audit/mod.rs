@@ -49,6 +49,9 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        if matches!(self, Self::Checkpoint | Self::Export(_) | Self::Archive(_)) {
+            places.require_state()?;
+        }
         match self {
             Self::List(list) => list.run(&places.store().await?).await?,
             Self::Show { id, json: _ } => records::show(&places.store().await?, id).await?,
@@ -63,7 +66,7 @@ impl Command {
                 output::line(hex::encode(key.reveal()))?
             }
             Self::PublicKey => output::line(places.store().await?.public_key()?)?,
-            Self::Checkpoint => output::line(places.store().await?.checkpoint().await?.1.trim_end())?,
+            Self::Checkpoint => output::line(places.store().await?.checkpoint(None).await?.1.trim_end())?,
             Self::Export(export) => export.run(&places.store().await?).await?,
             Self::Archive(archive) => archive.run(&places.acts().await?).await?,
             Self::Verify(verify) => verify.run()?,

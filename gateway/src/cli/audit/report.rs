@@ -30,6 +30,11 @@ pub struct Report {
 
 impl Report {
     pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        let is_empty = self.period.since.zip(self.period.until).is_some_and(|(since, until)| until <= since);
+        anyhow::ensure!(
+            !is_empty,
+            "the period is empty; it ends before --until, so for one day give the next"
+        );
         let mut report = maskgate_audit::Report::default();
         let take = |record: &Record| {
             if self.period.holds(record.time) {
@@ -52,6 +57,7 @@ impl Report {
     /// Returns how many records are archived.
     async fn read_store(&self, places: &Places, mut each: impl FnMut(&Record)) -> anyhow::Result<u64> {
         let Period { since, until } = self.period;
+        places.require_state()?;
         let extract =
             places.store().await?.extract(AttestationFilter { since, until, ..Default::default() }).await?;
         let bar = progress::bar("reading", extract.count() as usize);

@@ -1,15 +1,11 @@
 //! `maskgate audit verify`, and reading exports for the other commands.
 
-use std::{
-    fs::{self, File},
-    io::{BufRead, BufReader},
-    path::{Path, PathBuf},
-};
+use std::{fs, io::BufReader, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
 use maskgate_audit::{Checkpoint, PublicKey, Verified, Verifier};
-use maskgate_schemas::{ExportLine, Record};
+use maskgate_schemas::Record;
 
 use crate::cli::{output, progress};
 
@@ -39,7 +35,8 @@ impl Verify {
     pub fn run(self) -> anyhow::Result<()> {
         let earlier = checkpoints(&self.since)?;
         let largest = earlier.iter().map(|checkpoint| checkpoint.size).max();
-        let Verified { count, first, size, filter } = self.files.read(earlier, |_| Ok(()))?;
+        let Verified { count, first, size, filter, .. } =
+            accounted_for(self.files.read(earlier, |_| Ok(()))?)?;
         output::line(format_args!("Verified {count} records of a log of {size}"))?;
         match filter {
             Some(filter) => {
@@ -82,8 +79,18 @@ impl Files {
         if self.public_key.is_none() {
             eprintln!("maskgate: without --public-key, nothing shows who signed this export");
         }
-        Ok(verified)
+        accounted_for(verified)
     }
+}
+
+fn accounted_for(verified: Verified) -> anyhow::Result<Verified> {
+    ensure!(
+        verified.first == 0 || verified.filter.is_some() || verified.is_archiving_attested,
+        "the first {} records are missing, and no record says that they were archived; if this is an archive, give \
+         the files before or after it too",
+        verified.first
+    );
+    Ok(verified)
 }
 
 pub fn checkpoints(paths: &[PathBuf]) -> anyhow::Result<Vec<Checkpoint>> {
@@ -94,10 +101,4 @@ pub fn checkpoints(paths: &[PathBuf]) -> anyhow::Result<Vec<Checkpoint>> {
             .with_context(|| format!("cannot read {}", path.display()))
     };
     Ok(paths.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?.concat())
-}
-
-/// Where the export at `path` starts, if there is one.
-pub fn first_index(path: &Path) -> Option<u64> {
-    let line = BufReader::new(File::open(path).ok().filter(|_| path.is_file())?).lines().next()?.ok()?;
-    serde_json::from_str(&line).ok().map(|line: ExportLine<'_>| line.index)
 }

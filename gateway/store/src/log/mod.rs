@@ -36,7 +36,7 @@ impl Attested {
 }
 
 impl Actor {
-    pub(crate) fn record(&self, event: Event) -> Record {
+    pub fn record(&self, event: Event) -> Record {
         Record {
             event,
             operator: self.operator.clone(),

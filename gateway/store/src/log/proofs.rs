@@ -8,9 +8,9 @@ use super::tree::{self, Tiles};
 use crate::{Error, Store, database::Queries, keys::Keys};
 
 impl Store {
-    /// Signs the log as it is now. Returns its size too.
-    pub async fn checkpoint(&self) -> Result<(u64, String), Error> {
-        let size = self.synced_size(None).await?;
+    /// Signs the log as it is now, or as it was at `size`. Returns the size too.
+    pub async fn checkpoint(&self, size: Option<u64>) -> Result<(u64, String), Error> {
+        let size = self.synced_size(size).await?;
         self.browse(move |connection, keys| Ok((size, sign(&mut Tiles::new(connection), keys, size)?))).await
     }
 

@@ -1,0 +1,99 @@
+//! What agents ask of the gateway itself, where that is no exchange: the quarantine and their holds.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
+use maskgate_schemas::{Capability, Record};
+use maskgate_store::{Actor, Attested};
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::{
+    body::{self, Body},
+    exchange::{self, Asker, Inbound, Refusal, Refused},
+    gateway::Gateway,
+    policy::Policy,
+    quarantine, reply, review,
+};
+
+pub enum Route {
+    Ingest,
+    Transform(Capability),
+    Plan,
+    Hold(Uuid),
+    Apply(Uuid),
+}
+
+/// One request to such a route.
+pub struct Call {
+    pub gateway: Arc<Gateway>,
+    pub policy: Arc<Policy>,
+    pub asker: Asker,
+}
+
+impl Route {
+    pub fn of(inbound: &Inbound, address: SocketAddr) -> Option<Self> {
+        let path: Vec<_> = exchange::own_path(inbound, address)?.split_terminator('/').collect();
+        match (inbound.head.method.as_str(), &path[..]) {
+            ("POST", ["quarantine"]) => Some(Self::Ingest),
+            ("POST", ["quarantine", transform]) => transform.parse().ok().map(Self::Transform),
+            ("POST", ["holds"]) => Some(Self::Plan),
+            ("GET", ["holds", id]) => id.parse().ok().map(Self::Hold),
+            ("POST", ["holds", id, "apply"]) => id.parse().ok().map(Self::Apply),
+            _ => None,
+        }
+    }
+
+    pub async fn serve(
+        self,
+        gateway: &Arc<Gateway>,
+        inbound: &mut Inbound,
+    ) -> Result<Response<Body>, Refused> {
+        let call =
+            Call::of(gateway, inbound).await.map_err(|refusal| Refused::unrecorded(gateway, refusal))?;
+        match self {
+            Self::Ingest => quarantine::ingest(&call, inbound).await.map_err(|refusal| call.refused(refusal)),
+            Self::Transform(capability) => quarantine::transform(&call, capability, inbound).await,
+            Self::Plan => review::submit(&call, inbound).await,
+            Self::Hold(id) => review::status(&call, id).await.map_err(|refusal| call.refused(refusal)),
+            // An agent that hangs up must not stop a plan half way.
+            Self::Apply(id) => tokio::spawn(review::apply_for_agent(call, id))
+                .await
+                .unwrap_or_else(|_| Err(Refused::unrecorded(gateway, maskgate_store::Error::Stopped.into()))),
+        }
+    }
+}
+
+impl Call {
+    async fn of(gateway: &Arc<Gateway>, inbound: &Inbound) -> Result<Self, Refusal> {
+        let facts = gateway.fresh_facts().await?;
+        facts.is_current.then_some(()).ok_or(Refusal::Outdated)?;
+        Ok(Self {
+            asker: Asker::of(gateway, &facts.policy, inbound)?,
+            gateway: gateway.clone(),
+            policy: facts.policy,
+        })
+    }
+
+    /// What every record of this call has.
+    pub fn record(&self) -> Record {
+        let (agent, run) = (Some(self.asker.agent.name.clone()), self.asker.run);
+        Record { agent, policy: self.policy.digest.clone(), run, ..Record::default() }
+    }
+
+    pub fn actor(&self) -> Actor {
+        self.policy.actor(None)
+    }
+
+    /// For a call that read and sent nothing, and so needs no record.
+    pub fn refused(&self, refusal: impl Into<Refusal>) -> Refused {
+        Refused::new(&self.gateway, refusal.into(), &self.record(), None)
+    }
+}
+
+pub fn json(status: StatusCode, document: &impl Serialize, attested: Option<Attested>) -> Response<Body> {
+    let mut reply = Response::new(body::full(serde_json::to_vec(document).unwrap_or_default()));
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    reply::stamp(reply, attested)
+}

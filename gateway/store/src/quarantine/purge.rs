@@ -1,0 +1,115 @@
+//! Deleting blobs. A blob's key goes with its row, so its files are unreadable from then on.
+
+use std::{fs, time::Duration};
+
+use jiff::Timestamp;
+use maskgate_schemas::{Event, Personal, Pointer, Record};
+use rusqlite::Params;
+
+use super::files;
+use crate::{
+    Actor, Error, Store,
+    database::{Queries, parsed},
+    parties::{Party, Sort},
+    writer::Transaction,
+};
+
+const MAX_IN_RECORD: usize = 1000;
+/// A file without a row that is younger than this may be about to get one.
+const UPLOAD_TIME: Duration = Duration::from_secs(60 * 60);
+
+impl Store {
+    /// Returns how many blobs there were.
+    pub async fn purge_session(&self, id: Personal, actor: Actor) -> Result<usize, Error> {
+        self.purge(Sort::Conversation, id, actor).await
+    }
+
+    pub async fn purge_sender(&self, id: Personal, actor: Actor) -> Result<usize, Error> {
+        self.purge(Sort::Subject, id, actor).await
+    }
+
+    pub async fn purge_expired(&self, now: Timestamp, actor: Actor) -> Result<(), Error> {
+        let (due, now) = ("SELECT id FROM blobs WHERE expires <= ? LIMIT ?", now.as_second());
+        while self.browse(move |connection, _| connection.one(due, (now, 1), |_| Ok(()))).await?.is_some() {
+            let record = actor.record(Event::QuarantinePurge);
+            let pointers = self.write(move |tx| delete(tx, due, (now, MAX_IN_RECORD), record)).await?;
+            self.remove_files(pointers).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn remove_files(&self, pointers: Vec<Pointer>) -> Result<(), Error> {
+        let folder = self.shared.quarantine();
+        tokio::task::spawn_blocking(move || files::remove(&folder, &pointers)).await.or(Err(Error::Stopped))
+    }
+
+    /// Deletes the files that a crash has left without a row.
+    pub(crate) async fn sweep_files(&self) -> Result<(), Error> {
+        let folder = self.shared.quarantine();
+        self.browse(move |connection, _| {
+            for file in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                let (path, age) = (
+                    file.path(),
+                    file.metadata().and_then(|file| file.modified()).map(|time| time.elapsed()),
+                );
+                let pointer = path.file_stem().unwrap_or_default().to_string_lossy();
+                if matches!(age, Ok(Ok(age)) if age > UPLOAD_TIME)
+                    && connection
+                        .one("SELECT 1 FROM blobs WHERE pointer = ?", [pointer], |_| Ok(()))?
+                        .is_none()
+                {
+                    fs::remove_file(&path).map_err(Error::file(&path))?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn purge(&self, sort: Sort, id: Personal, actor: Actor) -> Result<usize, Error> {
+        let purged = self.write(move |tx| {
+            let Some(party) = Party::find(tx, &tx.shared.keys, sort.digest(&tx.shared.keys, &id))? else {
+                return Ok(Vec::new());
+            };
+            let (mut record, is_sender) =
+                (actor.record(Event::QuarantinePurge), matches!(sort, Sort::Subject));
+            *(if is_sender { &mut record.sender } else { &mut record.conversation }) = Some(party.pseudonym);
+            // This stops a transform that is under way, and takes the keys out of the write-ahead log.
+            tx.facts.erased = tx.advance();
+            delete(
+                tx,
+                "SELECT blob FROM blob_ties WHERE party = ? AND is_sender = ?",
+                (party.digest, is_sender),
+                record,
+            )
+        });
+        let pointers = purged.await?;
+        let count = pointers.len();
+        self.remove_files(pointers).await.map(|()| count)
+    }
+}
+
+/// Deletes the blobs that have anything to do with the party `id`, and returns their pointers.
+pub(crate) fn delete_tied(
+    tx: &Transaction<'_>,
+    sort: Sort,
+    id: &Personal,
+    actor: &Actor,
+) -> Result<Vec<Pointer>, Error> {
+    let party = sort.digest(&tx.shared.keys, id);
+    delete(tx, "SELECT blob FROM blob_ties WHERE party = ?", [party], actor.record(Event::QuarantinePurge))
+}
+
+fn delete(
+    tx: &Transaction<'_>,
+    ids: &str,
+    params: impl Params,
+    record: Record,
+) -> Result<Vec<Pointer>, Error> {
+    let sql = format!("DELETE FROM blobs WHERE id IN ({ids}) RETURNING pointer");
+    let pointers: Vec<Pointer> = tx.all(&sql, params, |row| parsed(row, 0))?;
+    for some in pointers.chunks(MAX_IN_RECORD) {
+        tx.append(Record { pointers: some.to_vec(), ..record.clone() })?;
+    }
+    Ok(pointers)
+}

@@ -1,4 +1,4 @@
-"""Times maskgate: requests beside nginx and any peer, streams, formats, aliases, subjects and the log.
+"""Times maskgate: requests beside nginx and any installed peer, and each feature at scale.
 
 Exits with 1 if something could not be timed. A missed target is only reported.
 """
@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import audit, consent, formats, proxies, requests, streams, upstream
+from . import audit, consent, formats, proxies, quarantine, requests, streams, upstream
 from .report import Table
 from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-PARTS = ("requests", "streams", "formats", "aliases", "subjects", "log")
+PARTS = ("requests", "streams", "formats", "aliases", "subjects", "quarantine", "log")
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
 
@@ -63,6 +63,8 @@ def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
             yield from consent.subjects(
                 rig, recipient, {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}
             )
+        if "quarantine" in parts:
+            yield "quarantine", quarantine.run(rig, recipient)
     if "log" in parts:
         build("--example", "fill")
         yield from audit.run(rig, TARGET / "release/examples/fill")

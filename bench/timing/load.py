@@ -76,11 +76,11 @@ class Load:
             "counted": count,
         }
 
-    def lone_p50_ms(self) -> float:
-        self.proxy.settle()
+    def lone_ms(self) -> tuple[float, float]:
+        """The p50 and p99 of requests through one connection."""
         with self._wrk(1) as wrk:
             time.sleep(self.rig.seconds)
-            return self._stop(wrk)[0]
+            return self._stop(wrk)
 
     def _check(self, body: Body, masks: bool) -> None:
         received = "".join(map(body.decode, self.upstream.bodies_during(partial(self._post, body))))

@@ -41,6 +41,7 @@ def maskgate(
     settings: str = "",
     prefix: str = "v1",
     folder: Path | None = None,
+    agent: str = "",
 ) -> AbstractContextManager[Server]:
     """`settings` are the recipient's. The file is written at once, and the server starts on entry."""
     folder, port = folder or rig.folder(), unused_port()
@@ -50,6 +51,7 @@ def maskgate(
         admin = "{HOST}:{unused_port()}"
         [agents.bench]
         key_env = "AGENT_KEY"
+        {agent}
         [recipients.v1]
         url = "{"https" if ca else "http"}://{HOST}:{upstream}/{prefix}"
         purposes = ["benchmark"]

@@ -14,6 +14,7 @@ COLUMNS = {
     "cpu_us": ("CPU µs", ",.1f"),
     "cpu_ns_per_byte": ("CPU ns/byte", ",.1f"),
     "per_second": ("per second", ",.0f"),
+    "mb_per_second": ("MB/s", ",.0f"),
     "p50_ms": ("p50 ms", ",.2f"),
     "p99_ms": ("p99 ms", ",.2f"),
     "lone_p50_ms": ("lone p50 ms", ",.3f"),
@@ -54,7 +55,7 @@ class Table:
         keys = [key for key in COLUMNS if any(key in row for row in self.figures.values())]
 
         def line(label: str, cells: Mapping[str, str]) -> str:
-            return (f"{label:34}" + "".join(f"{cells.get(key, ''):>12}" for key in keys)).rstrip()
+            return (f"{label:42}" + "".join(f"{cells.get(key, ''):>12}" for key in keys)).rstrip()
 
         yield self.title
         yield line("", {key: COLUMNS[key][0] for key in keys})

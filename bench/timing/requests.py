@@ -42,7 +42,8 @@ def measure(rig: Rig, name: str, upstream: Upstream, bodies: Sequence[Body]) -> 
         figures = load.saturated(CONNECTIONS)
         if name == proxies.TUNNELLED:
             return {key: figures[key] for key in ("cpu_us", "counted")} | {"peak_mib": proxy.peak_mib()}
-        return {**figures, "lone_p50_ms": load.lone_p50_ms(), "peak_mib": proxy.peak_mib()}
+        proxy.settle()
+        return {**figures, "lone_p50_ms": load.lone_ms()[0], "peak_mib": proxy.peak_mib()}
 
 
 def chat(size: int, random: Random) -> Body:

@@ -147,13 +147,16 @@ impl Refusal {
             }
             Self::Unregistered { kind, .. } => Some(format!("subject add SUBJECT {kind}=VALUE")),
             Self::Blocked { .. } | Self::WouldOverwrite(_) => update("--persona assistant"),
-            Self::Wire { cause: maskgate_wire::Error::Pdf(_), .. } => update("--uninspected application/pdf"),
-            Self::Wire { cause: maskgate_wire::Error::Opaque { media_type }, .. }
-            | Self::Wire { cause: maskgate_wire::Error::Metadata { media_type }, .. }
-            | Self::Quarantined { cause: maskgate_wire::Error::Opaque { media_type }, .. }
-            | Self::UnreadableReply { cause: maskgate_wire::Error::Opaque { media_type }, .. } => {
-                update(&format!("--uninspected {media_type}"))
-            }
+            Self::Wire { cause, .. }
+            | Self::Quarantined { cause, .. }
+            | Self::UnreadableReply { cause, .. } => match cause {
+                maskgate_wire::Error::Pdf(_) => update("--uninspected application/pdf"),
+                maskgate_wire::Error::Opaque { media_type }
+                | maskgate_wire::Error::Metadata { media_type } => {
+                    update(&format!("--uninspected {media_type}"))
+                }
+                _ => None,
+            },
             Self::Upstream { is_private: true, .. } => update("--private"),
             _ => None,
         }

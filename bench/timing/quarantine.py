@@ -1,0 +1,104 @@
+"""What storing and transforming a 50 MB blob does to the latency of small requests, and to memory.
+
+The blob is text with a value in every 320 bytes, and no value repeats. A second process stores it, or reads
+every page of its `attachment_text`, again and again, while a lone connection sends requests of 1 KiB. Here
+the gateway may use both cores, which it shares with both clients.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from multiprocessing import get_context
+from random import Random
+from typing import Any
+
+from . import proxies, text
+from .load import Load
+from .report import Figures, Table
+from .requests import DISTINCT_BODIES, chat
+from .rig import HOST, PATIENCE_SECONDS, Failure, Rig
+from .upstream import Upstream
+
+SIZES = (5_000_000, 50_000_000)
+AGENT = 'capabilities = ["attachment_text"]'
+
+
+def run(rig: Rig, upstream: Upstream) -> Table:
+    table = Table("Small requests beside a large blob", {"p50_ms": 2})
+    for size in SIZES:
+        name, content = f"{size // 1_000_000} MB", document(size)
+        with proxies.maskgate(rig, upstream.port, agent=AGENT) as proxy:
+            for thread in os.listdir(f"/proc/{proxy.pid}/task"):
+                os.sched_setaffinity(int(thread), {rig.load_core, rig.proxy_core})
+            load = Load(
+                rig, "maskgate", proxy, upstream, [chat(1024, Random(n)) for n in range(DISTINCT_BODIES)]
+            )
+            table.figures[f"alone, before {name}"] = latency(load)
+            blob = store(proxy.port, content)
+            for act, work in (
+                ("storing", partial(store, proxy.port, content)),
+                ("transforming", partial(read, proxy.port, blob)),
+            ):
+                with repeating(work):
+                    figures = latency(load)
+                start = time.monotonic()
+                work()
+                table.figures[f"{act} {name}"] = figures | {
+                    "mb_per_second": size / 1e6 / (time.monotonic() - start),
+                    "peak_mib": proxy.peak_mib(),
+                }
+                table.compare(f"{act} {name}", f"alone, before {name}")
+    return table
+
+
+def latency(load: Load) -> Figures:
+    p50, p99 = load.lone_ms()
+    return {"p50_ms": p50, "p99_ms": p99, "peak_mib": load.proxy.peak_mib()}
+
+
+@contextmanager
+def repeating(work: Callable[[], object]) -> Iterator[None]:
+    def repeat() -> None:
+        while True:
+            work()
+
+    process = get_context("fork").Process(target=repeat)
+    process.start()
+    try:
+        yield
+        if not process.is_alive():
+            raise Failure("the work on the blob failed")
+    finally:
+        process.kill()
+        process.join()
+
+
+def document(size: int) -> bytes:
+    random, lines = Random(size), bytearray()
+    while len(lines) < size:
+        lines += f"{text.note(random)[0]}\n".encode()
+    return bytes(lines)
+
+
+def store(port: int, content: bytes) -> Any:
+    return post(HTTPConnection(HOST, port, PATIENCE_SECONDS), "", content)
+
+
+def read(port: int, blob: Any) -> None:
+    connection = HTTPConnection(HOST, port, PATIENCE_SECONDS)
+    call = dict.fromkeys(["justification", "session_id", "run_id", "step_id"], "benchmark")
+    call |= {"pointer_id": blob["pointer_id"], "input_class": blob["class"]}
+    while after := post(connection, "/attachment_text", json.dumps(call).encode())["next"]:
+        call["after"] = after
+
+
+def post(connection: HTTPConnection, route: str, body: bytes) -> Any:
+    connection.request("POST", f"/_maskgate/quarantine{route}", body, proxies.HEADERS)
+    reply = connection.getresponse()
+    if reply.status not in (200, 201):
+        raise Failure(f"status {reply.status}: {reply.read()[:300]!r}")
+    return json.load(reply)

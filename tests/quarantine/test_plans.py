@@ -99,6 +99,29 @@ def test_a_changed_item_needs_a_new_decision(gateway, partner):
     assert not partner.received
 
 
+def test_approved_items_in_another_order_need_a_new_decision(gateway, partner):
+    first = approved(gateway, [item(0), item(1), item(2)])
+    second = submit(gateway, [item(1), item(0), item(2)], replaces=first)
+    assert [one["decision"] for one in second["items"]] == ["allow", None, "allow"]
+    assert refusal(apply(gateway, second["id"])) == "held" and not partner.received
+
+
+def test_a_replaced_plan_ends_even_if_its_successor_was_waiting_already(gateway, partner):
+    first, second = approved(gateway, [item(0)]), approved(gateway, [item(0), item(1)])
+    for replaced in first, first, second:
+        assert submit(gateway, [item(0), item(1)], replaces=replaced)["id"] == second
+    assert refusal(apply(gateway, first)) and apply(gateway, second).ok
+    assert sent(partner) == "/do/0 /do/1"
+
+
+def test_an_erasure_ends_a_plan_under_way_and_the_journal_says_so(gateway, partner, statuses):
+    hold = approved(gateway, [item(0), item(1)], headers={"Maskgate-Subject": "quinn"})
+    statuses["/do/0"] = lambda: gateway.admin("DELETE", "/v1/subjects/quinn").status_code
+    assert "purged or erased" in apply(gateway, hold).json()["items"][1]["problem"]
+    assert journal(gateway, hold) == ("failed", ["done", "failed"]) and sent(partner) == "/do/0"
+    assert "purged or erased" in gateway.command("hold", "rollback", hold, check=False).stderr
+
+
 @pytest.mark.parametrize(
     ("status", "progress"), [(412, "failed"), (500, "failed"), (307, "failed"), (504, "unknown")]
 )
@@ -179,6 +202,7 @@ def test_a_value_that_one_item_gives_away_is_masked_in_all(gateway, partner):
         (item(1, url="/nobody/x"), "item 1: the path must start"),
         (item(1, undo={"method": "POST", "url": "/nobody"}), "the undo of item 1"),
         (item(1, url="/_maskgate/mask?recipient=partner"), "only a plain request"),
+        (item(1, method="connect"), "only a plain request"),
         (item(1, url="/partner/a b"), "not valid in HTTP"),
         (item(1, headers={"X": "a\r\nb"}), "not valid in HTTP"),
         (item(1, text="too"), "at most one"),

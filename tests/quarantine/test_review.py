@@ -15,6 +15,7 @@ from harness.planted import EMAIL, OTHER_EMAIL
 from harness.quarantine import OTHER_KEY, call
 
 NAMED = {"Maskgate-Subject": "quinn"}
+ZIPPED = {"Content-Encoding": "gzip", "Content-Type": "application/x-www-form-urlencoded"}
 OTHERS = """
 [agents.other]
 key_env = "OTHER_KEY"
@@ -102,6 +103,13 @@ def test_the_approver_sees_exactly_what_leaves_on_apply(gateway, partner, door):
         "hold.apply",
         "exchange",
     ]
+
+
+def test_the_approver_can_read_a_body_that_leaves_compressed(gateway, partner):
+    hold = approved(gateway, None, data=gzip.compress(b"pay=9000"), headers=ZIPPED)
+    shown = gateway.admin("GET", f"/v1/holds/{hold}").json()["items"][0]["request"]
+    apply(gateway, hold)
+    assert shown["body"].encode() == gzip.decompress(partner.last.body) == b"pay=9000"
 
 
 def test_a_reference_is_random_bound_to_its_agent_and_content_and_lasts_four_hours(gateway, partner):
@@ -210,6 +218,10 @@ def test_erasing_the_owner_of_a_value_takes_a_hold_that_names_nobody(gateway):
         ("POST", "//FILES/a/%256dove;x/", {}, True),
         ("POST", "/search", {"headers": {"X-HTTP-Method-Override": "delete"}}, True),
         ("POST", "/search", {"data": {"_method": "DELETE"}}, True),
+        ("POST", "/search", {"json": {"_method": "delete"}}, True),
+        ("POST", "/search", {"json": {"_method": "PUT", "word": "delete"}}, False),
+        ("POST", "/search", {"files": {"_method": (None, "DELETE")}}, True),
+        ("POST", "/search", {"data": gzip.compress(b"_method=DELETE"), "headers": ZIPPED}, True),
         ("HEAD", "/admin/users", {}, True),
     ],
 )

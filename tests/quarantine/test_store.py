@@ -135,6 +135,39 @@ def test_an_export_lists_a_senders_blobs_and_erasure_takes_them_and_their_masks(
     assert partner.last.json() == tokens
 
 
+def test_erasure_takes_a_blob_in_which_a_transform_found_the_subject(gateway):
+    gateway.register("quinn", email=EMAIL)
+    mentions, other = put(gateway, sender_id="zed", thread_id="zeds"), put(gateway, "Nice day.")
+    for blob in mentions, other:
+        output(gateway, "summarize_message", blob)
+    [listed] = gateway.admin("GET", "/v1/subjects/quinn").json()["quarantined"]
+    assert listed["pointer_id"] == mentions["pointer_id"]
+    assert not any(id in json.dumps(listed) for id in ("zed", "chat-1"))
+
+    gateway.admin("DELETE", "/v1/subjects/quinn")
+    assert files(gateway) == [other["pointer_id"]]
+
+
+@pytest.mark.parametrize("party", ["subject", "conversation"])
+def test_a_reply_that_arrives_after_an_erasure_is_not_kept(gateway_for, partner, party):
+    gateway, named = gateway_for(partner, "quarantine = true"), {f"Maskgate-{party}": "quinn"}
+    assert gateway.send("/partner", json=[], headers=named).json()["pointer_id"]
+    partner.answer = lambda _: (gateway.admin("POST", "/v1/erasures", json={party: "quinn"}), Reply(b"[]"))[1]
+    assert "has been erased" in gateway.send("/partner", json=[], headers=named).text
+    assert files(gateway) == []
+
+
+def test_a_quarantined_reply_cannot_be_fetched_in_parts(gateway_for, partner):
+    gateway = gateway_for(partner, 'quarantine = ["/files"]')
+    for name in "Range", "X-Ms-Range":
+        assert "without `Range`" in gateway.send("/partner/files", "GET", headers={name: "bytes=9-12"}).text
+    assert not partner.received
+
+    partner.answer = lambda _: Reply(b"7946", "text/plain", 206)
+    assert refusal(gateway.send("/partner/files?from=9&to=12", "GET")) == "blocked"
+    assert gateway.send("/partner/other", "GET", headers={"Range": "bytes=9-12"}).text == "7946"
+
+
 def test_a_file_that_a_crash_left_without_a_row_is_swept(gateway):
     kept = put(gateway)["pointer_id"]
     (gateway.state / "quarantine/.tmp1").write_text("sealed")

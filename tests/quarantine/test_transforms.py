@@ -149,6 +149,40 @@ def test_an_access_is_attested_with_every_audit_field_and_a_masked_justification
     )
 
 
+def test_no_record_or_hold_has_an_id_that_the_agent_repeats_in_its_own_words(gateway):
+    ids = {"session_id": "talk-zq", "sender_id": "c-zz17", "thread_id": "th_xv"}
+    words = {
+        "justification": "For C-ZZ17 in th_xv, not c-zz17b",
+        "run_id": "run_talk-zq",
+        "step_id": "talk-zq",
+    }
+    reply = call(gateway, "raw_export", put(gateway, **ids), session_id="talk-zq", **words)
+
+    assert [gateway.record(reply)["access"][name] for name in words] == [
+        "For [SENDER] in [THREAD], not c-zz17b",
+        "run_[SESSION]",
+        "[SESSION]",
+    ]
+    on_disk = b"".join(path.read_bytes() for path in gateway.state.rglob("*") if path.is_file())
+    assert not any(value in on_disk for value in (b"talk-zq", b"C-ZZ17", b"th_xv"))
+
+
+def test_no_label_or_error_gives_away_a_value_or_a_position(gateway):
+    assert (
+        output(gateway, "attachment_text", put(gateway, label=f"text/{EMAIL}"))["mime_type"] == "text/plain"
+    )
+    reply = call(gateway, "attachment_text", put(gateway, b"x" * 4321 + b" caf\xe9 au lait"))
+    assert "names no other charset" in reply.text and "432" not in reply.text
+
+
+@pytest.mark.parametrize("label", ["message/rfc822", "text/plain", "application/octet-stream"])
+@pytest.mark.parametrize("lines", [1, 40_000])
+def test_a_mail_whose_encoding_cuts_values_in_two_is_refused_under_any_label(gateway, label, lines):
+    head = "Content-Transfer-Encoding: quoted-printable\nMIME-Version: 1.0\n\n"
+    mail = head + "Ring +44 20 79=\n46 0958\n" + "Thank you.\n" * lines
+    assert "quoted-printable" in call(gateway, "redact_message", put(gateway, mail, label)).json()["detail"]
+
+
 DENIALS = {
     "no capability": ({"channel": "shared"}, {"key": BARE_KEY}, "capability"),
     "another agent's": ({}, {"key": OTHER_KEY}, "other-agent"),
@@ -199,6 +233,8 @@ def test_a_pointer_is_no_authorisation_and_a_refusal_does_not_say_whether_it_exi
         ("A customer at zz@example.test reports damage.", ["identifier"]),
         ("It seems that tate has a damaged appliance.", ["identifier"]),
         ("Reach them as q t at example test or qt.example.test", ["identifier"]),
+        ("Their number ends in 7946 095.", ["identifier"]),
+        ("It cost 1,250,000 in 2026.", []),
         ("[EMAIL_04nsr1080161] reports damage.", ["identifier"]),
         ("They say: the KETTLE arrived, broken on monday.", ["verbatim_quote"]),
         ("hello my name is [PERSON] the end", ["verbatim_quote"]),

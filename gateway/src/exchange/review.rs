@@ -4,15 +4,27 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use http::{HeaderName, Request, header::HOST};
+use futures_util::stream;
+use http::{HeaderName, Method, Request, header::HOST};
 use maskgate_schemas::{AgentName, Personal, Preview, Record};
 use maskgate_store::ScopeName;
+use maskgate_wire::{Edit, Place, Role, Visitor, Walk};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::{Caller, Door, Errand, Inbound, Refusal, outgoing::Outgoing};
-use crate::{gateway::Facts, headers, policy::Policy, review::Obstacle, runs::Pass};
+use crate::{
+    body::{self, STALL_TIMEOUT},
+    coding::Codings,
+    gateway::Facts,
+    headers,
+    policy::Policy,
+    quarantine,
+    review::Obstacle,
+    runs::Pass,
+    work::{apart_if_large, weight},
+};
 
 /// A request that needs no review, or has had it. Only [`pass`] makes one.
 pub struct Reviewed(pub(super) Outgoing);
@@ -49,6 +61,10 @@ pub struct Saved {
     body: String,
 }
 
+/// Each method that a body names in a field `_method`. Many frameworks act on that.
+#[derive(Default)]
+struct Overrides(Vec<Method>);
+
 pub async fn pass(
     facts: &Facts<'_>,
     caller: &Caller,
@@ -56,11 +72,13 @@ pub async fn pass(
     outgoing: Outgoing,
     record: &mut Record,
 ) -> Result<Reviewed, Refusal> {
-    let (recipient, request) = (&caller.recipient, outgoing.request());
-    let is_needed =
-        || caller.errand == Errand::Request && (caller.reviews_all() || recipient.review.hold(request));
+    let request = outgoing.request();
+    quarantine::refuse_part(caller, request)?;
+    let is_listed = caller.errand == Errand::Request
+        && (caller.reviews_all()
+            || (!caller.recipient.review.is_empty() && Box::pin(is_listed(caller, request)).await));
     match &inbound.replay {
-        None if !is_needed() => Ok(Reviewed(outgoing)),
+        None if !is_listed => Ok(Reviewed(outgoing)),
         _ if caller.errand != Errand::Request || headers::is_websocket(request.headers()) => {
             Err(Obstacle::Unholdable.into())
         }
@@ -73,7 +91,7 @@ pub async fn pass(
         replay => {
             let held = Held {
                 saved: Saved::of(caller, inbound),
-                preview: preview(caller, request, record),
+                preview: preview(caller, request, &Box::pin(decoded(caller, request)).await, record),
                 digest: digest(caller, request),
                 scope: caller.scope.clone(),
                 is_preview: replay.is_some(),
@@ -82,6 +100,32 @@ pub async fn pass(
             Err(Refusal::Review(Arc::new(held)))
         }
     }
+}
+
+/// Whether the recipient's `review` lists the request, by its own method or one that its body names.
+async fn is_listed(caller: &Caller, request: &Request<Bytes>) -> bool {
+    let (routes, mut overrides) = (&caller.recipient.review, Overrides::default());
+    if routes.hold(request) {
+        return true;
+    }
+    let (body, label) = (decoded(caller, request).await, headers::content_type(request.headers()));
+    let walk = async { _ = Walk::new(&mut overrides, &[], caller.policy.limits.depth).body(&body, label) };
+    apart_if_large(weight(&body), walk).await;
+    overrides.0.into_iter().any(|method| {
+        let same = Request::builder().method(method).uri(request.uri()).body(Bytes::new());
+        same.is_ok_and(|same| routes.hold(&same))
+    })
+}
+
+/// The body as its recipient reads it: without any content coding.
+async fn decoded(caller: &Caller, request: &Request<Bytes>) -> Bytes {
+    let body = request.body().clone();
+    let Some(codings) = Codings::of(request.headers()).ok().filter(|codings| !codings.is_identity()) else {
+        return body;
+    };
+    let (mut chunks, limit) =
+        (codings.decode(stream::iter([Ok(body.clone())])), caller.policy.limits.body_bytes);
+    body::collect(&mut chunks, 0, limit, STALL_TIMEOUT).await.unwrap_or(body)
 }
 
 fn digest(caller: &Caller, request: &Request<Bytes>) -> [u8; 32] {
@@ -94,20 +138,20 @@ fn digest(caller: &Caller, request: &Request<Bytes>) -> [u8; 32] {
     Sha256::new_with_prefix(head.unwrap_or_default()).chain_update(request.body()).finalize().into()
 }
 
-fn preview(caller: &Caller, request: &Request<Bytes>, record: &Record) -> Preview {
+fn preview(caller: &Caller, request: &Request<Bytes>, body: &[u8], record: &Record) -> Preview {
     let header = |(name, value): (&HeaderName, &http::HeaderValue)| {
         let is_hidden = headers::is_credential(name) || is_gateways(caller, name);
         let shown = if is_hidden { "[SECRET]".into() } else { String::from_utf8_lossy(value.as_bytes()) };
         (name.to_string(), shown.as_ref().into())
     };
-    let text = str::from_utf8(request.body());
+    let text = str::from_utf8(body);
     Preview {
         recipient: caller.recipient.name().clone(),
         purpose: caller.purpose.clone(),
         method: request.method().to_string(),
         url: request.uri().to_string().as_str().into(),
         headers: request.headers().iter().map(header).collect(),
-        body: text.map_or_else(|_| BASE64_STANDARD.encode(request.body()).as_str().into(), Into::into),
+        body: text.map_or_else(|_| BASE64_STANDARD.encode(body).as_str().into(), Into::into),
         is_binary: text.is_err(),
         findings: record.findings.clone(),
     }
@@ -161,6 +205,15 @@ impl Saved {
             request.body(Bytes::from(BASE64_STANDARD.decode(&self.body).ok()?)).ok()
         };
         Ok(Inbound::replayed(request().ok_or(Obstacle::NoRequest)?, replay))
+    }
+}
+
+impl Visitor for Overrides {
+    fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
+        if place.label == "_method" && place.role != Role::Name {
+            self.0.extend(text.trim().to_uppercase().parse::<Method>().ok());
+        }
+        Vec::new()
     }
 }
 

@@ -65,6 +65,15 @@ pub enum Denied {
     Output,
     #[error("the content is larger than the quarantine's limit of {} MiB", MAX_BLOB_BYTES >> 20)]
     TooLarge,
+    #[error(
+        "the blob has a document or a row that must be read whole, and is larger than the limit of {} MiB; an operator can raise `limits.body_mib`",
+        .0 >> 20
+    )]
+    Uncut(usize),
+    #[error(
+        "this reply is quarantined, and a part of it could cut a value in two; ask for all of it, without `Range`"
+    )]
+    Part,
 }
 
 pub async fn transform(
@@ -147,7 +156,8 @@ async fn allow<'a>(
     ];
     let [justification, run_id, step_id] =
         words.map(|(text, limit)| text.as_ref().filter(|text| fits(text, limit)));
-    let masked = async |text| masking::for_the_record(call, &snapshot, &admitted, text).await;
+    let ids = ids(asker, request, metadata);
+    let masked = async |text| masking::for_the_record(call, &snapshot, &admitted, &ids, text).await;
     record.access = Some(Box::new(Access {
         capability: Some(capability),
         capability_version: Capability::VERSION,
@@ -230,6 +240,29 @@ fn scope(asker: &Asker, request: &TransformCall, metadata: Option<&Metadata>) ->
     })
 }
 
+/// A record has these only as pseudonyms. Each comes with what stands for it in the agent's own words.
+fn ids<'a>(
+    asker: &'a Asker,
+    request: &'a TransformCall,
+    metadata: Option<&'a Metadata>,
+) -> Vec<(&'a str, &'static str)> {
+    let calls = [
+        (&asker.subject, "[SUBJECT]"),
+        (&asker.conversation, "[SESSION]"),
+        (&request.session_id, "[SESSION]"),
+    ];
+    let blobs =
+        metadata.into_iter().flat_map(|Metadata { subject, session_id, sender_id, thread_id, .. }| {
+            [
+                (subject, "[SUBJECT]"),
+                (session_id, "[SESSION]"),
+                (sender_id, "[SENDER]"),
+                (thread_id, "[THREAD]"),
+            ]
+        });
+    calls.into_iter().chain(blobs).filter_map(|(id, mask)| Some((id.as_ref()?.reveal(), mask))).collect()
+}
+
 fn fits(text: &Personal, limit: usize) -> bool {
     (1..=limit).contains(&text.reveal().trim().chars().count())
 }
@@ -255,7 +288,7 @@ impl Denied {
         match self {
             Self::Incomplete(..) | Self::Cursor => (RefusalCode::Unreadable, StatusCode::BAD_REQUEST),
             Self::Unreadable(_) | Self::Output => (RefusalCode::Unreadable, StatusCode::UNPROCESSABLE_ENTITY),
-            Self::TooLarge => (RefusalCode::TooLarge, StatusCode::PAYLOAD_TOO_LARGE),
+            Self::TooLarge | Self::Uncut(_) => (RefusalCode::TooLarge, StatusCode::PAYLOAD_TOO_LARGE),
             _ => (RefusalCode::Blocked, StatusCode::FORBIDDEN),
         }
     }

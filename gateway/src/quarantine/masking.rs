@@ -39,7 +39,8 @@ pub async fn mask(allowed: &Allowed<'_>, page: &mut Page, action: Action) -> Res
         .ok_or(Denied::Output.into())
 }
 
-/// Files inside the page's text are first replaced by a note.
+/// Files inside the page's text are first replaced by a note. From here on, erasing the owner of a value in it takes
+/// the blob along.
 pub async fn decide(allowed: &Allowed<'_>, page: &mut Page, action: Action) -> Result<Decision, Refusal> {
     let fields = fields(allowed);
     let gather = |page: &Page| {
@@ -52,7 +53,10 @@ pub async fn decide(allowed: &Allowed<'_>, page: &mut Page, action: Action) -> R
     let texts =
         gather(page).or_else(|_| without_files(allowed, &fields, page).and_then(|()| gather(page)))?;
     let findings = findings(allowed.call, &allowed.snapshot, &allowed.admitted, texts).await?;
-    all_get(action, findings)
+    let decision = all_get(action, findings)?;
+    let owners = decision.tallies().iter().flat_map(|tally| tally.owners().cloned());
+    allowed.call.gateway.store.tie_blob(&allowed.stored, owners.collect()).await?;
+    Ok(decision)
 }
 
 /// An agent's own words, as a record may hold them.
@@ -60,15 +64,22 @@ pub async fn for_the_record(
     call: &Call,
     snapshot: &Snapshot<'_>,
     admitted: &Admitted,
+    ids: &[(&str, &'static str)],
     text: Option<&Personal>,
 ) -> Result<Option<String>, Refusal> {
     let Some(text) = text.map(Personal::reveal) else { return Ok(None) };
     let decision = all_get(Action::Redact, findings(call, snapshot, admitted, Texts::of(text)).await?)?;
     let patches = Patch::all(&decision, &vec![None; decision.replacements().len()]);
-    let masked = splice(
-        text,
-        &patches.into_iter().map(|patch| Edit::new(patch.range, patch.with)).collect::<Vec<_>>(),
-    );
+    let found = patches.into_iter().map(|patch| Edit::new(patch.range, patch.with));
+    let mut edits: Vec<_> =
+        ids.iter().flat_map(|(id, mask)| in_place_of(id, mask, text)).chain(found).collect();
+    edits.sort_by_key(|edit| (edit.range.start, std::cmp::Reverse(edit.range.end)));
+    edits.dedup_by(|later, first| {
+        let overlaps = later.range.start < first.range.end;
+        first.range.end = first.range.end.max(if overlaps { later.range.end } else { 0 });
+        overlaps
+    });
+    let masked = splice(text, &edits);
     // A token would lead from the record to the vault.
     let spots = call.policy.rules.spotter.spots(&masked);
     let tokens: Vec<_> =
@@ -83,6 +94,19 @@ pub async fn findings(
     texts: Texts,
 ) -> Result<Findings, Refusal> {
     admitted.findings(snapshot, call.policy.rules.inspect(texts), Timestamp::now()).await
+}
+
+/// An edit for each place where `id` stands in `text` as a word of its own.
+fn in_place_of(id: &str, mask: &'static str, text: &str) -> Vec<Edit> {
+    let (id, text) = (id.trim().to_ascii_lowercase(), text.to_ascii_lowercase());
+    let is_word = |c: char| c.is_ascii_alphanumeric();
+    let places = text.match_indices(&id).map(|(at, _)| at..at + id.len());
+    places
+        .filter(|at| {
+            !at.is_empty() && !text[..at.start].ends_with(is_word) && !text[at.end..].starts_with(is_word)
+        })
+        .map(|at| Edit::new(at, mask))
+        .collect()
 }
 
 fn all_get(action: Action, findings: Findings) -> Result<Decision, Refusal> {

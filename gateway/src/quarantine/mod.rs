@@ -1,9 +1,11 @@
 //! Raw content that stays sealed. This puts it in, and [`access`] guards every way out.
 
 mod access;
+mod cuts;
 mod masking;
 mod pages;
 mod release;
+mod sheets;
 mod summary;
 mod transforms;
 mod verifier;
@@ -11,8 +13,9 @@ mod verifier;
 use std::convert::Infallible;
 
 use axum::extract::Query;
+use bytes::Bytes;
 use futures_util::StreamExt;
-use http::{HeaderMap, Response, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use maskgate_schemas::{Blob, Channel, Class, Event, Intake, Metadata, Pointer, Quarantined, Record};
@@ -71,6 +74,15 @@ pub async fn ingest(call: &Call, inbound: &mut Inbound) -> Result<Response<Body>
     Ok(own_routes::json(StatusCode::CREATED, &Quarantined::from(blob), Some(attested)))
 }
 
+/// A transform finds nothing in a piece of a value, and the answer to a range past the end has the size.
+pub fn refuse_part(caller: &Caller, request: &Request<Bytes>) -> Result<(), Denied> {
+    let routes = &caller.recipient.quarantine;
+    let has_range = || {
+        request.headers().keys().any(|name| matches!(name.as_str(), "range" | "x-ms-range" | "request-range"))
+    };
+    if !routes.is_empty() && has_range() && routes.hold(request) { Err(Denied::Part) } else { Ok(()) }
+}
+
 /// Gives the agent a pointer in the place of a reply, and none of its headers.
 pub async fn take_reply(
     gateway: &Gateway,
@@ -83,6 +95,9 @@ pub async fn take_reply(
     if head.status.is_informational() {
         return Err(failure("its replies are quarantined, and a WebSocket cannot be"));
     }
+    if head.status == StatusCode::PARTIAL_CONTENT {
+        return Err(Denied::Part.into());
+    }
     let chunks = decoded(&head.headers, body).ok_or_else(|| failure("its reply has an unknown coding"))?;
     let metadata =
         metadata(&caller.scope, caller.recipient.name().as_str(), headers::content_type(&head.headers))?;
@@ -91,6 +106,7 @@ pub async fn take_reply(
     match put(gateway, chunks, deposit, record).await {
         Ok((blob, _)) => Ok(own_routes::json(StatusCode::OK, &Quarantined::from(blob), None)),
         Err(Refusal::Broken(_)) => Err(failure("its reply was cut short")),
+        Err(Refusal::Store(maskgate_store::Error::Stale)) => Err(Refusal::Erased),
         Err(refusal) => Err(refusal),
     }
 }

@@ -86,7 +86,7 @@ async fn paged(
     let mut page = pages.page(after.map_or(Ok(Cursor::default()), |after| pages.unseal(after))?)?;
     let masked = masking::mask(allowed, &mut page, action).await?;
     let (next, attested) = (page.next.map(|cursor| pages.seal(&cursor)).transpose()?, masked.attested);
-    Ok((shape(masked, &pages.media_type), next, attested))
+    Ok((shape(masked, pages.media_type()), next, attested))
 }
 
 /// The spans are in the output, since those in the source would give away how long each value is.

@@ -14,6 +14,8 @@ use crate::{exchange::Refusal, work::apart};
 
 /// This many words in a row are a quote, and so is all of a source that has fewer.
 const QUOTE_WORDS: usize = 5;
+/// A number of this many digits may be most of a phone number or a card's.
+const IDENTIFYING_DIGITS: usize = 7;
 /// From here on, scripts have no spaces between words, and each character counts as one.
 const UNSPACED: char = '\u{2e80}';
 
@@ -28,8 +30,9 @@ pub async fn flaws(allowed: &Allowed<'_>, request: &TransformCall) -> Result<Vec
     }
     let findings =
         masking::findings(allowed.call, &allowed.snapshot, &allowed.admitted, Texts::of(text)).await?;
-    let mut has_identifier =
-        findings.outermost().next().is_some() || !policy.rules.spotter.spots(text).is_empty();
+    let mut has_identifier = findings.outermost().next().is_some()
+        || !policy.rules.spotter.spots(text).is_empty()
+        || has_long_number(text);
     let bare =
         policy.kinds.iter().fold(text.to_owned(), |text, &kind| text.replace(redaction(kind).as_str(), " "));
     let (own, mut has_quote) = (words(&bare).collect::<Vec<_>>(), false);
@@ -57,6 +60,12 @@ fn shares_value(text: &str, source: &Decision) -> bool {
             || (one.kind == "person"
                 && Face::words(value).any(|word| word.as_bytes().len() > 2 && own.contains(&word)))
     })
+}
+
+/// It is not compared with the source, or a value could be guessed a few digits at a time.
+fn has_long_number(text: &str) -> bool {
+    text.split(|c: char| !(c.is_numeric() || c.is_whitespace() || "-./()".contains(c)))
+        .any(|number| number.chars().filter(|c| c.is_numeric()).count() >= IDENTIFYING_DIGITS)
 }
 
 fn quotes(own: &[String], source: &[String]) -> bool {

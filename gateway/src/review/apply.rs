@@ -82,7 +82,7 @@ fn contents(held: &HeldReview, direction: Direction) -> Result<Contents, Refusal
                 .into())
         }
         (Direction::Apply, HoldState::Approved) | (Direction::Rollback, _) => {
-            Contents::of(held)?.ok_or(Obstacle::State(HoldState::Expired).into())
+            Contents::of(held)?.ok_or(Obstacle::Gone.into())
         }
         (_, state) => Err(Obstacle::State(state).into()),
     }
@@ -154,7 +154,7 @@ impl<'a> Run<'a> {
         Ok(self.progress(index))
     }
 
-    /// Fails only if the journal cannot be kept, or the hold is gone.
+    /// Fails only if the journal cannot be kept.
     async fn send(&mut self, index: usize, direction: Direction) -> Result<Tried, Refusal> {
         let (step, review) = (&self.steps[index], &self.turn.held.review);
         let (Sealed { saved, digest, .. }, [unknown, done, failed]) =
@@ -162,12 +162,13 @@ impl<'a> Run<'a> {
                 None => (&step.request, [Progress::Unknown, Progress::Done, Progress::Failed]),
                 Some(undo) => (undo, [Progress::UndoUnknown, Progress::Undone, Progress::Done]),
             };
-        if self.turn.is_purged()? {
-            return Err(Obstacle::State(HoldState::Expired).into());
-        }
         let approved = Some(Approved { hold: review.id, item: index as u32, digest: *digest });
         let mut inbound = saved.replay(Replay { agent: review.agent.clone(), approved })?;
-        let cleared = match exchange::clear(self.gateway, &mut inbound).await {
+        let cleared = match self.turn.is_purged()? {
+            true => Err(Refused::unrecorded(self.gateway, Obstacle::Gone.into())),
+            false => exchange::clear(self.gateway, &mut inbound).await,
+        };
+        let cleared = match cleared {
             Ok(cleared) => cleared,
             Err(refused) => {
                 let (attestation, problem) =

@@ -70,6 +70,10 @@ pub enum Obstacle {
     Unknown,
     #[error("this hold is {0}, so this cannot be done to it")]
     State(HoldState),
+    #[error(
+        "the content of this hold has expired, or has been purged or erased, so no more of it can be sent"
+    )]
+    Gone,
     #[error("its apply was interrupted and is not taken up again{}", unknown(.0))]
     Interrupted(Vec<u32>),
     #[error("what would leave now is not what was approved, so it needs a new decision; submit it again")]
@@ -222,7 +226,7 @@ impl Obstacle {
             Self::State(HoldState::Open) => (RefusalCode::Held, StatusCode::CONFLICT),
             Self::Denied | Self::Unholdable | Self::ForAgent => (RefusalCode::Blocked, StatusCode::FORBIDDEN),
             Self::Unknown => (RefusalCode::Blocked, StatusCode::NOT_FOUND),
-            Self::State(_) | Self::Interrupted(_) | Self::Changed | Self::NoPlan => {
+            Self::State(_) | Self::Gone | Self::Interrupted(_) | Self::Changed | Self::NoPlan => {
                 (RefusalCode::Blocked, StatusCode::CONFLICT)
             }
             Self::NoRequest => (RefusalCode::Unreadable, StatusCode::BAD_REQUEST),

@@ -130,6 +130,9 @@ fn save_both(call: &Call, item: &PlannedRequest) -> Result<Pair<Saved>, Refusal>
 
 /// A plan has one subject and one conversation, whose erasure takes it along. Each item may name its purpose.
 fn save(Call { asker, policy, .. }: &Call, request: &PlannedRequest) -> Result<Saved, Refusal> {
+    if request.method.eq_ignore_ascii_case("CONNECT") {
+        return Err(Obstacle::Unholdable.into());
+    }
     let (body, label) = match (&request.json, &request.text, &request.base64) {
         (None, None, None) => (Vec::new(), None),
         (Some(json), None, None) => (json.get().into(), Some("application/json")),

@@ -3,7 +3,7 @@
 mod files;
 mod purge;
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use maskgate_schemas::{Blob, Class, Listing, Metadata, Page, Personal, Pointer, Pseudonym, Record};
@@ -60,7 +60,8 @@ impl Store {
         Ok(Upload { draft: Content::new(&self.shared.quarantine(), &pointer, &key)?.draft()?, pointer, key })
     }
 
-    /// Stores the blob with `record`, which gets its pointer and the pseudonyms of its parties.
+    /// Stores the blob with `record`, which gets its pointer and the pseudonyms of its parties. A reply is
+    /// `Stale` if one of those has been erased since its request left.
     pub async fn quarantine(
         &self,
         upload: Upload,
@@ -68,15 +69,35 @@ impl Store {
         record: Record,
     ) -> Result<(Blob, Attested), Error> {
         let uploaded = upload.finish().await?;
-        self.write(move |tx| {
-            let blob = insert(tx, &uploaded, &deposit)?.blob;
-            let record = Record {
-                pointers: vec![blob.pointer_id.clone()],
-                ..name_parties(tx, &blob.metadata, record)?
-            };
-            Ok((blob, tx.append(record)?))
-        })
-        .await
+        let pointer = uploaded.pointer.clone();
+        let stored = self
+            .write(move |tx| {
+                if deposit.metadata.source.is_some() && lacks_party(tx, &deposit.metadata)? {
+                    return Err(Error::Stale);
+                }
+                let blob = insert(tx, &uploaded, &deposit)?.blob;
+                let record = Record {
+                    pointers: vec![blob.pointer_id.clone()],
+                    ..name_parties(tx, &blob.metadata, record)?
+                };
+                Ok((blob, tx.append(record)?))
+            })
+            .await;
+        if matches!(stored, Err(Error::Stale)) {
+            self.remove_files(vec![pointer]).await?;
+        }
+        stored
+    }
+
+    /// Notes that the blob has values of these subjects in it.
+    pub async fn tie_blob(&self, stored: &Stored, owners: BTreeSet<Pseudonym>) -> Result<(), Error> {
+        if owners.is_empty() {
+            return Ok(());
+        }
+        let sql = "INSERT OR IGNORE INTO blob_ties SELECT digest, 0, id FROM parties, blobs WHERE pseudonym = ? AND id = ?";
+        let id = stored.id;
+        self.write(move |tx| owners.iter().try_for_each(|owner| tx.run(sql, (owner.as_str(), id)).map(drop)))
+            .await
     }
 
     /// The blob that has the same content as `deposit` would. It now lives at least half as long as a new one.
@@ -195,9 +216,19 @@ pub(crate) fn find(
     connection.one(&sql, (key, Timestamp::now().as_second()), |row| from_row(row, shared))
 }
 
+/// For a subject's export, which must not name the others that a blob is about or from.
 pub(crate) fn of_party(connection: &Connection, shared: &Shared, party: &Party) -> Result<Vec<Blob>, Error> {
     let sql = format!("{SELECT} WHERE id IN (SELECT blob FROM blob_ties WHERE party = ?) ORDER BY id");
-    connection.all(&sql, [party.digest], |row| Ok(from_row(row, shared)?.blob))
+    let is_theirs = |id: &Personal| Sort::Subject.digest(&shared.keys, id) == party.digest;
+    connection.all(&sql, [party.digest], |row| {
+        let mut blob = from_row(row, shared)?.blob;
+        let Metadata { subject, session_id, sender_id, thread_id, .. } = &mut blob.metadata;
+        (*subject, *sender_id) = (subject.take().filter(is_theirs), sender_id.take().filter(is_theirs));
+        if subject.is_none() && sender_id.is_none() {
+            (*session_id, *thread_id) = (None, None);
+        }
+        Ok(blob)
+    })
 }
 
 pub(crate) fn after(lifetime: Duration) -> Timestamp {
@@ -215,6 +246,15 @@ fn parties(tx: &Transaction<'_>, metadata: &Metadata) -> Result<[Option<Party>; 
         party(Sort::Conversation, session_id)?,
         party(Sort::Subject, sender_id)?,
     ])
+}
+
+fn lacks_party(tx: &Transaction<'_>, Metadata { subject, session_id, .. }: &Metadata) -> Result<bool, Error> {
+    let keys = &tx.shared.keys;
+    let lacks = |sort: Sort, id: &Option<Personal>| {
+        id.as_ref()
+            .map_or(Ok(false), |id| Party::find(tx, keys, sort.digest(keys, id)).map(|party| party.is_none()))
+    };
+    Ok(lacks(Sort::Subject, subject)? || lacks(Sort::Conversation, session_id)?)
 }
 
 fn from_row(row: &Row<'_>, shared: &Shared) -> Result<Stored, Error> {

@@ -59,6 +59,9 @@ impl Snapshot<'_> {
             .same(&new.deposit)?
             .map(|same| store.find_review("pointer", &same.blob.pointer_id.as_str()));
         if let Some(earlier) = earlier.transpose()?.flatten() {
+            if let Some((replaced, _)) = new.replaces.filter(|(id, _)| *id != earlier.review.id) {
+                store.write(move |tx| end_if_waiting(tx, replaced)).await?;
+            }
             return Ok((earlier.review, None));
         }
         let mut upload = store.upload()?;
@@ -218,19 +221,37 @@ fn take_over(
     places: &[Option<u32>],
     deposit: &mut Deposit,
 ) -> Result<Vec<Option<Decision>>, Error> {
-    let HeldReview { review, number, .. } =
-        find(tx, tx.shared, "id", id.as_bytes())?.ok_or(Error::Decided(HoldState::Expired))?;
-    if !matches!(review.state, HoldState::Open | HoldState::Approved | HoldState::Denied) {
+    let review = end_if_waiting(tx, id)?;
+    if !is_waiting(review.state) {
         return Err(Error::Decided(review.state));
     }
-    set_state(tx, number, HoldState::Expired)?;
-    release_identity(tx, number)?;
-    let decisions: Vec<_> =
-        places.iter().map(|place| review.items.get((*place)? as usize)?.decision).collect();
+    let mut latest = 0;
+    // "Delete, then copy" is not what the approver of "copy, then delete" saw.
+    let carried = |place: &Option<u32>| {
+        let item = review.items.get((*place)? as usize)?;
+        latest = latest.max(if item.is_approved() { item.index } else { 0 });
+        item.decision.filter(|_| !item.is_approved() || item.index == latest)
+    };
+    let decisions: Vec<_> = places.iter().map(carried).collect();
     if decisions.contains(&Some(Decision::Allow)) {
         deposit.lifetime = review.expires_at.duration_since(Timestamp::now()).unsigned_abs();
     }
     Ok(decisions)
+}
+
+/// Returns the review as it was.
+fn end_if_waiting(tx: &Transaction<'_>, id: Uuid) -> Result<Review, Error> {
+    let HeldReview { review, number, .. } =
+        find(tx, tx.shared, "id", id.as_bytes())?.ok_or(Error::Decided(HoldState::Expired))?;
+    if is_waiting(review.state) {
+        set_state(tx, number, HoldState::Expired)?;
+        release_identity(tx, number)?;
+    }
+    Ok(review)
+}
+
+fn is_waiting(state: HoldState) -> bool {
+    matches!(state, HoldState::Open | HoldState::Approved | HoldState::Denied)
 }
 
 fn settle(tx: &Transaction<'_>, number: i64) -> Result<(), Error> {

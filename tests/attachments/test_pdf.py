@@ -18,8 +18,9 @@ PDF = "application/pdf"
 LINE, MASKED = f"Write to {EMAIL} today", "Write to [EMAIL] today"
 
 
-def pdf(*pages, font="/Subtype/Type1/BaseFont/Helvetica"):
-    """Each page is a line of text, or a deflated stream of operators."""
+def pdf(*pages, font="/Subtype/Type1/BaseFont/Helvetica", more=()):
+    """Each page is a line of text, or a deflated stream of operators. `more` are /X0, /X1 and so on."""
+    named = "".join(f"/X{index} {4 + 2 * len(pages) + index} 0 R" for index in range(len(more))).encode()
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [b"<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>".encode()]
     objects.append(f"<</Type/Font{font}>>".encode())
@@ -27,9 +28,11 @@ def pdf(*pages, font="/Subtype/Type1/BaseFont/Helvetica"):
         stream = (
             page if isinstance(page, bytes) else zlib.compress(f"BT/F 12 Tf 9 700 Td({page})Tj ET".encode())
         )
-        about = b"/Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>"
+        about = b"/Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]"
+        about += b"/Resources<</Font<</F 3 0 R>>/XObject<<%s>>>>" % named
         objects.append(b"<<%s/Contents %d 0 R>>" % (about, len(objects) + 2))
         objects.append(b"<</Filter/FlateDecode/Length %d>>\nstream\n%s\nendstream" % (len(stream), stream))
+    objects += more
     file, table = b"%PDF-1.4\n", b"xref\n0 %d\n0000000000 65535 f \n" % (len(objects) + 1)
     for number, content in enumerate(objects, 1):
         table += b"%010d 00000 n \n" % len(file)
@@ -106,9 +109,9 @@ PARTS = {
 }
 
 
-def ask(gateway, file):
+def ask(gateway, file, **options):
     part = {"type": "file", "file": {"file_data": f"data:{PDF};base64,{b64(file)}"}}
-    return gateway.send("/partner/v1/chat/completions", json=messages(part))
+    return gateway.send("/partner/v1/chat/completions", json=messages(part), **options)
 
 
 def text_seen(partner):

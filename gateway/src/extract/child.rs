@@ -5,7 +5,6 @@ use std::{
     io::{self, BufRead, BufWriter, Read, Write},
 };
 
-use pdf_extract::{Document, PlainTextOutput};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Extracted, MAX_CPU_SECONDS, MAX_FILE_BYTES, MAX_MEMORY_BYTES, MAX_TEXT_BYTES, PDF, Unreadable};
@@ -43,30 +42,9 @@ fn extract(bytes: &[u8], content_type: &str) -> Result<Extracted, Unreadable> {
     let media_type = maskgate_wire::media_type_of(bytes, content_type);
     let text = match maskgate_wire::plain_text(bytes, content_type, MAX_TEXT_BYTES) {
         Ok(text) => text,
-        Err(_) if media_type == PDF => pdf(bytes)?,
+        Err(_) if media_type == PDF => super::pdf::text(bytes)?,
         Err(maskgate_wire::Error::Opaque { .. }) => return Err(Unreadable::Type(media_type)),
         Err(cause) => return Err(Unreadable::Format(cause.to_string())),
     };
     (text.len() <= MAX_TEXT_BYTES).then_some(Extracted { text, media_type }).ok_or(Unreadable::TooLarge)
-}
-
-fn pdf(bytes: &[u8]) -> Result<String, Unreadable> {
-    let document = Document::load_mem(bytes).map_err(|_| Unreadable::Damaged)?;
-    if document.is_encrypted() || document.was_encrypted() {
-        return Err(Unreadable::Encrypted);
-    }
-    let pages = document.get_pages().into_keys().map(|number| page(&document, number));
-    let text = pages.collect::<Result<Vec<_>, _>>()?.join("\n\n");
-    text.contains(char::is_alphanumeric).then(|| text.trim().to_owned()).ok_or(Unreadable::NoText)
-}
-
-/// Read together, the last word of one page could run into the first of the next.
-fn page(document: &Document, number: u32) -> Result<String, Unreadable> {
-    let mut text = String::new();
-    pdf_extract::output_doc_page(document, &mut PlainTextOutput::new(&mut text), number)
-        .map_err(|_| Unreadable::Damaged)?;
-    text.retain(|character| !character.is_control() || character.is_whitespace());
-    // The parser takes the spacing of most lines for an empty line, which would cut a wrapped value in two.
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    Ok(lines.join("\n"))
 }

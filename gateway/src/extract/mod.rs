@@ -3,6 +3,7 @@
 
 mod cache;
 pub mod child;
+mod pdf;
 
 use std::{env, io, path::PathBuf, process::Stdio, time::Duration};
 

@@ -78,7 +78,7 @@ async fn set_aside(
     }
     let notes = files.into_iter().enumerate().map(|(index, file)| {
         let pointer = record.pointers.get(index).cloned();
-        if !caller.recipient.replaces_unreadable || file.position == Position::Fixed {
+        if !caller.recipient.replaces_unreadable || !file.is_shown {
             return Err(pointer.map_or(refusal(file.cause.clone()), |pointer| Refusal::Quarantined {
                 cause: file.cause,
                 pointer,
@@ -96,7 +96,9 @@ async fn set_aside(
 
 /// Only a model takes a PDF's text for the PDF.
 async fn text(gateway: &Gateway, attachment: &Attachment, deadline: Instant) -> Result<String, Error> {
-    let (Position::Part(name), PDF) = (&attachment.position, attachment.media_type.as_str()) else {
+    let (Position::Part(name), PDF, true) =
+        (&attachment.position, attachment.media_type.as_str(), attachment.is_shown)
+    else {
         return Err(attachment.cause.clone());
     };
     let text = timeout_at(deadline, gateway.extracted.pdf(&attachment.bytes)).await;

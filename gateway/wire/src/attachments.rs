@@ -12,6 +12,9 @@ use crate::{
 /// The label of text that stands in for a file.
 pub(crate) const STAND_IN: &str = "text/plain; charset=utf-8";
 const MAX_ATTACHMENTS: usize = 1024;
+/// The fields in which a request offers a file. Any other text only quotes one.
+const FILE_FIELDS: [&str; 9] =
+    ["audio", "blob", "bytes", "data", "fileWithBytes", "file_data", "image_url", "raw", "url"];
 
 /// A file that can neither be inspected nor leave unread.
 pub struct Attachment {
@@ -21,6 +24,9 @@ pub struct Attachment {
     /// Why it cannot leave.
     pub cause: Error,
     pub position: Position,
+    /// Whether it is only there to be looked at, in a turn. An upload is not, and nor is a file that a source
+    /// file quotes: text in its place could be saved as that file.
+    pub is_shown: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,9 +44,17 @@ pub enum Position {
 pub(crate) enum AtAttachment<'a> {
     #[default]
     Fail,
-    /// Notes each distinct file with its place in the order, its type and its cause.
-    List(HashMap<Vec<u8>, (usize, CompactString, Error)>),
+    /// Notes each distinct file by its bytes.
+    List(HashMap<Vec<u8>, Listed>),
     Replace(HashMap<&'a [u8], &'a str>),
+}
+
+pub(crate) struct Listed {
+    order: usize,
+    media_type: CompactString,
+    cause: Error,
+    /// Whether it only stands in fields that offer a file.
+    is_offered: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -55,11 +69,19 @@ impl<'a> Walk<'a> {
         self.body(body, content_type)?;
         let AtAttachment::List(listed) = mem::take(&mut self.at_attachment) else { return Ok(Vec::new()) };
         let mut listed = Vec::from_iter(listed);
-        listed.sort_by_key(|(_, (order, ..))| *order);
+        listed.sort_by_key(|(_, file)| file.order);
         let mut positions = protocol.positions(body);
-        let attachments = listed.into_iter().map(|(bytes, (_, media_type, cause))| {
+        let is_model =
+            matches!(protocol, Protocol::Chat | Protocol::Responses | Protocol::Anthropic | Protocol::Gemini);
+        let attachments = listed.into_iter().map(|(bytes, Listed { media_type, cause, is_offered, .. })| {
             let position = positions.remove(&bytes).unwrap_or(Position::Content);
-            Attachment { bytes, media_type, cause, position }
+            let is_shown = is_offered
+                && match position {
+                    Position::Part(_) => true,
+                    Position::Content => is_model,
+                    Position::Fixed => false,
+                };
+            Attachment { bytes, media_type, cause, position, is_shown }
         });
         Ok(attachments.collect())
     }
@@ -97,7 +119,7 @@ impl<'a> Walk<'a> {
             Ok(rewritten) => Ok(rewritten.map(Into::into)),
             // No text can take the place of a part of an Office file, so the whole file is the attachment.
             Err(cause) if self.open_files > 0 => Err(cause),
-            Err(cause) => self.at_attachment.meet(bytes, media_type, cause),
+            Err(cause) => self.at_attachment.meet(bytes, media_type, cause, place),
         }
     }
 
@@ -121,15 +143,23 @@ impl<'a> Walk<'a> {
 }
 
 impl AtAttachment<'_> {
-    fn meet(&mut self, bytes: &[u8], media_type: &str, cause: Error) -> Result<Option<Rewritten>, Error> {
+    fn meet(
+        &mut self,
+        bytes: &[u8],
+        media_type: &str,
+        cause: Error,
+        place: &Place<'_>,
+    ) -> Result<Option<Rewritten>, Error> {
         match self {
             Self::Fail => Err(cause),
             Self::List(listed) if listed.len() == MAX_ATTACHMENTS => {
                 Err(Error::TooMuch { limit: MAX_ATTACHMENTS, of: "attachments" })
             }
             Self::List(listed) => {
-                let order = listed.len();
-                listed.entry(bytes.to_vec()).or_insert((order, media_type.into(), cause));
+                let new =
+                    Listed { order: listed.len(), media_type: media_type.into(), cause, is_offered: true };
+                listed.entry(bytes.to_vec()).or_insert(new).is_offered &=
+                    place.layers == 1 && place.is_encoded && FILE_FIELDS.contains(&place.label);
                 Ok(None)
             }
             Self::Replace(texts) => {

@@ -1,6 +1,6 @@
-//! What the cells of a workbook look up in its other parts: strings, and which numbers are dates.
+//! What the cells of a workbook look up in its other parts: strings, and how numbers are shown.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use compact_str::{CompactString, ToCompactString};
 use jiff::{
@@ -9,6 +9,7 @@ use jiff::{
 };
 
 use super::{
+    number_format::NumberFormat,
     own_xml,
     package::{Package, Part},
     reader::{self, Item},
@@ -25,8 +26,8 @@ const MAX_SPELT_OUT: f64 = 1e20;
 #[derive(Default)]
 pub(super) struct Book {
     strings: Vec<Box<str>>,
-    /// For each style of a cell, whether it shows a date.
-    shows_date: Vec<bool>,
+    /// One for each style of a cell.
+    formats: Vec<NumberFormat>,
     counts_from_1904: bool,
 }
 
@@ -39,7 +40,7 @@ impl Book {
         let mut book = Self::default();
         for part in &package.parts {
             let read = match part.name.as_str() {
-                "xl/styles.xml" | "xl/workbook.xml" => Self::read_dates,
+                "xl/styles.xml" | "xl/workbook.xml" => Self::read_formats,
                 _ if holds_strings(part) => Self::read_strings,
                 _ => continue,
             };
@@ -58,7 +59,12 @@ impl Book {
 
     /// A stored number as detectors know it: a date as `1980-05-03`, and a whole number without an exponent.
     pub(super) fn number(&self, stored: &str, style: &str) -> CompactString {
-        let is_date = style.parse().ok().and_then(|style: usize| self.shows_date.get(style)) == Some(&true);
+        let format = style
+            .parse()
+            .ok()
+            .and_then(|style: usize| self.formats.get(style))
+            .unwrap_or(&NumberFormat::Plain);
+        let is_date = matches!(format, NumberFormat::Date);
         let epoch = if self.counts_from_1904 { EPOCH_1904 } else { EPOCH };
         let shown = |number: f64| match is_date {
             true => {
@@ -69,7 +75,9 @@ impl Book {
             }
         };
         let number = (is_date || stored.contains(['E', 'e'])).then(|| stored.parse().ok()).flatten();
-        number.and_then(shown).map_or_else(|| stored.into(), |shown| shown.trim_end_matches(".0").into())
+        format.group(
+            number.and_then(shown).map_or_else(|| stored.into(), |shown| shown.trim_end_matches(".0").into()),
+        )
     }
 
     fn read_strings(&mut self, xml: &str) -> Result<(), Error> {
@@ -81,28 +89,22 @@ impl Book {
         })
     }
 
-    fn read_dates(&mut self, xml: &str) -> Result<(), Error> {
-        let mut own_formats = HashSet::new();
+    fn read_formats(&mut self, xml: &str) -> Result<(), Error> {
+        let mut own_formats = HashMap::new();
         xml::read(xml, |event, path| {
             let (Event::Open, [.., parent, tag]) = (event, path) else { return Ok(()) };
             let format = tag.get("numFmtId");
             match (parent.name, tag.name) {
-                ("numFmts", "numFmt") if is_date_format(tag.get("formatCode")) => {
-                    _ = own_formats.insert(format)
+                ("numFmts", "numFmt") => {
+                    _ = own_formats.insert(format, NumberFormat::of(tag.get("formatCode")))
                 }
-                ("cellXfs", "xf") => {
-                    let is_built_in = matches!(format.parse(), Ok(14..=17 | 22 | 27..=31 | 36 | 50..=58_u8));
-                    self.shows_date.push(is_built_in || own_formats.contains(format));
-                }
+                ("cellXfs", "xf") => self
+                    .formats
+                    .push(own_formats.get(format).cloned().unwrap_or_else(|| NumberFormat::built_in(format))),
                 (_, "workbookPr") => self.counts_from_1904 |= matches!(tag.get("date1904"), "1" | "true"),
                 _ => {}
             }
             Ok(())
         })
     }
-}
-
-fn is_date_format(code: &str) -> bool {
-    let code = code.to_ascii_lowercase();
-    ["yy", "dd", "mmm", "m/d", "d/m"].iter().any(|sign| code.contains(sign))
 }

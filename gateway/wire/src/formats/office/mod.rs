@@ -4,12 +4,14 @@ mod book;
 mod editor;
 mod formula;
 mod names;
+mod number_format;
 mod package;
 mod plain;
 mod reader;
 mod readings;
 mod table;
 mod text;
+mod titles;
 mod vocabulary;
 mod xml;
 

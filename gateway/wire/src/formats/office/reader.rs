@@ -32,6 +32,7 @@ struct Reader<'r> {
     tables: Vec<Table>,
     /// The text since the last tag, if it is in no run.
     aside: Text,
+    control: Control,
     each: &'r mut dyn FnMut(Item<'_>) -> Result<(), Error>,
 }
 
@@ -46,15 +47,31 @@ struct Flow {
     code: Text,
 }
 
+/// The field of a Word form that is open, if it has a name, and its text in this paragraph.
+#[derive(Default)]
+struct Control {
+    label: String,
+    text: Text,
+}
+
 pub(super) fn read(
     xml: &str,
     book: &Book,
     each: &mut dyn FnMut(Item<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let has_deletions = xml.contains("delText") || xml.contains("moveFrom");
-    let (flow, aside) = Default::default();
-    let mut reader =
-        Reader { xml, book, has_deletions, flow, outer: Vec::new(), tables: Vec::new(), aside, each };
+    let (flow, aside, control) = Default::default();
+    let mut reader = Reader {
+        xml,
+        book,
+        has_deletions,
+        flow,
+        outer: Vec::new(),
+        tables: Vec::new(),
+        aside,
+        control,
+        each,
+    };
     xml::read(xml, |event, path| match (event, path) {
         (Event::Text(range, Context::Comment), _) => {
             (reader.each)(Item::Aside(Text::of(xml, range, Context::Comment), Reading::Value("")))
@@ -86,6 +103,13 @@ impl Reader<'_> {
                 self.end_prose()?;
                 self.tables.push(Table::default());
             }
+            ("tcPr", "gridSpan") | ("trPr", "gridBefore") if !around.iter().any(is_former_layout) => {
+                self.tables.last_mut().into_iter().for_each(|table| table.skip(tag))
+            }
+            ("sdtPr", "alias" | "tag") if self.control.label.is_empty() => {
+                self.control.label = tag.get("val").into()
+            }
+            ("sdtPr", "showingPlcHdr") => self.control.label.clear(),
             ("r", "tab" | "ptab") => self.flow.push_gap('\t'),
             ("r", "noBreakHyphen") => self.flow.push_gap('-'),
             ("r" | "p", "br" | "cr") => self.flow.push_gap('\n'),
@@ -110,6 +134,9 @@ impl Reader<'_> {
         let is_in = |names: [&str; 2]| {
             around.iter().rev().take_while(|tag| tag.name != "p").any(|tag| names.contains(&tag.name))
         };
+        if tag.name == "t" && !self.control.label.is_empty() {
+            push(&mut self.control.text);
+        }
         match (name_of(around), tag.name) {
             (_, "t" | "delText") if self.has_deletions => {
                 let is_deleted = tag.name == "delText" || is_in(["del", "moveFrom"]);
@@ -138,6 +165,7 @@ impl Reader<'_> {
         }
         match tag.name {
             "p" => self.end_paragraph()?,
+            "sdt" => self.end_control().map(|()| self.control.label.clear())?,
             "tr" | "row" => self.end_row()?,
             "tbl" | "sheetData" => self.end_row().map(|()| _ = self.tables.pop())?,
             _ => {}
@@ -159,12 +187,22 @@ impl Reader<'_> {
     }
 
     fn end_paragraph(&mut self) -> Result<(), Error> {
+        self.end_control()?;
         self.flow.shown.push_gap('\n');
         let (former, code) = (mem::take(&mut self.flow.former), mem::take(&mut self.flow.code));
         if mem::take(&mut self.flow.has_deleted) {
             (self.each)(Item::Aside(former, Reading::Value("")))?;
         }
         if code.joined.is_empty() { Ok(()) } else { (self.each)(Item::Aside(code, Reading::FieldCode)) }
+    }
+
+    fn end_control(&mut self) -> Result<(), Error> {
+        let text = mem::take(&mut self.control.text);
+        if text.joined.is_empty() {
+            Ok(())
+        } else {
+            (self.each)(Item::Aside(text, Reading::Value(&self.control.label)))
+        }
     }
 
     fn end_prose(&mut self) -> Result<(), Error> {
@@ -192,6 +230,10 @@ impl Flow {
         self.shown.push_gap(gap);
         self.former.push_gap(gap);
     }
+}
+
+fn is_former_layout(tag: &Tag<'_>) -> bool {
+    matches!(tag.name, "tcPrChange" | "trPrChange")
 }
 
 fn name_of<'x>(path: &[Tag<'x>]) -> &'x str {

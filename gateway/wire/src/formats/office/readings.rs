@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::{
     formula::{self, Token},
     names::{Names, Sort},
+    number_format::without_placeholders,
     vocabulary::Reading,
 };
 use crate::{
@@ -60,6 +61,7 @@ impl Readings<'_, '_> {
             Reading::Formula => self.formula(text, ""),
             Reading::FieldCode => self.field_code(text),
             Reading::Margin => self.value(&without_codes(text), ""),
+            Reading::NumberFormat => Ok(self.walk.name(&without_placeholders(text), self.place)),
             Reading::Url => self.url(text),
             Reading::PartName => Ok(self.part_name(text)),
         }

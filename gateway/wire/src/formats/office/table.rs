@@ -5,7 +5,7 @@ use std::{collections::HashMap, mem};
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use super::{book::Book, text::Text, xml::Tag};
+use super::{book::Book, text::Text, titles::is_title, xml::Tag};
 use crate::{Edit, Error};
 
 /// As many as a spreadsheet has.
@@ -19,9 +19,14 @@ pub(super) type Labels = SmallVec<[CompactString; 2]>;
 #[derive(Default)]
 pub(super) struct Table {
     header: HashMap<usize, CompactString>,
+    /// The last title in each column, from rows below the header that may start another table.
+    subtitles: HashMap<usize, CompactString>,
+    has_titles: bool,
     rows: usize,
     row: Vec<Cell>,
     next_column: usize,
+    /// How many more columns the open cell covers.
+    merged: usize,
 }
 
 pub(super) struct Cell {
@@ -43,7 +48,7 @@ pub(super) enum Content {
 impl Table {
     pub(super) fn add(&mut self, tag: &Tag<'_>, text: Text, formula: Text, book: &Book) -> Result<(), Error> {
         let column = column_of(tag.get("r")).unwrap_or(self.next_column);
-        self.next_column = column + 1;
+        self.next_column = column + 1 + mem::take(&mut self.merged);
         if column.max(self.row.len()) >= MAX_COLUMNS {
             return Err(Error::TooMuch { limit: MAX_COLUMNS, of: "cells in a row" });
         }
@@ -54,30 +59,75 @@ impl Table {
         Ok(())
     }
 
-    /// The header is the first row, or an early one that is twice as full: what stood above it was a title.
+    /// Word leaves out the cells that a wider one covers, and those before a row that starts late.
+    pub(super) fn skip(&mut self, tag: &Tag<'_>) {
+        let count = tag.get("val").parse::<usize>().unwrap_or_default().min(MAX_COLUMNS);
+        match tag.name {
+            "gridBefore" => self.next_column = count,
+            _ => self.merged = count.saturating_sub(1),
+        }
+    }
+
     pub(super) fn end_row(&mut self, book: &Book) -> Vec<Cell> {
         let mut row = mem::take(&mut self.row);
         (self.next_column, self.rows) = (0, self.rows + usize::from(!row.is_empty()));
-        if self.rows <= MAX_TITLE_ROWS {
-            let header: HashMap<_, _> =
-                row.iter().filter_map(|cell| Some((cell.column, cell.as_label(book)?))).collect();
-            if !header.is_empty() && header.len() >= 2 * self.header.len() {
-                self.header = header;
-                label_from_the_left(&mut row, book);
-                return row;
+        let names: Vec<_> = row.iter().map(|cell| cell.as_label(book)).collect();
+        let titles: Vec<_> = names.iter().map(|name| name.as_deref().is_some_and(is_title)).collect();
+        let is_words = names.iter().all(Option::is_some);
+        let named = row.iter().zip(&names).filter_map(|(cell, name)| Some((cell.column, name.clone()?)));
+
+        let is_header = self.is_header(names.iter().flatten().count(), &titles);
+        if is_header {
+            (self.header, self.has_titles) = (named.collect(), titles.contains(&true));
+            self.subtitles.clear();
+        } else {
+            let is_pair = row.len() == 2 && titles[0];
+            let is_subtitles = is_words && !is_pair && titles.contains(&true);
+            let subtitles: Vec<_> = named.filter(|(_, name)| is_subtitles && is_title(name)).collect();
+            for cell in &mut row {
+                let above = [&self.header, &self.subtitles].map(|labels| labels.get(&cell.column).cloned());
+                cell.labels.extend(above.into_iter().flatten());
             }
+            self.subtitles.extend(subtitles);
         }
-        row.iter_mut().for_each(|cell| cell.labels.extend(self.header.get(&cell.column).cloned()));
-        label_from_the_left(&mut row, book);
+        label_from_the_left(&mut row, &names, if is_header && is_words { &[] } else { &titles });
+        // Under `Surname`, `Date of birth` would pass for a person.
+        row.iter_mut()
+            .zip(titles)
+            .filter(|(_, is_title)| *is_title)
+            .for_each(|(cell, _)| cell.labels.clear());
         row
+    }
+
+    /// The header is the first row, or an early one that is twice as full, below a caption. A later row of
+    /// words with several titles starts another table, unless a value follows each, as in a form.
+    fn is_header(&self, names: usize, titles: &[bool]) -> bool {
+        let count = titles.iter().filter(|&&is_title| is_title).count();
+        let is_form = titles.chunks(2).all(|pair| matches!(pair, [_, false]));
+        let is_fuller = self.rows <= MAX_TITLE_ROWS && names > 0 && names >= 2 * self.header.len();
+        match count {
+            0 => is_fuller && (!self.has_titles || self.header.len() == 1),
+            1 => is_fuller,
+            _ if names == titles.len() => is_fuller || !is_form,
+            _ => is_fuller && !is_form,
+        }
     }
 }
 
-/// In a form, a label stands before its value: alone with it in its row, or with a colon.
-fn label_from_the_left(row: &mut [Cell], book: &Book) {
+/// In a form, a label stands before its value: alone with it in its row, with a colon, or as a title. A title
+/// that opens a row and is its only one labels all of it.
+fn label_from_the_left(row: &mut [Cell], names: &[Option<CompactString>], titles: &[bool]) {
+    let opens_row = titles.iter().rposition(|&is_title| is_title) == Some(0);
     for index in 1..row.len() {
-        let label = row[index - 1].as_label(book).filter(|label| row.len() == 2 || label.ends_with(':'));
-        row[index].labels.extend(label.map(|label| label.trim_end_matches([':', ' ']).into()));
+        let is_label = |at: usize| {
+            row.len() == 2
+                || titles.get(at) == Some(&true)
+                || names[at].as_ref().is_some_and(|name| name.ends_with(':'))
+        };
+        let at = Some(index - 1).filter(|&at| is_label(at)).or(opens_row.then_some(0));
+        row[index].labels.extend(
+            at.and_then(|at| names[at].as_ref()).map(|name| name.trim_end_matches([':', ' ']).into()),
+        );
     }
 }
 

@@ -32,6 +32,7 @@ pub(super) enum Reading<'a> {
     FieldCode,
     /// A sheet's header or footer.
     Margin,
+    NumberFormat,
     Url,
     PartName,
 }
@@ -56,8 +57,8 @@ pub(super) fn of_element<'x>(tag: &Tag<'x>, around: &[Tag<'x>]) -> Option<Readin
     Some(match tag.name {
         "posOffset" | "pctWidth" | "pctHeight" | "pctPosHOffset" | "pctPosVOffset" | "align" | "col"
         | "colOff" | "row" | "rowOff" | "x" | "y" | "Anchor" | "tableStyleId" | "attrName" | "sqref"
-        | "formatCode" | "created" | "modified" | "lastPrinted" | "revision" | "TotalTime"
-        | "Application" | "AppVersion" | "Guid" | "clsid" => return None,
+        | "created" | "modified" | "lastPrinted" | "revision" | "TotalTime" | "Application"
+        | "AppVersion" | "Guid" | "clsid" => return None,
         "f"
         | "formula"
         | "formula1"
@@ -70,6 +71,7 @@ pub(super) fn of_element<'x>(tag: &Tag<'x>, around: &[Tag<'x>]) -> Option<Readin
         "oddHeader" | "oddFooter" | "evenHeader" | "evenFooter" | "firstHeader" | "firstFooter" => {
             Reading::Margin
         }
+        "formatCode" => Reading::NumberFormat,
         "creator" | "lastModifiedBy" | "Manager" | "author" => Reading::Author,
         "i4" | "i8" | "int" | "ui4" | "ui8" | "r8" | "decimal" | "filetime" | "date"
             if tag.prefix == "vt" =>
@@ -102,6 +104,7 @@ pub(super) fn of_attribute<'x>(
         | ("table", "displayName")
         | ("hyperlink", "anchor") => Reading::Name(Sort::Identifier),
         ("hyperlink", "location") | ("definedName", "refersTo") => Reading::Formula,
+        (_, "formatCode") => Reading::NumberFormat,
         ("fldSimple", "instr") => Reading::FieldCode,
         (_, "author" | "userName" | "refreshedBy")
         | ("cmAuthor" | "author" | "userInfo", "name")

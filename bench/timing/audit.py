@@ -2,7 +2,7 @@
 
 The store's example `fill` appends usual exchanges through the gateway's own writer. Ten records, spread over
 the whole log, name each subject. Look-ups are of random records, one at a time through the admin API, in
-alternating rounds. `verify` has one core, and reads a file that is in the page cache.
+alternating rounds. `verify` has one core. The export and both databases are in the page cache.
 """
 
 import json
@@ -39,6 +39,8 @@ def run(rig: Rig, fill: Path) -> Iterator[tuple[str, Table]]:
     with ExitStack() as stack:
         logs = {count: Log(stack, rig, folder) for count, folder in folders.items()}
         for name in ("proof", "id", "subject"):
+            for folder in folders.values():
+                subprocess.run(["cat", folder / "state/maskgate.db"], stdout=subprocess.DEVNULL, check=True)
             times: dict[int, list[float]] = {count: [] for count in logs}
             for count, log in [*logs.items()] * ROUNDS:
                 times[count] += [log.time(name) for _ in range(LOOK_UPS)]

@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import audit, consent, formats, proxies, quarantine, requests, streams, upstream
+from . import audit, consent, formats, proxies, quarantine, requests, streams, topics, upstream
 from .report import Table
 from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-PARTS = ("requests", "streams", "formats", "aliases", "subjects", "quarantine", "log")
+PARTS = ("requests", "streams", "formats", "aliases", "topics", "subjects", "quarantine", "log")
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
 
@@ -59,6 +59,9 @@ def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
         if "aliases" in parts:
             for size in chosen(list(requests.SIZES)):
                 yield f"aliases-{size}", consent.aliases(rig, recipient, requests.SIZES[size])
+        if "topics" in parts:
+            for size in chosen(list(requests.SIZES)):
+                yield f"topics-{size}", topics.run(rig, recipient, requests.SIZES[size])
         if "subjects" in parts:
             yield from consent.subjects(
                 rig, recipient, {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}

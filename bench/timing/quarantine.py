@@ -2,7 +2,8 @@
 
 The blob is text with a value in every 320 bytes, and no value repeats. A second process stores it, or reads
 every page of its `attachment_text`, again and again, while a lone connection sends requests of 1 KiB. Here
-the gateway may use both cores, which it shares with both clients.
+the gateway may use both cores, which it shares with both clients. The speed is that of the first pass, alone,
+which stores a mask for every value.
 """
 
 import json
@@ -43,12 +44,13 @@ def run(rig: Rig, upstream: Upstream) -> Table:
                 ("storing", partial(store, proxy.port, content)),
                 ("transforming", partial(read, proxy.port, blob)),
             ):
-                with repeating(work):
-                    figures = latency(load)
                 start = time.monotonic()
                 work()
+                speed = size / 1e6 / (time.monotonic() - start)
+                with repeating(work):
+                    figures = latency(load)
                 table.figures[f"{act} {name}"] = figures | {
-                    "mb_per_second": size / 1e6 / (time.monotonic() - start),
+                    "mb_per_second": speed,
                     "peak_mib": proxy.peak_mib(),
                 }
                 table.compare(f"{act} {name}", f"alone, before {name}")

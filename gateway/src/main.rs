@@ -26,6 +26,7 @@ mod quote;
 mod reply;
 mod review;
 mod runs;
+mod topics;
 mod tunnel;
 mod upstream;
 mod watch;

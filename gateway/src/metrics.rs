@@ -3,7 +3,7 @@
 use maskgate_schemas::RefusalCode;
 use prometheus_client::{
     encoding::text,
-    metrics::{counter::Counter, family::Family},
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
 
@@ -12,6 +12,7 @@ pub struct Metrics {
     pub forwarded: Counter,
     refusals: Family<[(&'static str, &'static str); 1], Counter>,
     pub unrestored: Counter,
+    pub audit_stale: Gauge,
 }
 
 impl Metrics {
@@ -29,7 +30,13 @@ impl Metrics {
             "Masks in replies that were left as they came",
             unrestored.clone(),
         );
-        Self { registry, forwarded, refusals, unrestored }
+        let audit_stale = Gauge::default();
+        registry.register(
+            "audit_stale",
+            "Whether 48 hours have passed without a retention audit",
+            audit_stale.clone(),
+        );
+        Self { registry, forwarded, refusals, unrestored, audit_stale }
     }
 
     pub fn count_refusal(&self, code: RefusalCode) {

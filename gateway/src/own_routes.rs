@@ -1,10 +1,11 @@
-//! What agents ask of the gateway itself, where that is no exchange: the quarantine and their holds.
+//! What agents ask of the gateway itself, where that is no exchange: the quarantine, their holds and their conversations.
 
 use std::{net::SocketAddr, sync::Arc};
 
 use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
-use maskgate_schemas::{Capability, Record};
+use maskgate_schemas::{Capability, Personal, Record};
 use maskgate_store::{Actor, Attested};
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -13,7 +14,7 @@ use crate::{
     exchange::{self, Asker, Inbound, Refusal, Refused},
     gateway::Gateway,
     policy::Policy,
-    quarantine, reply, review,
+    quarantine, reply, review, topics,
 };
 
 pub enum Route {
@@ -22,6 +23,8 @@ pub enum Route {
     Plan,
     Hold(Uuid),
     Apply(Uuid),
+    Notices(Personal),
+    Controls(Personal),
 }
 
 /// One request to such a route.
@@ -40,6 +43,8 @@ impl Route {
             ("POST", ["holds"]) => Some(Self::Plan),
             ("GET", ["holds", id]) => id.parse().ok().map(Self::Hold),
             ("POST", ["holds", id, "apply"]) => id.parse().ok().map(Self::Apply),
+            ("GET", ["conversations", id, "notices"]) => decoded(id).map(Self::Notices),
+            ("POST", ["conversations", id, "controls"]) => decoded(id).map(Self::Controls),
             _ => None,
         }
     }
@@ -56,6 +61,10 @@ impl Route {
             Self::Transform(capability) => quarantine::transform(&call, capability, inbound).await,
             Self::Plan => review::submit(&call, inbound).await,
             Self::Hold(id) => review::status(&call, id).await.map_err(|refusal| call.refused(refusal)),
+            Self::Notices(id) => topics::notices(&call, id).await.map_err(|refusal| call.refused(refusal)),
+            Self::Controls(id) => {
+                topics::control(&call, id, inbound).await.map_err(|refusal| call.refused(refusal))
+            }
             // An agent that hangs up must not stop a plan half way.
             Self::Apply(id) => tokio::spawn(review::apply_for_agent(call, id))
                 .await
@@ -89,6 +98,10 @@ impl Call {
     pub fn refused(&self, refusal: impl Into<Refusal>) -> Refused {
         Refused::new(&self.gateway, refusal.into(), &self.record(), None)
     }
+}
+
+fn decoded(segment: &str) -> Option<Personal> {
+    percent_decode_str(segment).decode_utf8().ok().filter(|id| !id.is_empty()).map(|id| id.as_ref().into())
 }
 
 pub fn json(status: StatusCode, document: &impl Serialize, attested: Option<Attested>) -> Response<Body> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maskgate_schemas::{Action, Basis, GrantId, GrantTerms, Pseudonym, Purpose, RecipientName, RoleName};
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Topic, Topics};
 
 use crate::{Decision, KnownValues};
 
@@ -35,6 +35,8 @@ pub struct Subject {
 pub struct Permit {
     subject: Option<Pseudonym>,
     uncovers: Vec<(Kind, Authority)>,
+    /// Those that a grant lets the recipient remember.
+    pub topics: Topics,
 }
 
 /// Why a value may leave in clear.
@@ -95,7 +97,9 @@ impl Consent {
         };
         let accepted = self.accepts.iter().filter(|&&kind| kind != "secret");
         let uncovers = accepted.filter_map(|kind| Some((*kind, authority(kind)?))).collect();
-        Ok(Permit { subject: Some(subject.pseudonym.clone()), uncovers })
+        let granted = grants.iter().flat_map(|grant| &grant.kinds);
+        let topics = granted.filter_map(|kind| Topic::named(kind.as_str())).collect();
+        Ok(Permit { subject: Some(subject.pseudonym.clone()), uncovers, topics })
     }
 
     /// Fails if `decision` masks what the recipient needs in clear.
@@ -119,12 +123,13 @@ impl Consent {
 impl Permit {
     /// A permit that uncovers nothing, for text that goes to no recipient.
     pub fn for_nobody() -> Self {
-        Self { subject: None, uncovers: Vec::new() }
+        Self::uncovering_nothing(None)
     }
 
-    /// For an exchange that is only observed or forecast, and goes on though it was denied.
+    /// For a private conversation, and for an exchange that is only observed or forecast though it was denied.
     pub fn uncovering_nothing(subject: Option<&Subject>) -> Self {
-        Self { subject: subject.map(|subject| subject.pseudonym.clone()), uncovers: Vec::new() }
+        let subject = subject.map(|subject| subject.pseudonym.clone());
+        Self { subject, uncovers: Vec::new(), topics: Topics::default() }
     }
 
     pub fn uncovers(&self, kind: Kind, owner: Option<&Pseudonym>) -> bool {

@@ -38,7 +38,7 @@ struct Ruling {
 impl Findings {
     pub fn decide(self, persona: &Persona, permit: &Permit) -> Result<Decision, Blocked> {
         let (mut replacements, rulings) = self.rule_on(persona, permit);
-        let Self { texts, findings, withheld } = self;
+        let Self { texts, findings, withheld, .. } = self;
         // A mask inside a longer finding is part of that finding's value, and its own value stays unread.
         for mask in withheld {
             let index = replacements.binary_search_by_key(&mask.range.start, |one| one.range.start).ok();

@@ -5,12 +5,13 @@ use std::{cmp::Reverse, collections::BTreeSet, ops::Range, sync::Arc};
 use compact_str::CompactString;
 use foldhash::HashMap;
 use maskgate_schemas::Pseudonym;
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Topics};
 
 use crate::{
-    Canonical, Filter, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts, Withheld, health,
+    Canonical, Filter, Heed, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts, Withheld, health,
     inspection::{MASKED_RULE, REGISTERED_RULE, TERM_RULE},
     known::{national_form, sight},
+    topics::{self, TERMS},
 };
 
 /// A span of text with a kind, and the rule that found it.
@@ -38,6 +39,7 @@ pub struct Sightings<'r> {
     findings: Vec<(Finding, usize, Option<usize>)>,
     sighted: Vec<(Range<usize>, usize)>,
     names_subject: bool,
+    heed: Heed,
 }
 
 /// All findings in some texts, in order of start and then longest first. They may overlap.
@@ -45,6 +47,7 @@ pub struct Findings {
     pub(crate) texts: Texts,
     pub(crate) findings: Vec<Finding>,
     pub(crate) withheld: Vec<Withheld>,
+    pub topics: Topics,
 }
 
 impl Finding {
@@ -61,7 +64,7 @@ impl<'r> Inspection<'r> {
     /// Looks for the terms, for the values in `sets` and `stored`, and for more copies of what was found.
     /// Where two sets give a value an owner, the earlier one's counts.
     pub fn sight(self, sets: &[&'r KnownValues], stored: &Filter) -> Sightings<'r> {
-        let Self { rules, texts, views, mut findings, names_subject } = self;
+        let Self { rules, texts, views, mut findings, names_subject, heed } = self;
         findings.retain(|finding| !rules.spotter.is_inside_mask(texts.as_str(), &finding.range));
         findings.sort_by_key(Finding::order);
         let mut forms = Forms::with_capacity(findings.len());
@@ -85,7 +88,8 @@ impl<'r> Inspection<'r> {
         unseen.into_iter().for_each(|form| found_here.insert(form));
 
         let sets: Vec<_> = sets.iter().copied().chain([&rules.terms]).collect();
-        let filters: Vec<_> = sets.iter().map(|set| &set.filter).chain([stored, &found_here]).collect();
+        let mut filters: Vec<_> = sets.iter().map(|set| &set.filter).chain([stored, &found_here]).collect();
+        filters.extend((heed != Heed::Ignore).then(|| &TERMS.filter));
         let mut sighted = Vec::new();
         for view in &views {
             let plain = view.read(texts.as_str());
@@ -110,6 +114,7 @@ impl<'r> Inspection<'r> {
             findings,
             sighted,
             names_subject,
+            heed,
         }
     }
 }
@@ -176,6 +181,8 @@ impl Sightings<'_> {
                 }
             }
         }
+        let sighted = self.sighted.iter().map(|(range, form)| (range, &self.forms[*form]));
+        let topics = topics::recognise(self.heed, &self.texts, sighted, &mut findings);
         // Of two findings on one span, the first names the mask, and a term's kind is no guess.
         findings.sort_by_key(|finding| (finding.order(), finding.rule != TERM_RULE));
         findings.dedup_by(|later, first| later.range == first.range && later.kind == first.kind);
@@ -183,7 +190,7 @@ impl Sightings<'_> {
         if !self.names_subject {
             health::drop_general_talk(&mut findings, &self.texts);
         }
-        Findings { texts: self.texts, findings, withheld: Vec::new() }
+        Findings { texts: self.texts, findings, withheld: Vec::new(), topics }
     }
 
     fn known<'a>(&'a self, form: usize, recalled: &'a [Arc<[Known]>]) -> impl Iterator<Item = &'a Known> {

@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use maskgate_vocab::Kind;
 
 use crate::{
-    ExampleFailure, Finding, KnownValues, PackError, Rule, Spotter, Texts,
+    ExampleFailure, Finding, Heed, KnownValues, PackError, Rule, Spotter, Texts,
     detect::{self, Detector, Hit, PACKS},
     standing::{RETURNED_RULE, TRANSLATED_RULE},
     text::View,
+    topics::TOPIC_RULE,
 };
 
 /// The rule of a finding that the configuration's `fields` declared.
@@ -31,6 +32,7 @@ pub struct Inspection<'r> {
     pub(crate) views: [View; 2],
     pub(crate) findings: Vec<Finding>,
     pub(crate) names_subject: bool,
+    pub(crate) heed: Heed,
 }
 
 impl Rules {
@@ -60,7 +62,7 @@ impl Rules {
         let declared =
             texts.declared.iter().map(|(range, kind)| Finding::new(range.clone(), *kind, FIELD_RULE.into()));
         let findings = declared.chain(detect::confirmed(hits)).collect();
-        Inspection { rules: self, texts, views, findings, names_subject: false }
+        Inspection { rules: self, texts, views, findings, names_subject: false, heed: Heed::Ignore }
     }
 
     /// Runs every rule's examples, and returns how many there are, or all that failed.
@@ -93,7 +95,15 @@ impl Rules {
     pub fn is_ambiguous(&self, rule: &str) -> bool {
         let names = self.detector.rules.iter().map(|known| known.name.as_str());
         names
-            .chain([FIELD_RULE, TERM_RULE, REGISTERED_RULE, MASKED_RULE, TRANSLATED_RULE, RETURNED_RULE])
+            .chain([
+                FIELD_RULE,
+                TERM_RULE,
+                REGISTERED_RULE,
+                MASKED_RULE,
+                TRANSLATED_RULE,
+                RETURNED_RULE,
+                TOPIC_RULE,
+            ])
             .filter(|name| *name == rule)
             .count()
             > 1
@@ -105,6 +115,11 @@ impl Inspection<'_> {
     #[must_use]
     pub fn naming_subject(self, names_subject: bool) -> Self {
         Self { names_subject, ..self }
+    }
+
+    #[must_use]
+    pub fn heeding_topics(self, heed: Heed) -> Self {
+        Self { heed, ..self }
     }
 }
 

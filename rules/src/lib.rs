@@ -15,6 +15,7 @@ mod persona;
 mod replacement;
 mod standing;
 mod text;
+mod topics;
 mod undecided;
 
 pub use consent::{Consent, Denial, Permit, Subject};
@@ -28,6 +29,7 @@ pub use persona::Persona;
 pub use replacement::Replacement;
 pub use standing::Withheld;
 pub use text::Texts;
+pub use topics::Heed;
 pub use undecided::{starts_anew, undecided_value};
 
 /// What the trainer must share with the name tagger.

@@ -5,15 +5,15 @@
 
 use compact_str::CompactString;
 use jiff::Timestamp;
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Topic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use crate::{
-    Access, AgentName, Basis, Decision, GrantId, GrantTerms, OperatorName, Pointer, Pseudonym, Purpose,
-    RecipientName, RefusalCode, RoleName,
+    Access, AgentName, Basis, Control, Decision, GrantId, GrantTerms, OperatorName, Pointer, Pseudonym,
+    Purpose, RecipientName, RefusalCode, RetentionAudit, RoleName, TopicNotice,
 };
 
 /// A record and its signature.
@@ -44,6 +44,11 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archived: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Box<RetentionAudit>>,
+    /// The one that was used on the conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control: Option<Control>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<Pseudonym>,
     /// On an access to the quarantine, or an approver's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,6 +74,8 @@ pub struct Record {
     /// For an act on the consent page, the `link.mint` record of the link that led there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<Uuid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<Box<TopicNotice>>,
     /// Who called the admin API. An act by the command line has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator: Option<OperatorName>,
@@ -104,6 +111,9 @@ pub struct Record {
     pub subject: Option<Pseudonym>,
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
+    /// Those that the exchange brings up, or whose notices were dismissed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topics: Vec<Topic>,
     /// What the configuration let leave unread.
     pub uninspected: Vec<String>,
     /// An act has none.
@@ -173,6 +183,9 @@ keyword! {
         ApprovalDecision = "approval.decision",
         HoldApply = "hold.apply",
         HoldRollback = "hold.rollback",
+        PrivacyNotice = "privacy.notice",
+        PrivacyControl = "privacy.control",
+        RetentionAudit = "retention.audit",
         PolicyChange = "policy.change",
         KeyRotate = "key.rotate",
         LogArchive = "log.archive",
@@ -255,6 +268,7 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
+    use crate::{AuditAction, AuditResult, AuditVersion, NoticeVersion};
 
     fn full_record(text: &str, count: u32) -> Result<Record, Box<dyn std::error::Error>> {
         let grant = GrantTerms {
@@ -285,6 +299,23 @@ mod tests {
             pointers: vec![Pointer::new([7; 16])],
             sender: Some("s".parse()?),
             archived: Some(count.into()),
+            audit: Some(Box::new(RetentionAudit {
+                id: Uuid::max(),
+                policy_version: count,
+                ran_at: Timestamp::MAX,
+                results: vec![AuditResult { action: AuditAction::Report, count: count.into() }],
+                schema: AuditVersion::V1,
+            })),
+            control: Some(Control::Dismiss),
+            notice: Some(Box::new(TopicNotice {
+                controls: Control::ALL.into(),
+                conversation_id: "c".into(),
+                schema: NoticeVersion::V1,
+                shown_at: Timestamp::MAX,
+                text: text.into(),
+                topic: Topic::Health,
+            })),
+            topics: Topic::ALL.into(),
             keys: KeyName::ALL.into(),
             outcomes: vec![Outcome { exchange: Uuid::max(), restored: count, status: 200 }],
             role: Some("r".parse()?),

@@ -16,6 +16,7 @@ mod names;
 mod openapi;
 mod personal;
 mod policy;
+mod privacy;
 mod problem;
 mod proof;
 mod quarantine;
@@ -42,6 +43,10 @@ pub use names::{
 pub use openapi::{generated_files, openapi};
 pub use personal::Personal;
 pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy};
+pub use privacy::{
+    AuditAction, AuditResult, AuditVersion, Control, ControlRequest, Controls, DEFAULT_CONVERSATION,
+    MemoryWrite, NoticeVersion, Retention, RetentionAudit, Sharing, TopicNotice, TopicPolicy, TopicRule,
+};
 pub use problem::{Problem, RefusalCode};
 pub use proof::{ConsistencyProof, ConsistencyQuery, ExportEnd, ExportLine, Hash, InclusionProof, SizeQuery};
 pub use quarantine::{

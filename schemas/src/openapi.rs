@@ -5,15 +5,16 @@ use serde_json::{Value, json};
 
 use crate::{
     AnyHold, Approval, Attestation, AttestationFilter, Blob, ConsentReceipt, ConsistencyProof,
-    ConsistencyQuery, Denial, Erasure, ErasureReceipt, ExportEnd, ExportLine, Forecast, Grant, GrantFilter,
-    GrantRequest, InclusionProof, Link, LinkRequest, Listing, Manifest, Notification, Page, Plan,
-    PolicyDocument, Problem, Purge, Purged, Registration, Review, ScanInput, ScanOutput, SizeQuery,
-    SubjectExport, SubjectSummary, TransformCall, Transformed, Watched,
+    ConsistencyQuery, ControlRequest, Denial, Erasure, ErasureReceipt, ExportEnd, ExportLine, Forecast,
+    Grant, GrantFilter, GrantRequest, InclusionProof, Link, LinkRequest, Listing, Manifest, Notification,
+    Page, Plan, PolicyDocument, Problem, Purge, Purged, Registration, Retention, Review, ScanInput,
+    ScanOutput, SizeQuery, SubjectExport, SubjectSummary, TopicNotice, TopicPolicy, TransformCall,
+    Transformed, Watched,
 };
 
 /// Each generated file's name and content.
-pub fn generated_files() -> [(&'static str, Value); 14] {
-    [
+pub fn generated_files() -> Vec<(&'static str, Value)> {
+    vec![
         ("attestation.schema.json", schema_for!(Attestation).to_value()),
         ("boundary.schema.json", schema_for!(Manifest).to_value()),
         ("export-line.schema.json", schema_for!(ExportLine<'_>).to_value()),
@@ -22,6 +23,9 @@ pub fn generated_files() -> [(&'static str, Value); 14] {
         ("review.schema.json", schema_for!(Review).to_value()),
         ("transform-call.schema.json", schema_for!(TransformCall).to_value()),
         ("transformed.schema.json", schema_for!(Transformed).to_value()),
+        ("topic-policy.schema.json", schema_for!(TopicPolicy).to_value()),
+        ("topic-notice.schema.json", schema_for!(TopicNotice).to_value()),
+        ("control.schema.json", schema_for!(ControlRequest).to_value()),
         ("dry-run.schema.json", schema_for!(Forecast).to_value()),
         ("webhook.schema.json", schema_for!(Notification).to_value()),
         ("problem.schema.json", schema_for!(Problem).to_value()),
@@ -108,6 +112,9 @@ pub fn openapi() -> Value {
         .gives::<ConsistencyProof>(200);
     api.route("get", "/v1/policies/{id}", "Fetch a policy by its digest (auditor)")
         .gives::<PolicyDocument>(200);
+
+    api.route("get", "/v1/retention", "The topic policy and its latest audits (auditor)")
+        .gives::<Retention>(200);
 
     api.route("get", "/v1/watch", "Stream exchanges as they leave, one JSON object a line (admin)")
         .streams::<Watched>();

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Action, AgentName, Basis, Capability, Channel, OperatorName, Purpose, RecipientName, RoleName};
+use crate::{
+    Action, AgentName, Basis, Capability, Channel, OperatorName, Purpose, RecipientName, RoleName,
+    TopicPolicy,
+};
 
 /// The configuration with its defaults filled in. It holds no key, term, pattern, URL path or comment.
 #[derive(Serialize, JsonSchema)]
@@ -21,6 +24,8 @@ pub struct PolicyDocument {
     pub schema: Version,
     /// A keyed digest of the configuration file. It changes with what is left out here, and tests no guess at it.
     pub source_hmac: String,
+    /// Absent if topics are not recognised.
+    pub topics: Option<TopicPolicy>,
     /// Of maskgate.
     pub version: String,
 }
@@ -53,6 +58,8 @@ pub struct RecipientPolicy {
     pub hosts: String,
     /// The action for each kind in its replies, if they are masked.
     pub mask_replies: Option<BTreeMap<String, Action>>,
+    /// The methods and paths that write to memory. Absent if it is declared to store nothing.
+    pub memory: Option<Vec<String>>,
     /// `enforce`, `observe` or `tunnel`.
     pub mode: String,
     pub needs: Vec<String>,

@@ -25,7 +25,7 @@ ALLOWED = {
     "/v1/holds": {"admin", "app", "approver"},
     **{
         f"/v1/{name}": {"admin", "auditor"}
-        for name in ("attestations", "checkpoint", "consistency", "policies")
+        for name in ("attestations", "checkpoint", "consistency", "policies", "retention")
     },
     "/metrics": set(ROLES),
 }

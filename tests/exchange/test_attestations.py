@@ -44,7 +44,8 @@ def test_every_record_checks_with_an_independent_verifier(gateway):
         assert (
             attestation["hmac"] == hmac.new(key, rfc8785.dumps(attestation["record"]), "sha256").hexdigest()
         )
-    events = [one["record"]["event"] for one in attestations if one["record"]["event"] != "policy.change"]
+    asides = ("policy.change", "privacy.notice", "outcomes")
+    events = [one["record"]["event"] for one in attestations if one["record"]["event"] not in asides]
     assert events == [
         "subject.register",
         "grant.give",

@@ -33,6 +33,11 @@ pub enum Spelling {
 pub struct InvalidKind;
 
 impl Kind {
+    /// Of a topic's word. It is masked only in a private conversation, and looked for in no other.
+    pub fn topic() -> Self {
+        Self(ArrayString::from("topic").unwrap_or_default())
+    }
+
     pub fn built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().map(|&(kind, _)| kind)
     }

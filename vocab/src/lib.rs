@@ -2,6 +2,8 @@
 
 mod kind;
 mod lexicon;
+mod topic;
 
 pub use kind::{InvalidKind, Kind, Spelling};
 pub use lexicon::{Traits, WordKey};
+pub use topic::{Cue, Topic, Topics};

@@ -9,6 +9,7 @@ use maskgate_schemas::{
     Purpose, RecipientName,
 };
 use maskgate_store::{GrantOutcome, NewGrant, Selection};
+use maskgate_vocab::Topic;
 use uuid::Uuid;
 
 use super::{ActError, Acts, require, subjects::check_id};
@@ -24,7 +25,8 @@ impl Acts {
 
     pub fn check_grant(&self, id: Option<GrantId>, request: GrantRequest) -> Result<NewGrant, ActError> {
         check_id(&request.subject)?;
-        request.kinds.iter().try_for_each(|&kind| self.check_kind(kind))?;
+        let mut kinds = request.kinds.iter().filter(|kind| Topic::named(kind.as_str()).is_none());
+        kinds.try_for_each(|&kind| self.check_kind(kind))?;
         require(!request.kinds.iter().any(|&kind| kind == "secret"), || {
             "no grant uncovers a `secret`".into()
         })?;

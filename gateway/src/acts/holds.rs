@@ -7,7 +7,7 @@ use maskgate_schemas::{
     Access, AnyHold, Approval, Capability, Decision, Denial, Event, Hold, Link, LinkRequest, Listing, Page,
     Record,
 };
-use maskgate_store::{HeldReview, Items, Ruling, Topic, page_size};
+use maskgate_store::{Concern, HeldReview, Items, Ruling, page_size};
 use uuid::Uuid;
 
 use super::{ActError, Acts, grants::notice, require};
@@ -128,7 +128,7 @@ impl Acts {
     /// `listener` is where a running gateway serves the page, if that is known.
     pub async fn link(
         &self,
-        topic: Topic,
+        concern: Concern,
         request: LinkRequest,
         listener: Option<SocketAddr>,
     ) -> Result<Link, ActError> {
@@ -145,12 +145,12 @@ impl Acts {
         })?;
         let (expires_at, missing) = (
             Timestamp::now() + SignedDuration::from_secs(seconds.into()),
-            if matches!(topic, Topic::Hold(_)) { "hold" } else { "grant" },
+            if matches!(concern, Concern::Hold(_)) { "hold" } else { "grant" },
         );
         let granted_by = request.granted_by.map_or_else(|| "subject".parse(), Ok)?;
         let secret = self
             .store
-            .mint_link(topic, granted_by, expires_at, self.actor())
+            .mint_link(concern, granted_by, expires_at, self.actor())
             .await?
             .ok_or(ActError::NotFound(missing))?;
         Ok(Link { url: format!("{}/{}", page.url(listener), secret.reveal()).as_str().into(), expires_at })

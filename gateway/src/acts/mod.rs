@@ -7,7 +7,8 @@ mod subjects;
 
 use std::sync::Arc;
 
-use maskgate_schemas::{InvalidName, KeyName, OperatorName, RecipientName};
+use jiff::Timestamp;
+use maskgate_schemas::{InvalidName, KeyName, OperatorName, RecipientName, Retention, TopicPolicy};
 use maskgate_store::{Actor, Store};
 use maskgate_vocab::Kind;
 
@@ -46,6 +47,12 @@ impl Acts {
         let signed = self.policy.recipients.iter().filter(|recipient| recipient.is_signed);
         let signed = signed.map(|recipient| recipient.name().clone()).collect();
         Ok(self.store.rotate(keys, recipient, signed, self.actor()).await?)
+    }
+
+    pub async fn retention(&self) -> Result<Retention, ActError> {
+        let audit_stale = Some(self.store.is_audit_stale(Timestamp::now()).await?);
+        let policy = TopicPolicy { audit_stale, ..(*self.policy.topics).clone() };
+        Ok(Retention { policy, audits: self.store.audits().await? })
     }
 
     fn check_kind(&self, kind: Kind) -> Result<(), ActError> {

@@ -9,7 +9,7 @@ use axum::{
     routing::{get, post},
 };
 use maskgate_schemas::{AnyHold, Approval, Denial, GrantId, Link, LinkRequest, Listing, Page, Review};
-use maskgate_store::{Direction, Topic};
+use maskgate_store::{Concern, Direction};
 use uuid::Uuid;
 
 use super::{
@@ -90,7 +90,7 @@ async fn link_to_hold(
     Id(id): Id<Uuid>,
     Document(request): Document<LinkRequest>,
 ) -> Minted {
-    Ok((StatusCode::CREATED, Json(acts.link(Topic::Hold(id), request, gateway.page_address).await?)))
+    Ok((StatusCode::CREATED, Json(acts.link(Concern::Hold(id), request, gateway.page_address).await?)))
 }
 
 async fn link_to_grant(
@@ -99,5 +99,5 @@ async fn link_to_grant(
     Id(id): Id<GrantId>,
     Document(request): Document<LinkRequest>,
 ) -> Minted {
-    Ok((StatusCode::CREATED, Json(acts.link(Topic::Grant(id), request, gateway.page_address).await?)))
+    Ok((StatusCode::CREATED, Json(acts.link(Concern::Grant(id), request, gateway.page_address).await?)))
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use axum::{Json, Router, http::header::CONTENT_TYPE, response::IntoResponse, routing::get};
 use maskgate_schemas::{
-    Attestation, AttestationFilter, ConsistencyProof, ConsistencyQuery, InclusionProof, Listing, SizeQuery,
+    Attestation, AttestationFilter, ConsistencyProof, ConsistencyQuery, InclusionProof, Listing, Retention,
+    SizeQuery,
 };
 
 use super::{
@@ -24,6 +25,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/v1/checkpoint", get(checkpoint))
         .route("/v1/consistency", get(consistency))
         .route("/v1/policies/{id}", get(policy))
+        .route("/v1/retention", get(retention))
 }
 
 async fn list(
@@ -63,4 +65,8 @@ async fn policy(Auditor(acts): Auditor, Id(digest): Id<String>) -> Result<impl I
         [(CONTENT_TYPE, "application/json")],
         acts.store.policy(digest).await?.ok_or(ActError::NotFound("policy"))?,
     ))
+}
+
+async fn retention(Auditor(acts): Auditor) -> Reply<Retention> {
+    Ok(Json(acts.retention().await?))
 }

@@ -135,6 +135,8 @@ async fn watch(_: Watcher, State(gateway): State<Arc<Gateway>>) -> impl IntoResp
 }
 
 async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
+    let is_stale = gateway.store.is_audit_stale(jiff::Timestamp::now()).await.unwrap_or(true);
+    gateway.metrics.audit_stale.set(is_stale.into());
     (
         [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         gateway.metrics.render().unwrap_or_default(),

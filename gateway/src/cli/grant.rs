@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use maskgate_schemas::{
     Grant, GrantFilter, GrantId, GrantRequest, Language, Listing, Personal, Purpose, RecipientName, RoleName,
 };
-use maskgate_store::{GrantOutcome, Topic};
+use maskgate_store::{Concern, GrantOutcome};
 use maskgate_vocab::Kind;
 
 use super::{
@@ -123,7 +123,7 @@ impl Command {
             }
             Self::Import(import) => import.run(acts, Sort::Grants).await,
             Self::Receipt { id } => Ok(output::json(&acts.receipt(id).await?)?),
-            Self::Link { id, link } => link.print(acts, Topic::Grant(id), None).await,
+            Self::Link { id, link } => link.print(acts, Concern::Grant(id), None).await,
             Self::List { filter, style } => {
                 let grants = output::all_pages(None, None, async |after, limit| {
                     Ok(acts.grants(filter.page(after, limit)).await?)

@@ -9,7 +9,7 @@ use maskgate_schemas::{
     AnyHold, Approval, Decision, Denial, Hold, HoldState, Item, Journal, LinkRequest, Page, Personal,
     Progress, Review, RoleName,
 };
-use maskgate_store::{Direction, Topic, Use};
+use maskgate_store::{Concern, Direction, Use};
 use uuid::Uuid;
 
 use super::{
@@ -109,7 +109,7 @@ impl Command {
             }
             Self::Apply { id, style } => send(places, acts, id, Direction::Apply, style).await?,
             Self::Rollback { id, style } => send(places, acts, id, Direction::Rollback, style).await?,
-            Self::Link { id, granted_by, link } => link.print(acts, Topic::Hold(id), granted_by).await?,
+            Self::Link { id, granted_by, link } => link.print(acts, Concern::Hold(id), granted_by).await?,
         }
         Ok(())
     }
@@ -181,11 +181,16 @@ fn journal(Review { state, items, .. }: &Review) -> String {
 }
 
 impl LinkOptions {
-    pub async fn print(self, acts: &Acts, topic: Topic, granted_by: Option<RoleName>) -> anyhow::Result<()> {
+    pub async fn print(
+        self,
+        acts: &Acts,
+        concern: Concern,
+        granted_by: Option<RoleName>,
+    ) -> anyhow::Result<()> {
         let seconds = self
             .expires
             .map(|end| u32::try_from(end.as_second() - Timestamp::now().as_second()).unwrap_or(0));
-        let link = acts.link(topic, LinkRequest { seconds, granted_by }, None).await?;
+        let link = acts.link(concern, LinkRequest { seconds, granted_by }, None).await?;
         Ok(self.style.one(&link, link.url.reveal())?)
     }
 }

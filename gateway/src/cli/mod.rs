@@ -5,6 +5,7 @@ mod audit;
 mod boundary;
 mod check;
 mod demo;
+mod doctor;
 mod edit;
 mod grant;
 mod hold;
@@ -15,6 +16,7 @@ mod places;
 mod progress;
 mod quarantine;
 mod recipient;
+mod retention;
 mod run;
 mod scan;
 mod serve;
@@ -54,6 +56,8 @@ enum Command {
     Scan(scan::Scan),
     /// Test the configuration, its keys and the detection rules
     Check,
+    /// Look for faults in an installation
+    Doctor,
     /// Print the certificate, in PEM, that clients of the forward proxy must trust
     Ca,
     /// Add, list and remove agents
@@ -74,6 +78,9 @@ enum Command {
     /// List and purge quarantined content
     #[command(subcommand)]
     Quarantine(quarantine::Command),
+    /// Run and list retention audits
+    #[command(subcommand)]
+    Retention(retention::Command),
     /// Read, export and verify attestations
     #[command(subcommand)]
     Audit(audit::Command),
@@ -95,6 +102,7 @@ impl CommandLine {
             Command::Demo => demo::run().await?,
             Command::Scan(scan) => scan.run(places)?,
             Command::Check => check::run(places)?,
+            Command::Doctor => doctor::run(places).await?,
             Command::Ca => {
                 output::line(certificate_authority(&places.store().await?).await?.certificate.trim_end())?
             }
@@ -104,6 +112,10 @@ impl CommandLine {
             Command::Grant(command) => command.run(&places.acts().await?).await?,
             Command::Hold(command) => command.run(places).await?,
             Command::Quarantine(command) => command.run(&places.acts().await?).await?,
+            Command::Retention(command) => {
+                places.require_state()?;
+                command.run(&places.acts().await?).await?
+            }
             Command::Audit(command) => command.run(places).await?,
             Command::Key(command) => command.run(places).await?,
             Command::Boundary(command) => command.run(places).await?,

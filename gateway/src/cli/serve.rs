@@ -20,7 +20,7 @@ use crate::{
     gateway::Gateway,
     listen, outcomes, page, quarantine,
     runs::{self, Address},
-    webhook,
+    topics, webhook,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
@@ -109,6 +109,7 @@ impl Server {
             never = checkpoints::publish(&self.gateway) => never,
             never = quarantine::purge_expired(&self.gateway) => never,
             never = finish_imports(&self.gateway) => never,
+            never = topics::audit_on_schedule(&self.gateway) => never,
             never = sweep(&self.gateway) => never,
         }
     }
@@ -131,13 +132,14 @@ fn bind(address: SocketAddr, name: &str) -> anyhow::Result<TcpListener> {
     })
 }
 
+/// For a policy whose audits are rare, or expire nothing.
 async fn sweep(gateway: &Gateway) -> Infallible {
     loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
         match gateway.store.sweep(Timestamp::now()).await {
             Ok(count) => tracing::debug!(count, "swept expired vault entries"),
             Err(error) => tracing::warn!(%error, "sweeping the vault failed"),
         }
-        tokio::time::sleep(SWEEP_INTERVAL).await;
     }
 }
 

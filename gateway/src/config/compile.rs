@@ -16,7 +16,7 @@ use super::{
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},
-    outlets, quarantine, recipients,
+    outlets, quarantine, recipients, topics,
 };
 use crate::policy::{Agent, KeyHolder, KeyRing, Limits, Operator, Policy, Recipient};
 
@@ -72,6 +72,8 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
             .transpose()
             .map_err(located)?,
         quarantine: quarantine::settings(&file.quarantine).map_err(located)?,
+        topics: topics::policy(&file.topics, &names.reader).map_err(located)?,
+        recognises_topics: topics::are_recognised(&file.topics, &recipients).map_err(located)?,
         confirmed: Vec::new(),
         kept_terms: file.terms.keep.len(),
         controller: file.controller,

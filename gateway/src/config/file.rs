@@ -23,6 +23,7 @@ pub struct File {
     pub webhook: Option<Webhook>,
     pub checkpoints: Option<Spanned<Checkpoints>>,
     pub quarantine: Quarantine,
+    pub topics: Topics,
     pub controller: Option<Controller>,
     pub agents: Table<AgentName, Agent>,
     pub operators: Table<OperatorName, Operator>,
@@ -126,6 +127,14 @@ pub struct Recipient {
     /// Each is `true`, or a list of methods and paths.
     pub review: Option<Spanned<toml::Value>>,
     pub quarantine: Option<Spanned<toml::Value>>,
+    pub memory: Option<Spanned<toml::Value>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Topics {
+    pub policy: Option<Spanned<PathBuf>>,
+    pub recognise: Option<Spanned<bool>>,
 }
 
 #[derive(Deserialize, Default, PartialEq, Eq)]

@@ -8,6 +8,7 @@ mod keys;
 mod outlets;
 mod quarantine;
 mod recipients;
+mod topics;
 
 pub use compile::{compile, load};
 pub use first::{LOCAL_AGENT, write_first};

@@ -90,6 +90,10 @@ fn at(
         replaces_unreadable: written.unreadable == file::Unreadable::Replace,
         review: quarantine::routes(written.review.as_ref(), &destination)?,
         quarantine: quarantine::routes(written.quarantine.as_ref(), &destination)?,
+        memory: match written.memory.as_ref() {
+            Some(off) if off.get_ref().as_bool() == Some(false) => None,
+            routes => Some(quarantine::routes(routes, &destination)?),
+        },
         token_endpoint: None,
         destination,
         persona,
@@ -114,6 +118,7 @@ fn token_endpoint(recipient: Recipient, url: &Spanned<String>) -> Result<Recipie
         is_read_only: false,
         review: Routes::default(),
         quarantine: Routes::default(),
+        memory: None,
         ..recipient
     })
 }
@@ -149,6 +154,7 @@ fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {
         ("token_url", written.token_url.is_some()),
         ("read_only", written.read_only),
         ("sign", written.sign),
+        ("memory", written.memory.as_ref().is_some_and(|routes| routes.get_ref().as_bool() != Some(false))),
     ];
     match needs_reading.iter().find(|(_, is_set)| *is_set) {
         Some((setting, _)) => Err(Mistake::at(

@@ -2,11 +2,13 @@
 
 use bytes::Bytes;
 use http::Request;
+use jiff::Timestamp;
 use maskgate_schemas::{Record, Verdict};
-use maskgate_store::{Attempt, Attested, Scope};
+use maskgate_store::{Attempt, Attested, Raising, Scope};
+use maskgate_vocab::Topics;
 use sha2::{Digest, Sha256};
 
-use super::{Caller, Errand, Masks, Refusal, mask::Evidence, review::Reviewed};
+use super::{Admitted, Caller, Errand, Masks, Refusal, mask::Evidence, review::Reviewed};
 use crate::{
     gateway::{Facts, Gateway},
     policy::Handling,
@@ -19,6 +21,8 @@ pub struct Cleared {
     pub request: Request<Bytes>,
     pub masks: Masks,
     pub attested: Attested,
+    /// The topics that came up for the first time in the conversation.
+    pub notices: Topics,
     _attested_here: (),
 }
 
@@ -26,6 +30,7 @@ pub async fn attest(
     gateway: &Gateway,
     facts: &Facts<'_>,
     caller: Caller,
+    admitted: &Admitted,
     Reviewed(outgoing): Reviewed,
     draft: &Record,
     attempt: Attempt,
@@ -34,8 +39,15 @@ pub async fn attest(
     let record = complete(facts, &caller, &masks.scope, &evidence, request.body(), draft).await?;
     let Evidence { pending, uncovers, preview, .. } = evidence;
     let watched = (gateway.watchers.are_there() && caller.errand != Errand::DryRun).then(|| record.clone());
+    let (snapshot, now) = (&facts.snapshot, Timestamp::now());
+    let topics = Topics::from_iter(record.topics.iter().copied()).without(admitted.context.recent(now));
     // A crash from here on leaves a record of a request that may not have left, and never the reverse.
-    let attested = facts.snapshot.attest(record, Some(&masks.scope), pending, attempt).await?;
+    let (attested, notices) = if topics.is_empty() || caller.errand == Errand::DryRun {
+        (snapshot.attest(record, Some(&masks.scope), pending, attempt).await?, Topics::default())
+    } else {
+        let raising = Raising { topics, policy: facts.policy.topics.clone(), now };
+        Box::pin(snapshot.attest_raising(record, &masks.scope, pending, raising, attempt)).await?
+    };
     tracing::debug!(attestation = %attested.id(), recipient = %caller.recipient.name(), "cleared");
     gateway.metrics.forwarded.inc_by((caller.errand != Errand::DryRun).into());
     if let Some(record) = watched {
@@ -43,7 +55,7 @@ pub async fn attest(
             if caller.recipient.handling == Handling::Mask { Some(&request) } else { preview.as_ref() };
         gateway.watchers.cleared(record, attested, masked.filter(|_| !uncovers));
     }
-    Ok(Cleared { caller, request, masks, attested, _attested_here: () })
+    Ok(Cleared { caller, request, masks, attested, notices, _attested_here: () })
 }
 
 /// Adds the verdict, and what can be said of the body, to `draft`.

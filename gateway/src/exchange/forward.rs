@@ -5,6 +5,7 @@ use http::{Method, Request, Response};
 use http_body_util::Full;
 use jiff::Timestamp;
 use maskgate_store::Attested;
+use maskgate_vocab::Topics;
 use tower::BoxError;
 
 use super::{Caller, Cleared, Errand, Masks, Refusal, signature::sign};
@@ -24,10 +25,11 @@ pub struct Forwarded {
     pub is_sealed: bool,
     pub masks: Masks,
     pub attested: Attested,
+    pub notices: Topics,
 }
 
 pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
-    let Cleared { caller, request, masks, attested, .. } = cleared;
+    let Cleared { caller, request, masks, attested, notices, .. } = cleared;
     let (is_head, asks_for_card) =
         (request.method() == Method::HEAD, masks.protocol.asks_for_card(&caller.target.path, request.body()));
     let is_sealed = caller.errand == Errand::Request && caller.recipient.quarantine.hold(&request);
@@ -41,7 +43,7 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
         *reply.headers_mut() = head.headers;
         Ok(reply)
     };
-    Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested }
+    Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested, notices }
 }
 
 async fn send(

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, Method, header::PROXY_AUTHORIZATION};
 use maskgate_rules::Consent;
-use maskgate_schemas::{Event, Personal, Purpose, Record};
+use maskgate_schemas::{DEFAULT_CONVERSATION, Event, Personal, Purpose, Record};
 use maskgate_store::ScopeName;
 use uuid::Uuid;
 
@@ -136,7 +136,7 @@ impl Asker {
             agent: identity.agent.clone(),
             run: identity.pass.as_ref().map(|pass| pass.run),
             subject: identity.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
-            conversation: identity.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
+            conversation: identity.conversation(inbound)?,
             purpose: identity.named_purpose(inbound)?,
         })
     }
@@ -266,12 +266,17 @@ impl<'p> Identity<'p> {
         self.context(inbound, &headers::PURPOSE, |pass| &pass.purpose)
     }
 
+    fn conversation(&self, inbound: &Inbound) -> Result<Option<Personal>, Refusal> {
+        let named = self.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?;
+        Ok(named.filter(|id| id.reveal() != DEFAULT_CONVERSATION))
+    }
+
     fn scope(&self, inbound: &Inbound, recipient: &Recipient) -> Result<ScopeName, Refusal> {
         Ok(ScopeName {
             agent: self.agent.name.clone(),
             recipient: recipient.name().clone(),
             subject: self.context(inbound, &headers::SUBJECT, |pass| &pass.subject)?,
-            conversation: self.context(inbound, &headers::CONVERSATION, |pass| &pass.conversation)?,
+            conversation: self.conversation(inbound)?,
             is_agents: false,
         })
     }

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use maskgate_rules::{Decision, Persona, Texts};
 use maskgate_schemas::{Action, Pseudonym, Record};
 use maskgate_store::{Issue, Minted, Minting, Pending, Scope};
-use maskgate_wire::{Documents, Protocol, Rewritten};
+use maskgate_wire::{Documents, Protocol, Rewritten, Storage};
 
 use super::{
     Caller, Errand, Refusal,
+    memory::Precaution,
     message::{Changes, Message},
     recall::{Admitted, Decided},
     standing,
@@ -56,6 +57,7 @@ pub struct Evidence {
     pub uncovered_owner: Option<Pseudonym>,
     /// For an observed exchange, what would have left. Only a watcher sees it.
     pub preview: Option<Request<Bytes>>,
+    pub needs_review: bool,
 }
 
 pub async fn mask(
@@ -63,7 +65,7 @@ pub async fn mask(
     caller: &Caller,
     admitted: &Admitted,
     message: &Message<'_>,
-    Decided { mut decision, spelt, outline }: Decided,
+    Decided { mut decision, spelt, outline, precaution }: Decided,
     now: Timestamp,
     record: &mut Record,
 ) -> Result<Masked, Refusal> {
@@ -90,6 +92,11 @@ pub async fn mask(
     } else {
         message.walk(&facts.policy, caller, &mut masker, outline.carriers)?
     };
+    if precaution == Precaution::SwitchStoringOff {
+        let body = changes.body.get_or_insert_with(|| message.body.to_vec().into());
+        body.bytes = Storage::switch_off(&body.bytes)
+            .ok_or(Refusal::MemoryDisabled(caller.recipient.name().clone()))?;
+    }
     check_harmless(caller, message, &decision, &changes)?;
 
     let Masker { numbers, has_masked_base64, in_turns, .. } = masker;
@@ -103,8 +110,14 @@ pub async fn mask(
     let masks =
         Masks { carried, numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
     let (uncovers, uncovered_owner) = (decision.uncovers(), decision.uncovered_owner().cloned());
-    let evidence =
-        Evidence { pending, uninspected: outline.uninspected, uncovers, uncovered_owner, preview: None };
+    let evidence = Evidence {
+        pending,
+        uninspected: outline.uninspected,
+        uncovers,
+        uncovered_owner,
+        preview: None,
+        needs_review: precaution == Precaution::Review,
+    };
     Ok(Masked { changes, masks, evidence })
 }
 

@@ -9,6 +9,7 @@ mod identify;
 mod inbound;
 mod inspect;
 mod mask;
+mod memory;
 mod message;
 mod outgoing;
 mod recall;
@@ -95,7 +96,7 @@ async fn exchange(
             let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
             let inspected = inspect(gateway, facts, &caller, &mut message, sealed, record).await?;
             let recalled = recall::recall(facts, &caller, &admitted, inspected, now()).await?;
-            let decided = recalled.decide(&caller, &admitted, record)?;
+            let decided = recalled.decide(facts, &caller, &admitted, &message, now(), record).await?;
             mask(facts, &caller, &admitted, &message, decided, now(), record).await
         })
         .await;
@@ -104,7 +105,7 @@ async fn exchange(
         outgoing::unread(&caller, &admitted, &message)?
     };
     let reviewed = review::pass(facts, &caller, inbound, outgoing, record).await?;
-    attest(gateway, facts, caller, reviewed, record, attempt).await
+    attest(gateway, facts, caller, &admitted, reviewed, record, attempt).await
 }
 
 pub async fn clear(gateway: &Gateway, inbound: &mut Inbound) -> Result<Cleared, Refused> {

@@ -170,6 +170,10 @@ impl Outgoing {
         &self.request
     }
 
+    pub(super) fn needs_review(&self) -> bool {
+        self.evidence.needs_review
+    }
+
     pub(super) fn into_parts(self) -> (Request<Bytes>, Masks, Evidence) {
         (self.request, self.masks, self.evidence)
     }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use maskgate_rules::{
-    Blocked, Canonical, Decision, Denial, Findings, Inspection, KnownValues, Permit, Sightings, Subject,
+    Blocked, Canonical, Decision, Denial, Findings, Heed, Inspection, KnownValues, Permit, Sightings, Subject,
 };
 use maskgate_schemas::{Ask, Record};
-use maskgate_store::{Scope, ScopeName, Snapshot};
+use maskgate_store::{Context, Scope, ScopeName, Snapshot};
 
 use super::{
     Caller, Errand, Refusal,
     inspect::{Inspected, Outline},
+    memory::{self, Precaution},
     message::Message,
     standing,
 };
@@ -25,6 +26,7 @@ pub struct Admitted {
     /// Whether the agent may hold masks of values that it must not see.
     pub(super) has_own_masks: bool,
     pub permit: Permit,
+    pub(super) context: Arc<Context>,
     pub(super) subject: Option<Arc<Subject>>,
     near_values: Vec<Arc<KnownValues>>,
 }
@@ -40,6 +42,7 @@ pub struct Decided {
     /// The forms in the text that may be stored aliases.
     pub(super) spelt: Vec<Canonical>,
     pub(super) outline: Outline,
+    pub(super) precaution: Precaution,
 }
 
 pub async fn admit(
@@ -53,7 +56,9 @@ pub async fn admit(
     let mut admitted = Admitted::uncovering_nothing(snapshot, &caller.scope, now).await?;
     (record.subject, record.conversation) =
         (admitted.scope.subject().cloned(), admitted.scope.conversation().cloned());
+    admitted.context = snapshot.context(&admitted.scope, &facts.policy.topics).await?;
     match permit(caller, message, admitted.subject.as_deref(), now) {
+        Ok(_) if admitted.context.controls.private => {}
         Ok(permit) => admitted.permit = permit,
         Err(refusal) => caller.enforce(refusal, record)?,
     }
@@ -85,7 +90,7 @@ fn permit(
     caller.recipient.consent.admit(purpose, subject, now).map_err(|denial| refusal(caller, denial))
 }
 
-fn refusal(caller: &Caller, denial: Denial) -> Refusal {
+pub(super) fn refusal(caller: &Caller, denial: Denial) -> Refusal {
     let recipient = caller.recipient.name().clone();
     let is_required = matches!(denial, Denial::NoGrant(_));
     match (denial, caller.scope.subject.clone().zip(caller.purpose.clone())) {
@@ -112,8 +117,13 @@ pub async fn recall(
     Inspected { inspection, outline }: Inspected<'_>,
     now: Timestamp,
 ) -> Result<Recalled, Refusal> {
+    let heed = match facts.policy.recognises_topics {
+        _ if admitted.context.controls.private => Heed::Mask,
+        true => Heed::Recognise,
+        false => Heed::Ignore,
+    };
     let mut findings = admitted
-        .findings(&facts.snapshot, inspection, now)
+        .findings(&facts.snapshot, inspection.heeding_topics(heed), now)
         .await?
         .without_spread_words(outline.unmaskable_from);
     let spelt = standing::recognise(facts, caller, admitted, &mut findings, now).await?;
@@ -131,7 +141,15 @@ impl Admitted {
         let (subject, near_values) =
             (snapshot.subject(&scope).await?, snapshot.near_values(&scope, now).await?);
         let permit = Permit::uncovering_nothing(subject.as_deref());
-        Ok(Self { scope, alias_scope: None, has_own_masks: false, permit, subject, near_values })
+        Ok(Self {
+            scope,
+            alias_scope: None,
+            has_own_masks: false,
+            permit,
+            context: Arc::default(),
+            subject,
+            near_values,
+        })
     }
 
     /// What the detectors found, and all known values.
@@ -159,13 +177,18 @@ impl Admitted {
 }
 
 impl Recalled {
-    pub fn decide(
+    pub async fn decide(
         self,
+        facts: &Facts<'_>,
         caller: &Caller,
         admitted: &Admitted,
+        message: &Message<'_>,
+        now: Timestamp,
         record: &mut Record,
     ) -> Result<Decided, Refusal> {
         let Self { findings, spelt, outline } = self;
+        let topics = findings.topics;
+        record.topics = topics.iter().collect();
         let decision = findings.decide(&caller.recipient.persona, &admitted.permit).map_err(
             |Blocked { kind, tallies }| {
                 record.findings = tallies;
@@ -178,9 +201,14 @@ impl Recalled {
         {
             return Err(Refusal::Unmaskable(last.kind));
         }
-        if let Err(denial) = caller.recipient.consent.check_needs(&decision, &admitted.permit) {
-            caller.enforce(refusal(caller, denial), record)?;
+        match caller.recipient.consent.check_needs(&decision, &admitted.permit) {
+            Ok(()) => {}
+            Err(_) if admitted.context.controls.private => {
+                caller.enforce(Refusal::Private(caller.recipient.name().clone()), record)?
+            }
+            Err(denial) => caller.enforce(refusal(caller, denial), record)?,
         }
-        Ok(Decided { decision, spelt, outline })
+        let precaution = memory::decide(facts, caller, admitted, message, topics, now, record).await?;
+        Ok(Decided { decision, spelt, outline, precaution })
     }
 }

@@ -5,7 +5,7 @@ use std::{fmt::Display, sync::Arc};
 use http::{HeaderName, StatusCode};
 use maskgate_schemas::{Ask, Pointer, Purpose, RecipientName, Record, RefusalCode, Verdict};
 use maskgate_store::Answer;
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Topic};
 use tower::BoxError;
 
 use super::{Door, Held};
@@ -54,6 +54,14 @@ pub enum Refusal {
     Unmaskable(Kind),
     #[error("masks in a PUT or PATCH would overwrite real records at `{0}`, unless it names its `persona`")]
     WouldOverwrite(RecipientName),
+    #[error(
+        "`{recipient}` would remember this, and the topic `{topic}` has come up, which is never written to memory"
+    )]
+    NeverRemembered { recipient: RecipientName, topic: Topic },
+    #[error("`{0}` would remember this, and memory is switched off in this conversation")]
+    MemoryDisabled(RecipientName),
+    #[error("`{0}` needs a value in clear, and this conversation is private; send it in another")]
+    Private(RecipientName),
     #[error("`{0}` is read-only, and this request would write")]
     ReadOnly(RecipientName),
     #[error(
@@ -186,6 +194,9 @@ impl Refusal {
             | Self::Unmaskable(_)
             | Self::WouldOverwrite(_)
             | Self::ReadOnly(_)
+            | Self::NeverRemembered { .. }
+            | Self::MemoryDisabled(_)
+            | Self::Private(_)
             | Self::Signed => (Code::Blocked, StatusCode::FORBIDDEN),
             Self::Wire { cause, .. } | Self::Quarantined { cause, .. } if cause.is_limit() => {
                 (Code::TooLarge, StatusCode::PAYLOAD_TOO_LARGE)
@@ -213,6 +224,8 @@ impl Refusal {
 pub(super) fn lacking(Ask { recipient, purpose, kinds, .. }: &Ask, is_required: bool) -> String {
     let needs = if is_required {
         String::new()
+    } else if kinds.iter().all(|kind| Topic::named(kind.as_str()).is_some()) {
+        format!(" that lets it remember {}", list(kinds))
     } else {
         format!(" that uncovers {}, which it needs in clear", list(kinds))
     };

@@ -76,6 +76,7 @@ pub async fn pass(
     quarantine::refuse_part(caller, request)?;
     let is_listed = caller.errand == Errand::Request
         && (caller.reviews_all()
+            || outgoing.needs_review()
             || (!caller.recipient.review.is_empty() && Box::pin(is_listed(caller, request)).await));
     match &inbound.replay {
         None if !is_listed => Ok(Reviewed(outgoing)),

@@ -1,7 +1,7 @@
 //! A hold or a grant in plain words.
 
 use maskgate_schemas::{Ask, GrantTerms, Purpose};
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Topic};
 
 use crate::policy::{Policy, Recipient};
 
@@ -64,7 +64,7 @@ impl Terms {
 
     fn new(policy: &Policy, recipients: String, kinds: &[Kind], purpose: &Purpose, how_long: String) -> Self {
         let kinds = listed(
-            kinds.iter().map(|&kind| format!("your {}", kind.in_plain_words())).collect(),
+            kinds.iter().copied().map(shared).collect(),
             "messages about you, with your personal details hidden",
         );
         Self {
@@ -78,6 +78,13 @@ impl Terms {
             why: sentence(&purpose.as_str().replace('_', " ")),
             how_long,
         }
+    }
+}
+
+fn shared(kind: Kind) -> String {
+    match Topic::named(kind.as_str()) {
+        Some(topic) => format!("a lasting memory of what is said about {}", topic.in_plain_words()),
+        None => format!("your {}", kind.in_plain_words()),
     }
 }
 

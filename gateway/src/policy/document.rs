@@ -6,7 +6,7 @@ use maskgate_store::Store;
 use maskgate_vocab::Kind;
 use sha2::{Digest, Sha256};
 
-use super::{Agent, FieldRule, Handling, Policy, Recipient};
+use super::{Agent, FieldRule, Handling, Policy, Recipient, Routes};
 
 impl Policy {
     /// Gives it its digest. Its document is stored with the next record.
@@ -31,6 +31,7 @@ impl Policy {
             rules_sha256: hex::encode(Rules::sources().fold(Sha256::new(), Sha256::chain_update).finalize()),
             schema: Default::default(),
             source_hmac,
+            topics: self.recognises_topics.then(|| (*self.topics).clone()),
             version: env!("CARGO_PKG_VERSION").to_owned(),
         }
     }
@@ -56,6 +57,7 @@ impl Policy {
             fields: fields.rules.iter().map(field).collect(),
             hosts: recipient.destination.hosts(),
             mask_replies: recipient.reply_persona.as_ref().map(actions),
+            memory: recipient.memory.as_ref().map(Routes::written),
             mode: mode.to_owned(),
             needs: names(&consent.needs),
             persona: actions(&recipient.persona),

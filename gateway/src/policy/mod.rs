@@ -14,7 +14,7 @@ pub use fields::{FieldRule, Fields};
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue, Uri};
 use maskgate_rules::{Consent, Persona, Rules};
-use maskgate_schemas::{AgentName, Capability, Channel, OperatorName, RecipientName};
+use maskgate_schemas::{AgentName, Capability, Channel, OperatorName, RecipientName, TopicPolicy};
 use maskgate_store::Actor;
 use maskgate_vocab::Kind;
 pub use routes::Routes;
@@ -35,6 +35,8 @@ pub struct Policy {
     /// The recipients that the manifest has every exchange reviewed for, once it has been read.
     pub confirmed: Vec<RecipientName>,
     pub quarantine: Quarantine,
+    pub topics: Arc<TopicPolicy>,
+    pub recognises_topics: bool,
     pub proxy: SocketAddr,
     pub admin: SocketAddr,
     pub page: Option<ConsentPage>,
@@ -149,6 +151,8 @@ pub struct Recipient {
     /// The requests that wait for an approver, and those whose replies are quarantined.
     pub review: Routes,
     pub quarantine: Routes,
+    /// The requests that write to its memory. Absent if it is declared to store nothing, whatever its protocol.
+    pub memory: Option<Routes>,
     pub handling: Handling,
     /// The same recipient at its `token_url`, where OAuth parameters pass clear.
     pub token_endpoint: Option<Arc<Recipient>>,
@@ -238,6 +242,7 @@ impl Recipient {
             replaces_unreadable: false,
             review: Routes::default(),
             quarantine: Routes::default(),
+            memory: None,
             handling: Handling::Tunnel,
             token_endpoint: None,
         })

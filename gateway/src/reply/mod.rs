@@ -16,6 +16,7 @@ use std::sync::Arc;
 use http::{HeaderValue, Response, StatusCode};
 use maskgate_schemas::{Event, Record, Verdict};
 use maskgate_store::Attested;
+use maskgate_vocab::Topic;
 
 pub use self::{
     carried::Carried, content::binary_message, relay::Relay, restorer::Restorer, withhold::mint_own,
@@ -32,7 +33,7 @@ pub async fn restore(
     forwarded: Forwarded,
     inbound: &mut Inbound,
 ) -> Result<Response<Body>, Refused> {
-    let Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested } = forwarded;
+    let Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested, notices } = forwarded;
     let mut restorer = Restorer::new(gateway.clone(), &caller, masks, attested);
     restorer.outcome.status =
         reply.as_ref().ok().filter(|_| !caller.errand.is_handed_back()).map(Response::status);
@@ -61,7 +62,13 @@ pub async fn restore(
         }
     };
     match restored.await {
-        Ok(reply) => Ok(stamp(reply, Some(attested))),
+        Ok(mut reply) => {
+            if !notices.is_empty() {
+                let names = notices.iter().map(Topic::as_str).collect::<Vec<_>>().join(", ");
+                reply.headers_mut().extend(names.parse().map(|names| (headers::NOTICE, names)));
+            }
+            Ok(stamp(reply, Some(attested)))
+        }
         Err(refusal) => Err(record_failure(gateway, &caller, refusal, attested).await),
     }
 }

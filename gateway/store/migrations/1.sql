@@ -154,6 +154,40 @@ CREATE TRIGGER drop_items AFTER DELETE ON reviews BEGIN
     DELETE FROM items WHERE review = old.number;
 END;
 
+-- The topics that have come up in a conversation. A digest of zeros stands for none named.
+CREATE TABLE topics (
+    conversation BLOB NOT NULL,
+    subject      BLOB NOT NULL,
+    agent        TEXT NOT NULL,
+    topic        TEXT NOT NULL,
+    shown        INTEGER NOT NULL,
+    seen         INTEGER NOT NULL,
+    PRIMARY KEY (conversation, subject, agent, topic)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX topics_by_subject ON topics (subject);
+
+-- The controls that were used on one. A request to forget stays until an audit has purged what was left.
+CREATE TABLE controls (
+    conversation BLOB NOT NULL,
+    subject      BLOB NOT NULL,
+    agent        TEXT NOT NULL,
+    control      TEXT NOT NULL,
+    -- Of a dismissed notice, and otherwise empty.
+    topic        TEXT NOT NULL,
+    -- The newest blob at that time.
+    last_blob    INTEGER NOT NULL,
+    PRIMARY KEY (conversation, subject, agent, control, topic)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX controls_by_subject ON controls (subject);
+
+-- Retention audits. The first row has no document, and says when the state was made.
+CREATE TABLE audits (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    time     INTEGER NOT NULL,
+    document TEXT
+) STRICT;
+INSERT INTO audits (time) VALUES (unixepoch());
+
 CREATE TABLE scopes (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     digest       BLOB NOT NULL UNIQUE,

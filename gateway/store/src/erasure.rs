@@ -23,8 +23,14 @@ use crate::{
 const NOT_ANOTHERS: &str = "NOT EXISTS (SELECT 1 FROM registered
     WHERE registered.digest = entries.digest AND registered.subject <> ?1)";
 
+/// Holds for an agent's mask that was made in the conversation `?1` and in no other.
+pub(crate) const ONLY_CONVERSATIONS: &str = "id IN (SELECT entry FROM ties WHERE party = ?1) AND NOT EXISTS (
+    SELECT 1 FROM ties JOIN parties ON parties.digest = party WHERE entry = id AND party <> ?1 AND pseudonym GLOB 'con_*')";
+/// Gives some conversations new pseudonyms, so that their ids no longer lead to earlier records.
+pub(crate) const UNLINK: &str = "UPDATE parties SET pseudonym = 'con_' || lower(hex(randomblob(12))) WHERE";
+
 /// Deletes entries, and notes their scopes.
-struct Shredder<'a> {
+pub(crate) struct Shredder<'a> {
     tx: &'a Transaction<'a>,
     scopes: BTreeSet<i64>,
 }
@@ -38,7 +44,7 @@ impl Store {
                 Erasure::Conversation(id) => quarantine::delete_tied(tx, Sort::Conversation, id, &actor)?,
                 Erasure::Value(_) => Vec::new(),
             };
-            let mut shredder = Shredder { tx, scopes: BTreeSet::new() };
+            let mut shredder = Shredder::new(tx);
             let (id, record) = match erasure {
                 Erasure::Subject(id) => {
                     let record = shredder.subject(&id)?.map(|subject| Record {
@@ -74,7 +80,11 @@ impl Store {
     }
 }
 
-impl Shredder<'_> {
+impl<'a> Shredder<'a> {
+    pub(crate) fn new(tx: &'a Transaction<'a>) -> Self {
+        Self { tx, scopes: BTreeSet::new() }
+    }
+
     fn subject(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
         let (tx, keys) = (self.tx, &self.tx.shared.keys);
         // An import may be about to register a subject who is unknown so far.
@@ -91,18 +101,25 @@ impl Shredder<'_> {
         )?;
         for sql in [
             "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE subject = ?)",
-            // A conversation's id must no longer lead to the records that name the subject.
-            "UPDATE parties SET pseudonym = 'con_' || lower(hex(randomblob(12)))
-             WHERE digest IN (SELECT conversation FROM scopes WHERE subject = ?)",
+            &format!("{UNLINK} digest IN (SELECT conversation FROM scopes WHERE subject = ?)"),
             "INSERT INTO erased_grants SELECT id FROM grants WHERE subject = ?",
             "DELETE FROM ties WHERE party = ?",
             "DELETE FROM parties WHERE digest = ?",
         ] {
             tx.run(sql, [party.digest])?;
         }
-        for table in
-            ["scopes", "registered", "former", "withdrawals", "grants", "holds", "links", "notifications"]
-        {
+        for table in [
+            "scopes",
+            "registered",
+            "former",
+            "withdrawals",
+            "grants",
+            "holds",
+            "links",
+            "notifications",
+            "topics",
+            "controls",
+        ] {
             tx.run(&format!("DELETE FROM {table} WHERE subject = ?"), [party.digest])?;
         }
         Ok(Some(party.pseudonym))
@@ -113,15 +130,12 @@ impl Shredder<'_> {
         let Some(party) = Party::find(tx, keys, Sort::Conversation.digest(keys, id))? else {
             return Ok(None);
         };
-        let shared = "SELECT 1 FROM ties JOIN parties ON parties.digest = party
-                      WHERE entry = id AND party <> ?1 AND pseudonym GLOB 'con_*'";
-        self.entries(
-            &format!("id IN (SELECT entry FROM ties WHERE party = ?1) AND NOT EXISTS ({shared})"),
-            [party.digest],
-        )?;
+        self.entries(ONLY_CONVERSATIONS, [party.digest])?;
         for sql in [
             "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE conversation = ?)",
             "DELETE FROM scopes WHERE conversation = ?",
+            "DELETE FROM topics WHERE conversation = ?",
+            "DELETE FROM controls WHERE conversation = ?",
             "DELETE FROM ties WHERE party = ?",
             "DELETE FROM parties WHERE digest = ?",
         ] {
@@ -201,14 +215,14 @@ impl Shredder<'_> {
         holders.into_iter().flatten().try_for_each(|id| self.entries("id = ?", [id]))
     }
 
-    fn entries(&mut self, condition: &str, params: impl Params) -> Result<(), Error> {
+    pub(crate) fn entries(&mut self, condition: &str, params: impl Params) -> Result<(), Error> {
         let sql = format!("DELETE FROM entries WHERE {condition} RETURNING scope");
         self.scopes.extend(self.tx.all(&sql, params, |row| Ok(row.get::<_, i64>(0)?))?);
         Ok(())
     }
 
     /// Under the old key, sending an erased value again would bring its old mask back to life.
-    fn rekey(self) -> Result<(), Error> {
+    pub(crate) fn rekey(self) -> Result<(), Error> {
         let tx = self.tx;
         for scope in self.scopes {
             if let Some(digest) =

@@ -4,6 +4,7 @@
 //! one sync. Several processes may share a state folder: the writer learns what the others changed.
 
 mod aliases;
+mod conversations;
 mod crypto;
 mod database;
 mod entry;
@@ -24,6 +25,7 @@ mod notifications;
 mod parties;
 mod policies;
 mod quarantine;
+mod retention;
 mod reviews;
 mod rotation;
 mod scopes;
@@ -45,15 +47,8 @@ use arc_swap::ArcSwap;
 use rusqlite::{Connection, OptionalExtension};
 use zeroize::Zeroizing;
 
-use crate::{
-    database::{Database, Queries},
-    folder::Lock,
-    keys::Keys,
-    policies::Unsaved,
-    snapshot::{Caches, Facts},
-    writer::{Transaction, Writer},
-};
 pub use crate::{
+    conversations::{Context, Conversation, Raising},
     entry::Entry,
     error::Error,
     folder::write_private,
@@ -63,7 +58,7 @@ pub use crate::{
     issued::Issue,
     keys::HmacKey,
     known::Filters,
-    links::{Choice, Matter, Topic},
+    links::{Choice, Concern, Matter},
     log::{Actor, Attested, Extract},
     minting::{Minted, Minting},
     notifications::Delivery,
@@ -74,6 +69,14 @@ pub use crate::{
     vault::Pending,
     withdrawals::Selection,
     withheld::WithheldEntry,
+};
+use crate::{
+    database::{Database, Queries},
+    folder::Lock,
+    keys::Keys,
+    policies::Unsaved,
+    snapshot::{Caches, Facts},
+    writer::{Transaction, Writer},
 };
 
 /// The most items on one page of a listing, and the number when none is asked for.

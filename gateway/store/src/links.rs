@@ -20,7 +20,7 @@ use crate::{
 
 /// What a link is minted for.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Topic {
+pub enum Concern {
     Hold(Uuid),
     Grant(GrantId),
 }
@@ -41,7 +41,7 @@ pub enum Choice {
 
 #[derive(Serialize, Deserialize)]
 struct Link {
-    topic: Topic,
+    concern: Concern,
     granted_by: RoleName,
     /// The record of its minting.
     attestation: Uuid,
@@ -51,13 +51,13 @@ impl Store {
     /// Returns the link's secret, of which only a digest is kept, or `None` if there is no such hold or grant.
     pub async fn mint_link(
         &self,
-        topic: Topic,
+        concern: Concern,
         granted_by: RoleName,
         expires: Timestamp,
         actor: Actor,
     ) -> Result<Option<Personal>, Error> {
         self.write(move |tx| {
-            let Some((party, matter)) = matter(tx, &tx.shared.keys, &topic)? else { return Ok(None) };
+            let Some((party, matter)) = matter(tx, &tx.shared.keys, &concern)? else { return Ok(None) };
             let mut record =
                 Record { subject: Some(party.pseudonym.clone()), ..actor.record(Event::LinkMint) };
             match matter {
@@ -67,7 +67,7 @@ impl Store {
                 Matter::Hold(hold) => record.hold = Some(hold.id),
                 Matter::Grant(grant) => record.grant = Some(grant.terms.for_the_record()),
             }
-            insert(tx, &party, &Link { topic, granted_by, attestation: tx.append(record)?.id() }, expires)
+            insert(tx, &party, &Link { concern, granted_by, attestation: tx.append(record)?.id() }, expires)
                 .map(Some)
         })
         .await
@@ -118,13 +118,13 @@ fn agree(
     actor: &Actor,
 ) -> Result<Personal, Error> {
     holds::decide(tx, hold, Ruling::Approve { granted_by: link.granted_by.clone(), notice }, actor)?;
-    let Some((_, Matter::Grant(Grant { terms, .. }))) = matter(tx, &tx.shared.keys, &link.topic)? else {
+    let Some((_, Matter::Grant(Grant { terms, .. }))) = matter(tx, &tx.shared.keys, &link.concern)? else {
         return Err(Error::Damaged);
     };
     insert(
         tx,
         party,
-        &Link { topic: Topic::Grant(terms.id), ..link },
+        &Link { concern: Concern::Grant(terms.id), ..link },
         terms.expires_at.unwrap_or(Timestamp::MAX),
     )
 }
@@ -163,16 +163,16 @@ fn find(
     let Some((_, link)) = found else { return Ok(None) };
     let is_live =
         |(_, matter): &(_, Matter)| !matches!(matter, Matter::Hold(hold) if hold.state != HoldState::Open);
-    Ok(matter(connection, keys, &link.topic)?.filter(is_live).map(|(party, matter)| (party, link, matter)))
+    Ok(matter(connection, keys, &link.concern)?.filter(is_live).map(|(party, matter)| (party, link, matter)))
 }
 
-fn matter(connection: &Connection, keys: &Keys, topic: &Topic) -> Result<Option<(Party, Matter)>, Error> {
-    match topic {
-        Topic::Grant(id) => {
+fn matter(connection: &Connection, keys: &Keys, concern: &Concern) -> Result<Option<(Party, Matter)>, Error> {
+    match concern {
+        Concern::Grant(id) => {
             Ok(grants::find(connection, keys, id)?.map(|(party, grant)| (party, Matter::Grant(grant))))
         }
-        Topic::Hold(id) => match holds::find(connection, keys, *id)? {
-            Some((_, Hold { grant: Some(grant), .. })) => matter(connection, keys, &Topic::Grant(grant)),
+        Concern::Hold(id) => match holds::find(connection, keys, *id)? {
+            Some((_, Hold { grant: Some(grant), .. })) => matter(connection, keys, &Concern::Grant(grant)),
             found => Ok(found.map(|(party, hold)| (party, Matter::Hold(hold)))),
         },
     }

@@ -8,7 +8,7 @@ use quick_cache::sync::Cache;
 use rusqlite::Connection;
 
 use crate::{
-    Attested, Error, Filters, Pending, Scope, ScopeName, Store,
+    Attested, Context, Error, Filters, Pending, Scope, ScopeName, Store,
     aliases::Claims,
     crypto::Digest,
     database::Queries,
@@ -55,6 +55,8 @@ pub(crate) struct Caches {
     pub(crate) known: KnownCache,
     /// The agents that have had a reply masked.
     pub(crate) with_own_masks: OnceLock<Vec<AgentName>>,
+    /// By scope.
+    pub(crate) contexts: Cache<i64, Arc<Context>>,
     /// These change only by erasure.
     pub(crate) scopes: Arc<Cache<ScopeName, Arc<Scope>>>,
     pub(crate) entries: Arc<EntryCache>,
@@ -105,7 +107,7 @@ impl Snapshot<'_> {
         }
     }
 
-    async fn write_entries<T: Send + 'static>(
+    pub(crate) async fn write_entries<T: Send + 'static>(
         &self,
         mut pending: Pending,
         check: impl Fn(&Transaction<'_>, Attempt) -> Result<(), Error> + Copy + Send + 'static,
@@ -189,6 +191,7 @@ impl Caches {
             subjects: Cache::new(MAX_CACHED_SUBJECTS),
             known: Cache::new(MAX_CACHED_KNOWN),
             with_own_masks: OnceLock::new(),
+            contexts: Cache::new(MAX_CACHED_SCOPES),
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
             entries: Arc::new(vault::entry_cache()),
             without_alias: Arc::new(Cache::new(MAX_CACHED_KNOWN)),

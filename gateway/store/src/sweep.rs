@@ -1,6 +1,7 @@
 //! Deletes what has outlived its use.
 
 use jiff::Timestamp;
+use maskgate_vocab::Kind;
 
 use crate::{
     Error, Store,
@@ -14,18 +15,7 @@ const STEP: i64 = 10_000;
 impl Store {
     /// Returns how many vault entries were deleted.
     pub async fn sweep(&self, now: Timestamp) -> Result<usize, Error> {
-        let (mut swept, mut from) = (0, 0);
-        let next = |from: i64| {
-            let sql = "SELECT id FROM entries WHERE id >= ? AND used < ? ORDER BY id";
-            self.browse(move |connection, _| {
-                connection.one(sql, (from, oldest_live_day(now)), |row| Ok(row.get::<_, i64>(0)?))
-            })
-        };
-        while let Some(first) = next(from).await? {
-            from = first + STEP;
-            let sql = "DELETE FROM entries WHERE id >= ? AND id < ? AND used < ?";
-            swept += self.write(move |tx| tx.run(sql, (first, from, oldest_live_day(now)))).await?;
-        }
+        let swept = self.expire(None, oldest_live_day(now)).await?;
         for (sql, bound) in [
             ("DELETE FROM issued WHERE used < ?", oldest_live_day(now)),
             ("DELETE FROM ties WHERE ? AND entry NOT IN (SELECT id FROM entries)", i64::from(swept > 0)),
@@ -36,5 +26,26 @@ impl Store {
             self.write(move |tx| tx.run(sql, [bound])).await?;
         }
         self.sweep_files().await.map(|()| swept)
+    }
+
+    /// Deletes the entries, of one kind or of all, that were last used before `day`, and returns their number.
+    pub(crate) async fn expire(&self, kind: Option<Kind>, day: i64) -> Result<usize, Error> {
+        const EXPIRED: &str = "used < ?1 AND kind = coalesce(?2, kind) AND id >= ?3";
+        let (mut expired, mut from) = (0, 0);
+        let next = |from: i64| {
+            let sql = format!("SELECT id FROM entries WHERE {EXPIRED} ORDER BY id");
+            self.browse(move |connection, _| {
+                connection
+                    .one(&sql, (day, kind.as_ref().map(Kind::as_str), from), |row| Ok(row.get::<_, i64>(0)?))
+            })
+        };
+        while let Some(first) = next(from).await? {
+            from = first + STEP;
+            let sql = format!("DELETE FROM entries WHERE {EXPIRED} AND id < ?4");
+            expired += self
+                .write(move |tx| tx.run(&sql, (day, kind.as_ref().map(Kind::as_str), first, from)))
+                .await?;
+        }
+        Ok(expired)
     }
 }

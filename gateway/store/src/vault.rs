@@ -7,7 +7,7 @@ use std::{
 
 use foldhash::{HashMap, quality::RandomState};
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, TokenId};
+use maskgate_rules::{Canonical, Reach, TokenId};
 use maskgate_vocab::Kind;
 use quick_cache::{Weighter, sync::Cache};
 use rusqlite::Connection;
@@ -164,7 +164,8 @@ impl NewRow {
         );
         let origin = if scope.is_agents { 2 } else { u8::from(entry.stand_in.is_some()) };
         let pairing = entry.alias.as_ref().map(|alias| aliases::pairing(keys, alias, form));
-        let (agent, kind, reach) = (scope.agent.as_str(), entry.kind.as_str(), form.reach() as u8);
+        let reach = if entry.kind == Kind::topic() { Reach::Nowhere } else { form.reach() };
+        let (agent, kind, reach) = (scope.agent.as_str(), entry.kind.as_str(), reach as u8);
         let sql = "INSERT INTO entries
                    (scope, token, agent, digest, alias, pairing, kind, sealed, reach, composite, origin, used)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, token) DO NOTHING";

@@ -23,6 +23,6 @@ pub use error::Error;
 pub use formats::{Format, Rewritten, content_type_of, is_office, media_type_of, plain_text};
 pub use marks::{Mark, Marks, Selector, SelectorError};
 pub use place::{Place, Role};
-pub use protocols::{Documents, Protocol, Refusal, SealedBlock};
+pub use protocols::{Documents, Protocol, Refusal, SealedBlock, Storage};
 pub use stream::{Progress, Stream, Strictness};
 pub use walk::{Carriers, Visitor, Walk};

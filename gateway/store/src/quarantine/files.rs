@@ -9,6 +9,7 @@ use std::{
     os::unix::fs::{DirBuilderExt, FileExt},
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use maskgate_schemas::Pointer;
@@ -23,6 +24,9 @@ const CHUNK_BYTES: usize = 64 << 10;
 const SEALED_BYTES: usize = CHUNK_BYTES + SEAL_OVERHEAD;
 /// A sync of the database may have to wait for what else is unsynced, so that is kept to this many chunks.
 const CHUNKS_PER_SYNC: usize = 16;
+/// After each sync, the disk is left to exchanges for this many times as long, up to a limit.
+const REST_FACTOR: u32 = 3;
+const MAX_REST: Duration = Duration::from_millis(50);
 
 /// One of a blob's files: its bytes, or the text that was extracted from them.
 #[derive(Clone)]
@@ -111,7 +115,9 @@ impl Draft {
             self.unsealed.extend_from_slice(filling);
             self.seal()?;
             if self.chunks.is_multiple_of(CHUNKS_PER_SYNC) {
+                let start = Instant::now();
                 self.sync(self.file.path()).await?;
+                tokio::time::sleep(MAX_REST.min(start.elapsed() * REST_FACTOR)).await;
             }
             tokio::task::yield_now().await;
             bytes = rest;

@@ -10,7 +10,7 @@ use maskgate_schemas::{Blob, Class, Listing, Metadata, Page, Personal, Pointer, 
 use rusqlite::{Connection, Row, ToSql};
 
 pub use self::files::{Content, Draft};
-pub(crate) use self::purge::delete_tied;
+pub(crate) use self::purge::{delete_agents, delete_tied};
 use crate::{
     Attested, Error, Shared, Store,
     crypto::{Digest, SealKey, Secret, new_secret, random},

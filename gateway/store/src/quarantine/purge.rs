@@ -3,12 +3,13 @@
 use std::{fs, time::Duration};
 
 use jiff::Timestamp;
-use maskgate_schemas::{Event, Personal, Pointer, Record};
+use maskgate_schemas::{AgentName, Event, Personal, Pointer, Record};
 use rusqlite::Params;
 
-use super::files;
+use super::{SELECT, files, from_row};
 use crate::{
     Actor, Error, Store,
+    crypto::Digest,
     database::{Queries, parsed},
     parties::{Party, Sort},
     writer::Transaction,
@@ -98,6 +99,21 @@ pub(crate) fn delete_tied(
 ) -> Result<Vec<Pointer>, Error> {
     let party = sort.digest(&tx.shared.keys, id);
     delete(tx, "SELECT blob FROM blob_ties WHERE party = ?", [party], actor.record(Event::QuarantinePurge))
+}
+
+/// Deletes the blobs of `agent` in a conversation, up to the id `last`.
+pub(crate) fn delete_agents(
+    tx: &Transaction<'_>,
+    conversation: Digest,
+    agent: &AgentName,
+    last: i64,
+    actor: &Actor,
+) -> Result<Vec<Pointer>, Error> {
+    let sql = format!("{SELECT} WHERE id IN (SELECT blob FROM blob_ties WHERE party = ?) AND id <= ?");
+    let tied = tx.all(&sql, (conversation, last), |row| from_row(row, tx.shared))?;
+    let own: Vec<_> = tied.iter().filter(|one| one.blob.metadata.agent == *agent).map(|one| one.id).collect();
+    let record = actor.record(Event::QuarantinePurge);
+    delete(tx, "SELECT value FROM json_each(?)", [serde_json::to_string(&own)?], record)
 }
 
 fn delete(

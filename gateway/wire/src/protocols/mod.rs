@@ -9,6 +9,7 @@ pub(crate) mod offsets;
 mod parts;
 mod refusal;
 mod sealed;
+mod storage;
 mod tables;
 
 use std::{collections::HashMap, sync::LazyLock};
@@ -17,7 +18,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tiktoken_rs::tokenizer::{Tokenizer, get_tokenizer};
 
-pub use self::{offsets::Documents, refusal::Refusal, sealed::SealedBlock};
+pub use self::{offsets::Documents, refusal::Refusal, sealed::SealedBlock, storage::Storage};
 use crate::{Marks, marks::expand};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

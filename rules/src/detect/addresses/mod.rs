@@ -203,5 +203,9 @@ fn commas_between(text: &[u8], first: &Range<usize>, second: &Range<usize>) -> O
     let gap = gap.strip_prefix(b".").filter(|_| is_abbreviation).unwrap_or(gap);
     let count = |byte: u8| gap.iter().filter(|&&other| other == byte).count();
     let is_plain = gap.iter().all(|byte| b" ,\r\n\t#-/'^>&".contains(byte)) && count(b'\n') <= 1;
-    is_plain.then(|| count(b',') + count(b'\n') + usize::from(gap == b" - "))
+    // A line of code may end in a number, and a comment or a prompt come next.
+    let ends_code = last_part.iter().all(u8::is_ascii_digit)
+        && gap.starts_with(b"\n ")
+        && (gap.ends_with(b"# ") || gap.ends_with(b">>> "));
+    (is_plain && !ends_code).then(|| count(b',') + count(b'\n') + usize::from(gap == b" - "))
 }

@@ -23,7 +23,7 @@ pub struct Page {
     pub limit: Option<u32>,
 }
 
-/// Selects the attestations that match every field given, oldest first.
+/// Selects the attestations that match every field given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttestationFilter {
@@ -41,6 +41,9 @@ pub struct AttestationFilter {
     pub event: Option<Event>,
     /// An exchange's id, to find the records of its reply and its outcome.
     pub exchange: Option<Uuid>,
+    /// Otherwise the oldest come first.
+    #[serde(default)]
+    pub newest_first: bool,
     /// The `next` of the page before.
     pub after: Option<String>,
     pub limit: Option<u32>,

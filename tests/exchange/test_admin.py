@@ -109,6 +109,16 @@ def test_a_connection_outlives_a_late_body_that_no_route_reads(gateway, path, st
         assert connection.getresponse().read() == b"ok\n"
 
 
+def test_attestations_can_be_paged_from_the_newest(gateway):
+    sent = [gateway.send("/partner").headers["Maskgate-Attestation"] for _ in range(5)]
+    listed, query = [], {"event": "exchange", "newest_first": "true", "limit": 2}
+    for _ in range(3):
+        page = gateway.admin("GET", "/v1/attestations", params=query).json()
+        listed += [item["record"]["id"] for item in page["items"]]
+        query["after"] = page["next"]
+    assert (listed, query["after"]) == (sent[::-1], None)
+
+
 def test_the_proxy_port_has_no_admin_routes(gateway):
     reply = gateway.send("/v1/attestations", "GET", headers={"Authorization": "Bearer key-of-the-admin"})
     assert reply.headers["Maskgate-Refusal"] == "unknown_recipient"

@@ -26,7 +26,8 @@ impl Store {
 
     pub async fn attestations(&self, filter: AttestationFilter) -> Result<Listing<Attestation>, Error> {
         let (condition, values) = condition(&filter)?;
-        let sql = format!("{SELECT} WHERE {condition} ORDER BY id");
+        let order = if filter.newest_first { "DESC" } else { "ASC" };
+        let sql = format!("{SELECT} WHERE {condition} ORDER BY id {order}");
         self.browse(move |connection, _| {
             let mut statement = connection.prepare(&sql)?;
             let attestations = statement.query_and_then(params_from_iter(values), from_row)?;
@@ -40,13 +41,15 @@ impl Store {
 
 /// An SQL condition, and its parameters.
 pub(super) fn condition(filter: &AttestationFilter) -> Result<(String, Vec<Value>), Error> {
-    let after = filter.after.as_deref().map(Uuid::parse_str).transpose().map_err(|_| Error::Cursor)?;
+    let cursor = filter.after.as_deref().map(Uuid::parse_str).transpose().map_err(|_| Error::Cursor)?;
+    let (after, before) = if filter.newest_first { (None, cursor) } else { (cursor, None) };
     // Ids start with the time, so their index serves a range of times too.
     let id_near = |time: Timestamp, slack: SignedDuration| {
         let millis = (i128::from(time.as_millisecond()) + slack.as_millis()).max(0);
         Uuid::from_u128(millis.cast_unsigned() << 80)
     };
     let first = after.max(filter.since.map(|since| id_near(since, -CLOCK_SLACK))).unwrap_or_default();
+    let last = before.into_iter().chain(filter.until.map(|until| id_near(until, CLOCK_SLACK))).min();
     let id = |id: Uuid| Value::Blob(id.as_bytes().to_vec());
     let text = |text: &str| Value::Text(text.to_owned());
     let verdict = if filter.verdict == Some(Verdict::Forwarded) {
@@ -56,7 +59,7 @@ pub(super) fn condition(filter: &AttestationFilter) -> Result<(String, Vec<Value
     };
     let conditions = [
         ("id > ?", Some(id(first))),
-        ("id < ?", filter.until.map(|until| id(id_near(until, CLOCK_SLACK)))),
+        ("id < ?", last.map(id)),
         ("time >= ?", filter.since.map(|since| since.as_microsecond().into())),
         ("time < ?", filter.until.map(|until| until.as_microsecond().into())),
         ("agent = ?", filter.agent.as_ref().map(|agent| text(agent.as_str()))),

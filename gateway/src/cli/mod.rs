@@ -7,6 +7,7 @@ mod check;
 mod demo;
 mod doctor;
 mod edit;
+mod generate;
 mod grant;
 mod hold;
 mod import;
@@ -90,6 +91,9 @@ enum Command {
     /// Write, check and renew boundary manifests
     #[command(subcommand)]
     Boundary(boundary::Command),
+    /// Make man pages, shell completions and the configuration's schema
+    #[command(subcommand)]
+    Generate(generate::Command),
 }
 
 impl CommandLine {
@@ -119,6 +123,7 @@ impl CommandLine {
             Command::Audit(command) => command.run(places).await?,
             Command::Key(command) => command.run(places).await?,
             Command::Boundary(command) => command.run(places).await?,
+            Command::Generate(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -10,9 +10,9 @@ use maskgate_rules::{Canonical, Known, KnownValues, Persona, Reach, Rule, Rules,
 use maskgate_schemas::{Action, Personal};
 use maskgate_vocab::Kind;
 use sha2::{Digest, Sha256};
-use toml::Spanned;
 
 use super::{
+    Spanned,
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},

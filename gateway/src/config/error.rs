@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, ops::Range, path::Path};
 
-use toml::Spanned;
+use super::Spanned;
 
 /// A wrong setting. It never quotes the line, which may hold a term or a pasted key.
 pub struct Mistake {

@@ -7,15 +7,17 @@ use maskgate_schemas::{
     AgentName, Basis, Capability, Channel, OperatorName, Personal, Purpose, RecipientName, RoleName,
 };
 use maskgate_vocab::Kind;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
+use super::{Spanned, schema::Routes};
 use crate::policy::{Controller, Role};
 
 pub type Table<K, V> = BTreeMap<Spanned<K>, V>;
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(title = "maskgate.toml")]
 pub struct File {
     pub boundary: Option<PathBuf>,
     pub listen: Listen,
@@ -34,7 +36,7 @@ pub struct File {
     pub patterns: Table<String, Pattern>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields)]
 pub struct Listen {
     pub proxy: Option<Spanned<String>>,
@@ -43,7 +45,7 @@ pub struct Listen {
     pub public_url: Option<Spanned<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     pub url: Spanned<String>,
@@ -52,7 +54,7 @@ pub struct Webhook {
     pub ca_file: Option<Spanned<PathBuf>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Checkpoints {
     pub every: Option<Spanned<String>>,
@@ -61,14 +63,14 @@ pub struct Checkpoints {
     pub ca_file: Option<Spanned<PathBuf>>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub body_mib: Option<Spanned<usize>>,
     pub depth: Option<Spanned<usize>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
     pub key_env: Option<Spanned<String>>,
@@ -83,7 +85,7 @@ pub struct Agent {
     pub raw_export: Option<Spanned<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Operator {
     pub key_env: Option<Spanned<String>>,
@@ -91,7 +93,7 @@ pub struct Operator {
     pub role: Role,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Recipient {
     pub url: Spanned<String>,
@@ -125,19 +127,22 @@ pub struct Recipient {
     #[serde(default)]
     pub unreadable: Unreadable,
     /// Each is `true`, or a list of methods and paths.
+    #[schemars(with = "Option<Routes>")]
     pub review: Option<Spanned<toml::Value>>,
+    #[schemars(with = "Option<Routes>")]
     pub quarantine: Option<Spanned<toml::Value>>,
+    #[schemars(with = "Option<Routes>")]
     pub memory: Option<Spanned<toml::Value>>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields)]
 pub struct Topics {
     pub policy: Option<Spanned<PathBuf>>,
     pub recognise: Option<Spanned<bool>>,
 }
 
-#[derive(Deserialize, Default, PartialEq, Eq)]
+#[derive(Deserialize, JsonSchema, Default, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 pub enum Unreadable {
     #[default]
@@ -145,7 +150,7 @@ pub enum Unreadable {
     Replace,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields, default)]
 pub struct Quarantine {
     pub ttl: Option<Spanned<String>>,
@@ -154,14 +159,14 @@ pub struct Quarantine {
     pub public_chars: Option<Spanned<usize>>,
 }
 
-#[derive(Deserialize, PartialEq, Eq)]
+#[derive(Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Enforce,
     Observe,
 }
 
-#[derive(Deserialize, Default, PartialEq, Eq)]
+#[derive(Deserialize, JsonSchema, Default, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 pub enum Consent {
     #[default]
@@ -169,7 +174,7 @@ pub enum Consent {
     Required,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Credential {
     pub header: Spanned<String>,
@@ -177,14 +182,14 @@ pub struct Credential {
     pub value_file: Option<Spanned<PathBuf>>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, JsonSchema, Default)]
 #[serde(deny_unknown_fields, default)]
 pub struct Terms {
     pub mask: Table<Kind, Vec<Spanned<Personal>>>,
     pub keep: Vec<Spanned<Personal>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pattern {
     pub kind: Kind,

@@ -7,9 +7,8 @@ use std::{
 
 use maskgate_certs::ExtraRoots;
 use maskgate_schemas::Personal;
-use toml::Spanned;
 
-use super::error::Mistake;
+use super::{Spanned, error::Mistake};
 
 /// What to do about a key that cannot be read.
 #[derive(Clone, Copy, PartialEq, Eq)]

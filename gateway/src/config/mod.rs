@@ -8,8 +8,12 @@ mod keys;
 mod outlets;
 mod quarantine;
 mod recipients;
+mod schema;
+mod spanned;
 mod topics;
 
 pub use compile::{compile, load};
 pub use first::{LOCAL_AGENT, write_first};
 pub use keys::{Secrets, key_file, new_key};
+pub use schema::schema;
+use spanned::Spanned;

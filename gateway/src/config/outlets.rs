@@ -5,9 +5,9 @@ use std::time::Duration;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::Uri;
 use maskgate_schemas::Personal;
-use toml::Spanned;
 
 use super::{
+    Spanned,
     compile::{address, duration},
     error::Mistake,
     file,

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use maskgate_schemas::Capability;
-use toml::{Spanned, Value};
+use toml::Value;
 
 use super::{
+    Spanned,
     compile::{duration, within},
     error::Mistake,
     file,

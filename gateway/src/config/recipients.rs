@@ -7,9 +7,9 @@ use maskgate_rules::{Consent, Persona};
 use maskgate_schemas::{Action, RecipientName};
 use maskgate_vocab::Kind;
 use maskgate_wire::Selector;
-use toml::Spanned;
 
 use super::{
+    Spanned,
     compile::{Names, within},
     error::Mistake,
     file, quarantine,

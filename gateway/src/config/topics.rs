@@ -3,9 +3,8 @@
 use std::{fs, sync::Arc};
 
 use maskgate_schemas::TopicPolicy;
-use toml::Spanned;
 
-use super::{error::Mistake, file, keys::Reader};
+use super::{Spanned, error::Mistake, file, keys::Reader};
 use crate::policy::Recipient;
 
 const DEFAULT: &str = include_str!("topics.json");

@@ -19,6 +19,7 @@ use maskgate_store::Actor;
 use maskgate_vocab::Kind;
 pub use routes::Routes;
 pub use routing::Unroutable;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 pub use target::{Origin, Target};
@@ -84,7 +85,7 @@ pub struct Checkpoints {
 }
 
 /// Who answers for subjects' data, as consent receipts and the consent page name them.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Controller {
     pub name: String,
@@ -118,7 +119,7 @@ pub struct Operator {
     pub role: Role,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Admin,

@@ -12,9 +12,10 @@ use std::{net::Ipv6Addr, ops::Range};
 use national::Scheme;
 pub(super) use numbers::padded_integer;
 use numbers::{compact, digits, luhn, parse, stands_alone};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
     #[default]

@@ -1,11 +1,12 @@
 //! The check digits of identifiers that states issue.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::numbers::{digits, luhn};
 
 /// Named by the country's ISO 3166 code.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scheme {
     Au,

@@ -1,6 +1,6 @@
 //! Accepts connections and serves HTTP/1.1 and HTTP/2 on them.
 
-use std::{convert::Infallible, future::Future, io, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::Future, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
@@ -22,6 +22,10 @@ pub const HEAD_TIMEOUT: Duration = Duration::from_secs(90);
 /// The pause after a failed accept, which mostly means that descriptors ran out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
+/// Who connected. Each request to a router has one.
+#[derive(Clone, Copy)]
+pub struct Peer(pub SocketAddr);
+
 /// The reverse proxy and the forward proxy, on one port.
 pub async fn proxy(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
     serve(listener, move |request| {
@@ -37,7 +41,8 @@ pub async fn proxy(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
 }
 
 pub async fn routes(listener: TcpListener, router: axum::Router) -> Infallible {
-    serve(listener, move |request| {
+    accept(listener, move |mut request, peer| {
+        request.extensions_mut().insert(peer);
         let answer = router.clone().oneshot(request);
         async move {
             let Ok(reply) = answer.await;
@@ -54,9 +59,22 @@ pub async fn serve<F>(
 where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
+    accept(listener, move |request, _| handle(request)).await
+}
+
+async fn accept<F>(
+    listener: TcpListener,
+    handle: impl Fn(Request<Incoming>, Peer) -> F + Clone + Send + 'static,
+) -> Infallible
+where
+    F: Future<Output = Response<Body>> + Send + 'static,
+{
     loop {
-        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-            Ok(stream) => _ = tokio::spawn(when_it_speaks(stream, handle.clone())),
+        match listener.accept().await.and_then(|accepted| accepted.0.set_nodelay(true).map(|()| accepted)) {
+            Ok((stream, peer)) => {
+                let handle = handle.clone();
+                tokio::spawn(when_it_speaks(stream, move |request| handle(request, Peer(peer))));
+            }
             Err(error) => {
                 tracing::warn!(%error, "accepting a connection failed");
                 tokio::time::sleep(ACCEPT_PAUSE).await;

@@ -4,7 +4,7 @@ use std::{iter::Peekable, ops::Range, sync::Arc, vec};
 
 use compact_str::CompactString;
 use foldhash::HashSet;
-use maskgate_rules::{Decision, Texts, TokenId};
+use maskgate_rules::{Decision, Texts, TokenId, household::Scout};
 use maskgate_schemas::Action;
 use maskgate_store::Entry;
 use maskgate_wire::{Edit, Place, Protocol, Role, Visitor, splice};
@@ -29,6 +29,8 @@ pub struct Gatherer<'a> {
     pub texts: Texts,
     /// What the configuration let pass unread.
     pub uninspected: Vec<String>,
+    /// Is shown whole documents, and the text that is exempt.
+    pub scout: Option<&'a mut Scout>,
 }
 
 /// Meets the same pieces in the same order as the gatherer did, so counting their lengths places each one.
@@ -73,6 +75,7 @@ impl<'a> Gatherer<'a> {
             exempt: Exempt { fields, issued: None },
             texts: Texts::with_capacity(body_bytes + 512),
             uninspected: Vec::new(),
+            scout: None,
         }
     }
 
@@ -132,12 +135,17 @@ impl Visitor for Gatherer<'_> {
         let rule = self.exempt.fields.rule(place);
         if self.exempt.covers(text, place) {
             rule.filter(|rule| rule.kind.is_none()).into_iter().for_each(|rule| self.note(&rule.selector));
+            self.scout.iter_mut().for_each(|scout| scout.spare(text));
         } else if place.role == Role::Name {
             self.texts.push_name(text);
         } else {
             self.texts.push_value(text, place.label, rule.and_then(|rule| rule.kind));
         }
         Vec::new()
+    }
+
+    fn document(&mut self, text: &str) {
+        self.scout.iter_mut().for_each(|scout| scout.read(text));
     }
 
     fn allows_opaque(&mut self, media_type: &str, place: &Place<'_>) -> bool {

@@ -9,17 +9,14 @@ pub fn without_values(message: impl ToString) -> String {
         let sort = found.split(['"', '`']).next().unwrap_or_default().trim_end();
         Some(format!("{before}{lead}{sort}, expected{expected}"))
     });
-    // An unknown key is named only if it looks like a misspelt one.
+    // An unknown key or word is named only if it looks like a misspelt one.
     let is_key = |name: &str| {
         name.len() <= 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
     };
-    match message
-        .split_once("unknown field `")
-        .and_then(|(before, rest)| Some((before, rest.rsplit_once("`, expected")?)))
-    {
-        Some((before, (name, expected))) if !is_key(name) => {
-            format!("{before}unknown field, expected{expected}")
-        }
-        _ => shortened.unwrap_or(message),
-    }
+    let unnamed = ["unknown field", "unknown variant"].iter().find_map(|lead| {
+        let (before, rest) = message.split_once(&format!("{lead} `"))?;
+        let (name, expected) = rest.rsplit_once("`, expected")?;
+        (!is_key(name)).then(|| format!("{before}{lead}, expected{expected}"))
+    });
+    unnamed.or(shortened).unwrap_or(message)
 }

@@ -8,6 +8,7 @@ mod decision;
 mod detect;
 mod findings;
 mod health;
+pub mod household;
 mod inspection;
 mod known;
 mod mask;

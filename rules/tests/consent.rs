@@ -148,6 +148,7 @@ impl Case {
     fn subject(self) -> Option<Subject> {
         let (hour, is) = (SignedDuration::from_hours(1), |granted| self.granted == granted);
         let grant = GrantTerms {
+            facets: Vec::new(),
             expires_at: Some(if is(Granted::Expired) { NOW } else { NOW + hour * 2 }),
             granted_at: if is(Granted::NotYet) { NOW + hour } else { NOW - hour },
             granted_by: "subject".parse().unwrap(),

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::{
     Access, AgentName, Basis, Control, Decision, GrantId, GrantTerms, OperatorName, Pointer, Pseudonym,
-    Purpose, RecipientName, RefusalCode, RetentionAudit, RoleName, TopicNotice,
+    Purpose, RecipientName, RefusalCode, RetentionAudit, RoleName, TopicNotice, household::Shared,
 };
 
 /// A record and its signature.
@@ -64,6 +64,9 @@ pub struct Record {
     /// The hold that the exchange waits on, or that the act decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Uuid>,
+    /// What was derived from a household, or what the exchange carried of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub household: Option<Box<Shared>>,
     pub id: Uuid,
     /// The items of `hold` that were decided, or the one that the exchange is for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -172,6 +175,10 @@ keyword! {
         ValueErase = "value.erase",
         HoldApprove = "hold.approve",
         HoldDeny = "hold.deny",
+        HouseholdWrite = "household.write",
+        HouseholdDerive = "household.derive",
+        HouseholdErase = "household.erase",
+        HouseholdExpire = "household.expire",
         LinkMint = "link.mint",
         GrantGive = "grant.give",
         GrantWithdraw = "grant.withdraw",
@@ -259,6 +266,7 @@ impl Record {
     /// The subject, conversation and sender that it names, and the owners of its findings. One may come twice.
     pub fn parties(&self) -> impl Iterator<Item = &Pseudonym> {
         let owners = self.findings.iter().flat_map(Tally::owners);
+        let owners = owners.chain(self.household.iter().flat_map(|shared| &shared.owner));
         self.subject.iter().chain(&self.conversation).chain(&self.sender).chain(owners)
     }
 }
@@ -273,6 +281,7 @@ mod tests {
     fn full_record(text: &str, count: u32) -> Result<Record, Box<dyn std::error::Error>> {
         let grant = GrantTerms {
             expires_at: Some(Timestamp::MAX),
+            facets: vec![text.into()],
             granted_at: Timestamp::UNIX_EPOCH,
             granted_by: "subject".parse()?,
             id: "g".parse()?,
@@ -325,6 +334,11 @@ mod tests {
             findings: vec![tally],
             grant: Some(grant),
             hold: Some(Uuid::max()),
+            household: Some(Box::new(Shared {
+                constraints: count,
+                grants: vec!["g".parse()?],
+                owner: Some("o".parse()?),
+            })),
             id: Uuid::max(),
             link: Some(Uuid::max()),
             operator: Some("o".parse()?),

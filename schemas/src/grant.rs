@@ -5,7 +5,7 @@ use maskgate_vocab::Kind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GrantId, Language, Personal, Purpose, RecipientName, RoleName};
+use crate::{GrantId, Language, Personal, Purpose, RecipientName, RoleName, household::ConsentGrant};
 
 const GRANTOR_ROLES: [&str; 8] =
     ["subject", "guardian", "parent", "representative", "owner", "adult_member", "organization", "approver"];
@@ -39,12 +39,16 @@ pub struct GrantRequest {
 pub struct GrantTerms {
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub expires_at: Option<Timestamp>,
+    /// In a household's grant, the facet types that may be disclosed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facets: Vec<String>,
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub granted_at: Timestamp,
     pub granted_by: RoleName,
     pub id: GrantId,
     pub kinds: Vec<Kind>,
     pub purpose: Purpose,
+    /// If it names both, it reaches only the recipient.
     pub recipient: Option<RecipientName>,
     pub role: Option<RoleName>,
 }
@@ -66,6 +70,9 @@ pub struct Notice {
     #[serde(rename = "notice")]
     pub text: Option<Personal>,
     pub language: Option<Language>,
+    /// The document by which a household gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consent: Option<Box<ConsentGrant>>,
 }
 
 /// Selects the grants that match every field given.
@@ -93,6 +100,8 @@ impl GrantTerms {
     }
 
     pub fn reaches(&self, recipient: &RecipientName, role: Option<&RoleName>) -> bool {
-        self.recipient.as_ref() == Some(recipient) || (role.is_some() && self.role.as_ref() == role)
+        self.recipient
+            .as_ref()
+            .map_or(role.is_some() && self.role.as_ref() == role, |named| named == recipient)
     }
 }

@@ -3,7 +3,7 @@
 //! The JSON Schema and OpenAPI files beside this crate are generated from these types.
 
 #[macro_use]
-mod keyword;
+extern crate maskgate_vocab;
 
 mod attestation;
 mod boundary;
@@ -11,6 +11,7 @@ mod erasure;
 mod forecast;
 mod grant;
 mod hold;
+pub mod household;
 mod listing;
 mod names;
 mod openapi;

@@ -1,5 +1,7 @@
 //! The OpenAPI description of the admin API, and the files generated from this crate's types.
 
+mod household;
+
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, schema_for};
 use serde_json::{Value, json};
 
@@ -19,6 +21,7 @@ pub fn generated_files() -> Vec<(&'static str, Value)> {
         ("boundary.schema.json", schema_for!(Manifest).to_value()),
         ("export-line.schema.json", schema_for!(ExportLine<'_>).to_value()),
         ("export-end.schema.json", schema_for!(ExportEnd).to_value()),
+        ("household.schema.json", schema_for!(crate::household::HouseholdDocument).to_value()),
         ("plan.schema.json", schema_for!(Plan).to_value()),
         ("review.schema.json", schema_for!(Review).to_value()),
         ("transform-call.schema.json", schema_for!(TransformCall).to_value()),
@@ -115,6 +118,7 @@ pub fn openapi() -> Value {
 
     api.route("get", "/v1/retention", "The topic policy and its latest audits (auditor)")
         .gives::<Retention>(200);
+    household::describe(&mut api);
 
     api.route("get", "/v1/watch", "Stream exchanges as they leave, one JSON object a line (admin)")
         .streams::<Watched>();

@@ -56,6 +56,8 @@ pub struct RecipientPolicy {
     pub fields: BTreeMap<String, String>,
     /// The scheme and host of its `url`, or the pattern. A path may hold a secret.
     pub hosts: String,
+    /// Whether it may have constraints that tell of children, absences or behaviour.
+    pub in_home: bool,
     /// The action for each kind in its replies, if they are masked.
     pub mask_replies: Option<BTreeMap<String, Action>>,
     /// The methods and paths that write to memory. Absent if it is declared to store nothing.

@@ -13,6 +13,8 @@ from harness import AGENT_KEY
 from harness.planted import CONTROLLER, EMAIL, OTHER_EMAIL
 
 OPENAPI = json.loads((Path(__file__).parents[2] / "schemas/openapi.json").read_text())
+# The household's routes have their own tests.
+PATHS = [path for path in OPENAPI["paths"] if not path.startswith("/household")]
 ROLES = ["admin", "app", "approver", "auditor"]
 # Who may use the routes under the first prefix that fits. Any other route is an admin's alone.
 ALLOWED = {
@@ -48,7 +50,7 @@ def test_the_served_description_is_the_published_one(gateway):
 
 
 @pytest.mark.parametrize(
-    ("path", "method"), [(path, method) for path, methods in OPENAPI["paths"].items() for method in methods]
+    ("path", "method"), [(path, method) for path in PATHS for method in OPENAPI["paths"][path]]
 )
 def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, method):
     allowed = next((roles for prefix, roles in ALLOWED.items() if path.startswith(prefix)), {"admin"})

@@ -38,6 +38,7 @@ impl Acts {
             granted_at: request.granted_at.unwrap_or_else(Timestamp::now),
             granted_by: request.granted_by.map_or_else(|| "subject".parse(), Ok)?,
             expires_at: request.expires_at,
+            facets: Vec::new(),
             kinds: request.kinds,
             purpose: request.purpose,
             recipient: request.recipient,
@@ -133,5 +134,5 @@ pub(super) fn notice(text: Option<Personal>, language: Option<Language>) -> Resu
     require(text.as_ref().is_none_or(|text| text.reveal().len() <= MAX_NOTICE_BYTES), || {
         format!("a notice has at most {} KiB; give its URL instead", MAX_NOTICE_BYTES >> 10)
     })?;
-    Ok(Notice { text, language })
+    Ok(Notice { text, language, consent: None })
 }

@@ -2,6 +2,7 @@
 
 mod grants;
 mod holds;
+mod household;
 mod receipt;
 mod subjects;
 
@@ -12,7 +13,7 @@ use maskgate_schemas::{InvalidName, KeyName, OperatorName, RecipientName, Retent
 use maskgate_store::{Actor, Store};
 use maskgate_vocab::Kind;
 
-pub use self::subjects::MAX_VALUES;
+pub use self::{household::expire_household, subjects::MAX_VALUES};
 use crate::policy::Policy;
 
 pub struct Acts {

@@ -20,6 +20,8 @@ pub enum ApiError {
     NoOperator,
     #[error("this needs an operator whose role is {0}")]
     Role(&'static str),
+    #[error("the household's API answers only loopback and private addresses")]
+    Remote,
     #[error("this route does not take this method")]
     Method,
     #[error("{0}")]
@@ -42,7 +44,7 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let (status, code) = match &self {
             Self::NoOperator => (StatusCode::UNAUTHORIZED, "unknown_operator"),
-            Self::Role(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Self::Role(_) | Self::Remote => (StatusCode::FORBIDDEN, "forbidden"),
             Self::Method => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
             Self::Malformed(_) | Self::Act(ActError::Store(StoreError::Cursor)) => {
                 (StatusCode::BAD_REQUEST, "malformed")
@@ -50,9 +52,18 @@ impl IntoResponse for ApiError {
             Self::Refused((code, status), _) => (*status, code.as_str()),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Self::Act(
-                ActError::Invalid(_) | ActError::Store(StoreError::Beyond { .. } | StoreError::NoItem(_)),
+                ActError::Invalid(_)
+                | ActError::Store(
+                    StoreError::Beyond { .. }
+                    | StoreError::NoItem(_)
+                    | StoreError::Household(_)
+                    | StoreError::Full(_)
+                    | StoreError::KeyReused,
+                ),
             ) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid"),
-            Self::Act(ActError::NotFound(_)) => (StatusCode::NOT_FOUND, "not_found"),
+            Self::Act(ActError::NotFound(_) | ActError::Store(StoreError::Absent(_))) => {
+                (StatusCode::NOT_FOUND, "not_found")
+            }
             Self::Act(ActError::Store(
                 StoreError::Conflict | StoreError::Decided(_) | StoreError::ItemDenied(_),
             )) => (StatusCode::CONFLICT, "conflict"),

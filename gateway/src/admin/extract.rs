@@ -26,6 +26,12 @@ pub struct App(pub Acts);
 pub struct Approver(pub Acts);
 pub struct AppOrApprover(pub Acts);
 pub struct Auditor(pub Acts);
+pub struct Owner;
+pub struct Adult(pub Acts);
+/// A person who may decide for the household.
+pub struct Member(pub Acts);
+/// Such a person, or a device.
+pub struct Resident(pub Acts);
 pub struct AnyOperator;
 /// An admin, or `maskgate watch` on the same state.
 pub struct Watcher;
@@ -72,7 +78,14 @@ operators! {
     Approver: [Role::Approver], "`approver` or `admin`" => Self;
     AppOrApprover: [Role::App, Role::Approver], "`app`, `approver` or `admin`" => Self;
     Auditor: [Role::Auditor], "`auditor` or `admin`" => Self;
-    AnyOperator: [Role::App, Role::Approver, Role::Auditor], "any" => |_| Self;
+    Owner: [Role::Owner], "`owner` or `admin`" => |_| Self;
+    Adult: [Role::Owner, Role::AdultMember], "`owner`, `adult_member` or `admin`" => Self;
+    Member: [Role::Owner, Role::AdultMember, Role::Guardian], "`owner`, `adult_member`, `guardian` or `admin`" => Self;
+    Resident: [Role::Owner, Role::AdultMember, Role::Guardian, Role::Device],
+        "`owner`, `adult_member`, `guardian`, `device` or `admin`" => Self;
+    AnyOperator: [
+        Role::App, Role::Approver, Role::Auditor, Role::Owner, Role::AdultMember, Role::Guardian, Role::Device,
+    ], "any" => |_| Self;
 }
 
 impl FromRequestParts<Arc<Gateway>> for Watcher {

@@ -3,6 +3,8 @@
 mod error;
 mod extract;
 mod holds;
+mod home_network;
+mod household;
 mod log;
 
 use std::{convert::Infallible, sync::Arc};
@@ -40,6 +42,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .route("/v1/erasures", post(erase))
         .route("/v1/quarantine", get(list_blobs).delete(purge))
         .merge(holds::routes())
+        .merge(household::routes())
         .merge(log::routes())
         .route("/v1/watch", get(watch))
         .route("/metrics", get(metrics))

@@ -163,6 +163,7 @@ fn list(style: Style, grants: &Listing<Grant>) -> anyhow::Result<()> {
             let to = terms
                 .role
                 .as_ref()
+                .filter(|_| terms.recipient.is_none())
                 .map_or_else(|| output::joined(&terms.recipient), |role| format!("role {role}"));
             let state = match (withdrawn_at, terms.expires_at) {
                 (Some(time), _) => format!("withdrawn {time:.0}"),
@@ -175,7 +176,7 @@ fn list(style: Style, grants: &Listing<Grant>) -> anyhow::Result<()> {
                 subject.reveal().into(),
                 to,
                 terms.purpose.to_string(),
-                output::joined(&terms.kinds),
+                output::joined(terms.kinds.iter().map(ToString::to_string).chain(terms.facets.clone())),
                 state,
             ]
         },

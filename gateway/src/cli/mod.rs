@@ -10,6 +10,7 @@ mod edit;
 mod generate;
 mod grant;
 mod hold;
+mod household;
 mod import;
 mod key;
 mod output;
@@ -82,6 +83,9 @@ enum Command {
     /// Run and list retention audits
     #[command(subcommand)]
     Retention(retention::Command),
+    /// Read, write and erase a household's context, and derive constraints from it
+    #[command(subcommand)]
+    Household(household::Command),
     /// Read, export and verify attestations
     #[command(subcommand)]
     Audit(audit::Command),
@@ -120,6 +124,7 @@ impl CommandLine {
                 places.require_state()?;
                 command.run(&places.acts().await?).await?
             }
+            Command::Household(command) => command.run(places).await?,
             Command::Audit(command) => command.run(places).await?,
             Command::Key(command) => command.run(places).await?,
             Command::Boundary(command) => command.run(places).await?,

@@ -74,6 +74,9 @@ pub struct Settings {
     /// Its name may lead to a private address
     #[arg(long)]
     private: bool,
+    /// It is in the home, so it may have constraints that tell of children, absences or behaviour
+    #[arg(long)]
+    in_home: bool,
     /// Refuse every request that would write
     #[arg(long)]
     read_only: bool,
@@ -193,6 +196,7 @@ impl Settings {
             ("ca_file", ca_file.map(|file| value(&*file.to_string_lossy()))),
             ("mode", self.mode.as_ref().map(value)),
             ("private", self.private.then(|| value(true))),
+            ("in_home", self.in_home.then(|| value(true))),
             ("read_only", self.read_only.then(|| value(true))),
             ("sign", self.sign.then(|| value(true))),
         ];

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{Places, output};
 use crate::{
-    admin, boundary, checkpoints,
+    acts, admin, boundary, checkpoints,
     config::{self, LOCAL_AGENT, Secrets},
     gateway::Gateway,
     listen, outcomes, page, quarantine,
@@ -108,6 +108,7 @@ impl Server {
             never = outcomes::record_all(&self.gateway) => never,
             never = checkpoints::publish(&self.gateway) => never,
             never = quarantine::purge_expired(&self.gateway) => never,
+            never = acts::expire_household(&self.gateway) => never,
             never = finish_imports(&self.gateway) => never,
             never = topics::audit_on_schedule(&self.gateway) => never,
             never = sweep(&self.gateway) => never,

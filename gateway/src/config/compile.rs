@@ -74,6 +74,7 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
         quarantine: quarantine::settings(&file.quarantine).map_err(located)?,
         topics: topics::policy(&file.topics, &names.reader).map_err(located)?,
         recognises_topics: topics::are_recognised(&file.topics, &recipients).map_err(located)?,
+        household: file.household.retention().map_err(located)?,
         confirmed: Vec::new(),
         kept_terms: file.terms.keep.len(),
         controller: file.controller,

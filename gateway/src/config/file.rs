@@ -26,6 +26,7 @@ pub struct File {
     pub checkpoints: Option<Spanned<Checkpoints>>,
     pub quarantine: Quarantine,
     pub topics: Topics,
+    pub household: super::household::Household,
     pub controller: Option<Controller>,
     pub agents: Table<AgentName, Agent>,
     pub operators: Table<OperatorName, Operator>,
@@ -115,6 +116,8 @@ pub struct Recipient {
     pub ca_file: Option<Spanned<PathBuf>>,
     #[serde(default)]
     pub private: bool,
+    #[serde(default)]
+    pub in_home: bool,
     #[serde(default)]
     pub read_only: bool,
     #[serde(default)]

@@ -4,6 +4,7 @@ mod compile;
 mod error;
 mod file;
 mod first;
+mod household;
 mod keys;
 mod outlets;
 mod quarantine;

@@ -85,6 +85,7 @@ fn at(
         reply_persona: written.mask_replies.as_ref().map(|name| names.persona(name).cloned()).transpose()?,
         title: written.title.clone().unwrap_or_else(|| name.get_ref().to_string()),
         grant_days: within(&written.grant_days, 30, 1..=3650)? as u16,
+        is_in_home: written.in_home,
         is_read_only: written.read_only,
         is_signed: written.sign,
         replaces_unreadable: written.unreadable == file::Unreadable::Replace,

@@ -72,8 +72,10 @@ async fn complete(
     let mut record =
         Record { uninspected: evidence.uninspected.clone(), verdict: Some(verdict), ..draft.clone() };
     let shows_value = record.findings.iter().any(|tally| record.shows(tally) && tally.kind != "place");
-    let may_hold_subjects_value =
-        evidence.uncovers || shows_value || (scope.subject().is_some() && !record.uninspected.is_empty());
+    let may_hold_subjects_value = evidence.uncovers
+        || record.household.is_some()
+        || shows_value
+        || (scope.subject().is_some() && !record.uninspected.is_empty());
     match caller.errand {
         Errand::DryRun | Errand::Restore => record.verdict = None,
         Errand::Tunnel => {}
@@ -83,6 +85,7 @@ async fn complete(
         // A plain digest would let a reader of the record test guesses at what left in clear.
         _ => {
             let owner = uncovered.or_else(|| draft.findings.iter().find_map(|tally| tally.owner.as_ref()));
+            let owner = owner.or_else(|| draft.household.as_ref()?.owner.as_ref());
             record.sent_hmac = Some(hex::encode(facts.snapshot.salted_digest(scope, owner, body).await?));
         }
     }

@@ -1,11 +1,11 @@
 //! Gathers all of a request's text and lets the detectors read it.
 
-use maskgate_rules::{Inspection, Texts};
+use maskgate_rules::{Inspection, Texts, household::Scout};
 use maskgate_schemas::Record;
 use maskgate_wire::{Carriers, Rewritten};
 
 use super::{
-    Caller, Errand, Refusal, attachments,
+    Admitted, Caller, Errand, Refusal, attachments, household,
     message::{Changes, Message},
     sealed::Sealed,
 };
@@ -47,15 +47,17 @@ pub async fn inspect<'p>(
     gateway: &Gateway,
     facts: &'p Facts<'_>,
     caller: &Caller,
+    admitted: &Admitted,
     message: &mut Message<'_>,
     sealed: Sealed,
     record: &mut Record,
 ) -> Result<Inspected<'p>, Refusal> {
     let policy = &*facts.policy;
-    let mut gathered = gather(policy, caller, message, &sealed);
+    let mut scout = Scout::default();
+    let mut gathered = gather(policy, caller, message, &sealed, &mut scout);
     if let Err(Refusal::Wire { part: "body", .. }) = gathered {
         Box::pin(attachments::replace(gateway, facts, caller, message, &sealed, record)).await?;
-        gathered = gather(policy, caller, message, &sealed);
+        gathered = gather(policy, caller, message, &sealed, &mut scout);
     }
     let (mut texts, uninspected, Changes { carriers, body: unmasked, .. }) = gathered?;
     let unmaskable_from = texts.end();
@@ -63,6 +65,7 @@ pub async fn inspect<'p>(
     if texts.end() > Texts::MAX_BYTES {
         return Err(Refusal::TooLarge(policy.limits.body_bytes));
     }
+    household::check(facts, caller, admitted, scout, &texts, record).await?;
     Ok(Inspected {
         inspection: policy.rules.inspect(texts),
         outline: Outline { unmaskable_from, uninspected, sealed, carriers, unmasked },
@@ -75,8 +78,10 @@ fn gather(
     caller: &Caller,
     message: &Message<'_>,
     sealed: &Sealed,
+    scout: &mut Scout,
 ) -> Result<(Texts, Vec<String>, Changes), Refusal> {
     let mut gatherer = Gatherer::new(&caller.recipient.fields, message.body.len()).sparing(&sealed.issued);
+    gatherer.scout = Some(scout);
     let changes = message.walk(policy, caller, &mut gatherer, Carriers::Unseen)?;
     Ok((gatherer.texts, gatherer.uninspected, changes))
 }

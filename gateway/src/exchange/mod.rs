@@ -5,6 +5,7 @@ mod attest;
 mod door;
 mod forecast;
 mod forward;
+mod household;
 mod identify;
 mod inbound;
 mod inspect;
@@ -94,7 +95,7 @@ async fn exchange(
     let outgoing = if caller.is_inspected() {
         let masked = apart_if_large(weight(&message.body), async {
             let sealed = sealed::recognise(facts, &caller, &admitted, &message, now()).await?;
-            let inspected = inspect(gateway, facts, &caller, &mut message, sealed, record).await?;
+            let inspected = inspect(gateway, facts, &caller, &admitted, &mut message, sealed, record).await?;
             let recalled = recall::recall(facts, &caller, &admitted, inspected, now()).await?;
             let decided = recalled.decide(facts, &caller, &admitted, &message, now(), record).await?;
             mask(facts, &caller, &admitted, &message, decided, now(), record).await

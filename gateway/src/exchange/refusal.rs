@@ -3,6 +3,7 @@
 use std::{fmt::Display, sync::Arc};
 
 use http::{HeaderName, StatusCode};
+use maskgate_rules::household::Breach;
 use maskgate_schemas::{Ask, Pointer, Purpose, RecipientName, Record, RefusalCode, Verdict};
 use maskgate_store::Answer;
 use maskgate_vocab::{Kind, Topic};
@@ -62,6 +63,8 @@ pub enum Refusal {
     MemoryDisabled(RecipientName),
     #[error("`{0}` needs a value in clear, and this conversation is private; send it in another")]
     Private(RecipientName),
+    #[error("the request holds {0}")]
+    Household(#[from] Breach),
     #[error("`{0}` is read-only, and this request would write")]
     ReadOnly(RecipientName),
     #[error(
@@ -191,6 +194,7 @@ impl Refusal {
             Self::Blocked { .. }
             | Self::BlockedReply { .. }
             | Self::DeadMask(_)
+            | Self::Household(_)
             | Self::Unmaskable(_)
             | Self::WouldOverwrite(_)
             | Self::ReadOnly(_)

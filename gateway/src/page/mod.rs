@@ -81,7 +81,11 @@ async fn choose(
         (Pressed::Agree, Matter::Hold(hold)) => {
             let text = words::Terms::asked(&acts.policy, &hold.ask).notice();
             (
-                Choice::Agree(Notice { text: Some(text.as_str().into()), language: "en".parse().ok() }),
+                Choice::Agree(Notice {
+                    text: Some(text.as_str().into()),
+                    language: "en".parse().ok(),
+                    consent: None,
+                }),
                 view::gone(),
             )
         }

@@ -1,7 +1,7 @@
 //! A hold or a grant in plain words.
 
 use maskgate_schemas::{Ask, GrantTerms, Purpose};
-use maskgate_vocab::{Kind, Topic};
+use maskgate_vocab::{FacetType, Kind, Topic};
 
 use crate::policy::{Policy, Recipient};
 
@@ -31,13 +31,15 @@ impl Terms {
             || "With no end date".to_owned(),
             |end| format!("Until {} (UTC)", end.strftime("%-d %B %Y")),
         );
-        Self::new(
+        let words = Self::new(
             policy,
             listed(reached.map(|recipient| named(recipient)).collect(), "Nobody at present"),
             &terms.kinds,
             &terms.purpose,
             how_long,
-        )
+        );
+        let facets = terms.facets.iter().filter_map(|id| Some(FacetType::named(id)?.label.en.to_lowercase()));
+        Self { what: sentence(&listed(facets.collect(), &words.what)), ..words }
     }
 
     pub fn rows(&self) -> [(&'static str, &str); 4] {

@@ -22,7 +22,7 @@ impl Policy {
             recipients: agent.recipients.clone(),
             require_subject: agent.requires_subject,
         };
-        let role = |role| format!("{role:?}").to_lowercase();
+        let role = |role| serde_json::json!(role).as_str().unwrap_or_default().to_owned();
         PolicyDocument {
             agents: self.agents.iter().map(|one| (one.name.clone(), agent(one))).collect(),
             kept_terms: self.kept_terms,
@@ -56,6 +56,7 @@ impl Policy {
             consent_required: consent.required,
             fields: fields.rules.iter().map(field).collect(),
             hosts: recipient.destination.hosts(),
+            in_home: recipient.is_in_home,
             mask_replies: recipient.reply_persona.as_ref().map(actions),
             memory: recipient.memory.as_ref().map(Routes::written),
             mode: mode.to_owned(),

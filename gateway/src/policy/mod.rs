@@ -14,13 +14,15 @@ pub use fields::{FieldRule, Fields};
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue, Uri};
 use maskgate_rules::{Consent, Persona, Rules};
-use maskgate_schemas::{AgentName, Capability, Channel, OperatorName, RecipientName, TopicPolicy};
+use maskgate_schemas::{
+    AgentName, Capability, Channel, OperatorName, RecipientName, TopicPolicy, household::Retention,
+};
 use maskgate_store::Actor;
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, RecipientRole};
 pub use routes::Routes;
 pub use routing::Unroutable;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use target::{Origin, Target};
 
@@ -38,6 +40,7 @@ pub struct Policy {
     pub quarantine: Quarantine,
     pub topics: Arc<TopicPolicy>,
     pub recognises_topics: bool,
+    pub household: Retention,
     pub proxy: SocketAddr,
     pub admin: SocketAddr,
     pub page: Option<ConsentPage>,
@@ -119,8 +122,8 @@ pub struct Operator {
     pub role: Role,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     Admin,
     /// Manages subjects and grants.
@@ -129,6 +132,11 @@ pub enum Role {
     Approver,
     /// Reads records.
     Auditor,
+    /// The rest are a household's.
+    Owner,
+    AdultMember,
+    Guardian,
+    Device,
 }
 
 pub struct Recipient {
@@ -146,6 +154,7 @@ pub struct Recipient {
     pub fields: Fields,
     pub credential: Option<Credential>,
     pub line: Line,
+    pub is_in_home: bool,
     pub is_read_only: bool,
     pub is_signed: bool,
     pub replaces_unreadable: bool,
@@ -216,6 +225,11 @@ impl Recipient {
         &self.consent.recipient
     }
 
+    /// Its `role`, if the household profile has that.
+    pub fn household_role(&self) -> Option<RecipientRole> {
+        self.consent.role.as_ref()?.as_str().parse().ok()
+    }
+
     /// Stands for a server at `origin` that a command under `maskgate run` runs itself.
     pub fn own_server(policy: &Policy, origin: &Origin) -> Option<Self> {
         let (recipient, purposes) = ("own-server".parse().ok()?, vec!["development".parse().ok()?]);
@@ -238,6 +252,7 @@ impl Recipient {
             fields: Fields::default(),
             credential: None,
             line: Line::local(),
+            is_in_home: false,
             is_read_only: false,
             is_signed: false,
             replaces_unreadable: false,

@@ -12,9 +12,10 @@ CREATE TABLE facts (
     sequence INTEGER NOT NULL,
     erased   INTEGER NOT NULL,
     policy   INTEGER NOT NULL,
-    keys     INTEGER NOT NULL
+    keys     INTEGER NOT NULL,
+    household INTEGER NOT NULL
 ) STRICT;
-INSERT INTO facts VALUES (0, 0, 0, 0);
+INSERT INTO facts VALUES (0, 0, 0, 0, 0);
 
 -- Subjects and conversations. Deleting a row unlinks its pseudonym and destroys its key.
 CREATE TABLE parties (
@@ -87,6 +88,22 @@ CREATE TABLE holds (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX holds_by_subject ON holds (subject, id);
 CREATE INDEX holds_open ON holds (id) WHERE state = 'open';
+
+-- The household's facets, incidents and log of erasures, each of its `sort`, in the order of `place`.
+CREATE TABLE household (
+    digest  BLOB PRIMARY KEY,
+    subject BLOB NOT NULL,
+    sort    TEXT NOT NULL,
+    place   INTEGER NOT NULL UNIQUE,
+    sealed  BLOB NOT NULL
+) STRICT;
+
+-- The idempotency keys that have been used, each with the digest of its request.
+CREATE TABLE idempotency (
+    digest  BLOB PRIMARY KEY,
+    request BLOB NOT NULL,
+    time    INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- Links to the consent page that have not been used.
 CREATE TABLE links (

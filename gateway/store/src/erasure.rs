@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use maskgate_rules::{Canonical, Face, KnownValues, Reach};
-use maskgate_schemas::{Erased, Erasure, ErasureReceipt, Event, Personal, Pseudonym, Record};
+use maskgate_schemas::{Erased, Erasure, ErasureReceipt, Event, Personal, Pointer, Pseudonym, Record};
 use maskgate_vocab::Kind;
 use rusqlite::{Connection, Params};
 
@@ -38,38 +38,7 @@ pub(crate) struct Shredder<'a> {
 impl Store {
     /// Returns `None` for a subject or conversation that was neither registered nor ever named.
     pub async fn erase(&self, erasure: Erasure, actor: Actor) -> Result<Option<ErasureReceipt>, Error> {
-        let erased = self.write(move |tx| {
-            let purged = match &erasure {
-                Erasure::Subject(id) => quarantine::delete_tied(tx, Sort::Subject, id, &actor)?,
-                Erasure::Conversation(id) => quarantine::delete_tied(tx, Sort::Conversation, id, &actor)?,
-                Erasure::Value(_) => Vec::new(),
-            };
-            let mut shredder = Shredder::new(tx);
-            let (id, record) = match erasure {
-                Erasure::Subject(id) => {
-                    let record = shredder.subject(&id)?.map(|subject| Record {
-                        subject: Some(subject),
-                        ..actor.record(Event::SubjectErase)
-                    });
-                    (id, record)
-                }
-                Erasure::Conversation(id) => {
-                    let record = shredder.conversation(&id)?.map(|named| Record {
-                        conversation: Some(named),
-                        ..actor.record(Event::ConversationErase)
-                    });
-                    (id, record)
-                }
-                Erasure::Value(value) => {
-                    shredder.value(&value).map(|()| (value, Some(actor.record(Event::ValueErase))))?
-                }
-            };
-            let Some(record) = record else { return Ok((None, purged)) };
-            shredder.rekey()?;
-            tx.facts.erased = tx.advance();
-            Ok((Some(receipt(tx, id, record)?), purged))
-        });
-        let (receipt, purged) = erased.await?;
+        let (receipt, purged) = self.write(move |tx| erase(tx, erasure, &actor)).await?;
         self.remove_files(purged).await.map(|()| receipt)
     }
 
@@ -78,6 +47,41 @@ impl Store {
         serde_json::to_vec(&receipt.erased)
             .is_ok_and(|text| self.has_signed(&text, &receipt.key_id, &receipt.hmac))
     }
+}
+
+/// Also returns the blobs whose files are to be removed.
+pub(crate) fn erase(
+    tx: &mut Transaction<'_>,
+    erasure: Erasure,
+    actor: &Actor,
+) -> Result<(Option<ErasureReceipt>, Vec<Pointer>), Error> {
+    let purged = match &erasure {
+        Erasure::Subject(id) => quarantine::delete_tied(tx, Sort::Subject, id, actor)?,
+        Erasure::Conversation(id) => quarantine::delete_tied(tx, Sort::Conversation, id, actor)?,
+        Erasure::Value(_) => Vec::new(),
+    };
+    let mut shredder = Shredder::new(tx);
+    let (id, record) = match erasure {
+        Erasure::Subject(id) => {
+            let record = shredder
+                .subject(&id)?
+                .map(|subject| Record { subject: Some(subject), ..actor.record(Event::SubjectErase) });
+            (id, record)
+        }
+        Erasure::Conversation(id) => {
+            let record = shredder
+                .conversation(&id)?
+                .map(|named| Record { conversation: Some(named), ..actor.record(Event::ConversationErase) });
+            (id, record)
+        }
+        Erasure::Value(value) => {
+            shredder.value(&value).map(|()| (value, Some(actor.record(Event::ValueErase))))?
+        }
+    };
+    let Some(record) = record else { return Ok((None, purged)) };
+    shredder.rekey()?;
+    tx.facts.erased = tx.advance();
+    Ok((Some(receipt(tx, id, record)?), purged))
 }
 
 impl<'a> Shredder<'a> {
@@ -115,6 +119,7 @@ impl<'a> Shredder<'a> {
             "withdrawals",
             "grants",
             "holds",
+            "household",
             "links",
             "notifications",
             "topics",

@@ -2,6 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
+use maskgate_rules::household::Fault;
 use maskgate_schemas::HoldState;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -21,6 +22,14 @@ pub enum Error {
         "this agent has {0} holds that wait for review, which is the limit; try again once some are decided"
     )]
     TooManyHolds(u32),
+    #[error(transparent)]
+    Household(#[from] Fault),
+    #[error("the household may hold at most {0}; erase some first")]
+    Full(String),
+    #[error("there is no such {0}")]
+    Absent(&'static str),
+    #[error("this `Idempotency-Key` was used for another request; choose a new one")]
+    KeyReused,
     #[error("`after` is not the `next` of an earlier page")]
     Cursor,
     #[error("this names a tree of {asked} records, and the log has {size}")]
@@ -66,6 +75,10 @@ impl Error {
                 | Self::NoItem(_)
                 | Self::ItemDenied(_)
                 | Self::TooManyHolds(_)
+                | Self::Household(_)
+                | Self::Full(_)
+                | Self::Absent(_)
+                | Self::KeyReused
         )
     }
 }

@@ -117,6 +117,7 @@ pub(crate) fn decide(
                 (hold.ask, Timestamp::now());
             let terms = GrantTerms {
                 expires_at: Some(granted_at + SignedDuration::from_hours(24 * i64::from(days))),
+                facets: Vec::new(),
                 granted_at,
                 granted_by,
                 id: Uuid::now_v7().to_string().parse().map_err(|_| Error::Damaged)?,

@@ -14,6 +14,8 @@ mod export;
 mod folder;
 mod grants;
 mod holds;
+mod household;
+mod idempotency;
 mod import;
 mod issued;
 mod keys;
@@ -54,6 +56,7 @@ pub use crate::{
     folder::write_private,
     grants::{GrantOutcome, NewGrant},
     holds::{Answer, Ruling},
+    idempotency::Call,
     import::{Import, ImportRow, Imported},
     issued::Issue,
     keys::HmacKey,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use maskgate_rules::Subject;
+use maskgate_rules::{Subject, household::Household};
 use maskgate_schemas::{AgentName, Record};
 use quick_cache::sync::Cache;
 use rusqlite::Connection;
@@ -12,6 +12,7 @@ use crate::{
     aliases::Claims,
     crypto::Digest,
     database::Queries,
+    household,
     keys::Keys,
     known::{KnownCache, NearValues},
     vault::{self, CacheKey, EntryCache},
@@ -44,6 +45,7 @@ pub(crate) struct Facts {
     pub(crate) erased: i64,
     pub(crate) policy: i64,
     pub(crate) keys: i64,
+    pub(crate) household: i64,
     /// How many known values this process has learnt from other processes' writes.
     pub(crate) foreign_values: u64,
 }
@@ -57,6 +59,7 @@ pub(crate) struct Caches {
     pub(crate) with_own_masks: OnceLock<Vec<AgentName>>,
     /// By scope.
     pub(crate) contexts: Cache<i64, Arc<Context>>,
+    pub(crate) household: Arc<OnceLock<Arc<Household>>>,
     /// These change only by erasure.
     pub(crate) scopes: Arc<Cache<ScopeName, Arc<Scope>>>,
     pub(crate) entries: Arc<EntryCache>,
@@ -157,29 +160,32 @@ impl Snapshot<'_> {
 }
 
 fn has_final_change(tx: &Transaction<'_>, seen: Facts, subject: Option<Digest>) -> Result<bool, Error> {
-    let revision =
-        tx.one("SELECT revision FROM parties WHERE digest = ?", [subject], |row| Ok(row.get(0)?))?;
+    // Any exchange may carry what a household's grant disclosed.
+    let sql = "SELECT coalesce(max(revision), 0) FROM parties WHERE digest IN (?, ?)";
+    let revision = tx.one(sql, (subject, household::subject(&tx.shared.keys)), |row| Ok(row.get(0)?))?;
     Ok(tx.facts.erased.max(tx.facts.policy).max(revision.unwrap_or(0)) > seen.sequence)
 }
 
 impl Facts {
     pub(crate) fn read(connection: &Connection) -> Result<Self, Error> {
-        let facts = connection.one("SELECT sequence, erased, policy, keys FROM facts", [], |row| {
-            Ok(Self {
-                sequence: row.get(0)?,
-                erased: row.get(1)?,
-                policy: row.get(2)?,
-                keys: row.get(3)?,
-                foreign_values: 0,
-            })
-        });
+        let facts =
+            connection.one("SELECT sequence, erased, policy, keys, household FROM facts", [], |row| {
+                Ok(Self {
+                    sequence: row.get(0)?,
+                    erased: row.get(1)?,
+                    policy: row.get(2)?,
+                    keys: row.get(3)?,
+                    household: row.get(4)?,
+                    foreign_values: 0,
+                })
+            });
         facts?.ok_or(Error::Damaged)
     }
 
     pub(crate) fn write(self, connection: &Connection) -> Result<usize, Error> {
         connection.run(
-            "UPDATE facts SET sequence = ?, erased = ?, policy = ?, keys = ?",
-            (self.sequence, self.erased, self.policy, self.keys),
+            "UPDATE facts SET sequence = ?, erased = ?, policy = ?, keys = ?, household = ?",
+            (self.sequence, self.erased, self.policy, self.keys, self.household),
         )
     }
 }
@@ -192,6 +198,7 @@ impl Caches {
             known: Cache::new(MAX_CACHED_KNOWN),
             with_own_masks: OnceLock::new(),
             contexts: Cache::new(MAX_CACHED_SCOPES),
+            household: Arc::default(),
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
             entries: Arc::new(vault::entry_cache()),
             without_alias: Arc::new(Cache::new(MAX_CACHED_KNOWN)),
@@ -205,6 +212,11 @@ impl Caches {
             return Self::new(facts);
         }
         Self {
+            household: if facts.household == self.facts.household {
+                self.household.clone()
+            } else {
+                Arc::default()
+            },
             scopes: self.scopes.clone(),
             entries: self.entries.clone(),
             without_alias: self.without_alias.clone(),

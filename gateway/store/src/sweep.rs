@@ -6,6 +6,7 @@ use maskgate_vocab::Kind;
 use crate::{
     Error, Store,
     database::Queries,
+    idempotency::KEY_LIFETIME,
     vault::{DAY_SECONDS, LIFETIME_DAYS, oldest_live_day},
 };
 
@@ -19,6 +20,7 @@ impl Store {
         for (sql, bound) in [
             ("DELETE FROM issued WHERE used < ?", oldest_live_day(now)),
             ("DELETE FROM ties WHERE ? AND entry NOT IN (SELECT id FROM entries)", i64::from(swept > 0)),
+            ("DELETE FROM idempotency WHERE time < ?", now.as_second() - KEY_LIFETIME.as_secs()),
             ("DELETE FROM links WHERE expires < ?", now.as_second()),
             ("DELETE FROM holds WHERE expires < ?", now.as_second() - LIFETIME_DAYS * DAY_SECONDS),
             ("DELETE FROM reviews WHERE expires < ?", now.as_second() - LIFETIME_DAYS * DAY_SECONDS),

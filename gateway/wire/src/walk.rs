@@ -21,6 +21,9 @@ pub trait Visitor {
     /// Returns the edits to make in `text`, which is free of its format's escaping.
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit>;
 
+    /// Is shown each document as it is written, before its pieces.
+    fn document(&mut self, _text: &str) {}
+
     /// Whether content that has no text to show, such as an image, may stay. If not, the walk fails.
     fn allows_opaque(&mut self, _media_type: &str, _place: &Place<'_>) -> bool {
         true
@@ -126,7 +129,10 @@ impl<'a> Walk<'a> {
             Some(Mark::Sealed | Mark::SealedPiece) if self.visitor.keeps_sealed(text, place) => Vec::new(),
             Some(Mark::Field(_) | Mark::Stream(_)) => self.visitor.text(text, place),
             _ if place.is_structural() => self.scalar(text, place),
-            _ if json::is_container(text, self.max_depth)? => json::walk(self, text, &place.inside()?)?,
+            _ if json::is_container(text, self.max_depth)? => {
+                self.visitor.document(text);
+                json::walk(self, text, &place.inside()?)?
+            }
             _ => carriers::walk(self, text, place)?,
         };
         if let Some(edited) = self.edited.as_mut().filter(|_| !edits.is_empty() && place.layers == 0) {

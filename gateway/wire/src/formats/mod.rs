@@ -113,6 +113,7 @@ impl Walk<'_> {
     }
 
     fn document(&mut self, text: &str, format: Format, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
+        self.visitor.document(text);
         match format {
             _ if place.layers > 0 && matches!(place.mark, Some(Mark::Field(_))) => self.value(text, place),
             // Broken JSON is an error, because read as plain text it would escape its field rules.

@@ -1,6 +1,7 @@
 //! Enums whose variants are fixed words on the wire.
 
 /// Declares an enum that is read, written, shown and described by the same words.
+#[macro_export]
 macro_rules! keyword {
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

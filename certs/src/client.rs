@@ -8,7 +8,7 @@ use rustls::{
 };
 use rustls_platform_verifier::Verifier;
 
-use crate::{Error, provider};
+use crate::{Error, Identity, provider};
 
 /// Roots that one recipient may chain to, beside the platform's.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -19,6 +19,12 @@ impl ExtraRoots {
         let roots = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>()?;
         roots.iter().try_for_each(|root| RootCertStore::empty().add(root.clone()))?;
         if roots.is_empty() { Err(Error::NoCertificate) } else { Ok(Self(roots)) }
+    }
+
+    pub(crate) fn store(&self) -> RootCertStore {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(self.0.iter().cloned());
+        store
     }
 }
 
@@ -31,12 +37,17 @@ pub fn root_bundle<'a>(extra: impl Iterator<Item = &'a ExtraRoots>) -> String {
     pem::encode_many(&roots.map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect::<Vec<_>>())
 }
 
-pub fn client_settings(extra: &ExtraRoots) -> Result<ClientConfig, Error> {
+/// `identity` is shown to a server that asks for a certificate.
+pub fn client_settings(extra: &ExtraRoots, identity: Option<&Identity>) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    // A machine without roots can trust no recipient, but may still have some that speak plain HTTP.
-    let Ok(verifier) = Verifier::new_with_extra_roots(extra.0.clone(), provider()) else {
-        return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
+    let builder = match Verifier::new_with_extra_roots(extra.0.clone(), provider()) {
+        // rustls files every verifier but its own under `dangerous`.
+        Ok(verifier) => builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)),
+        // A machine without roots can trust no recipient, but may still have some that speak plain HTTP.
+        Err(_) => builder.with_root_certificates(RootCertStore::empty()),
     };
-    // rustls files every verifier but its own under `dangerous`.
-    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+    Ok(match identity {
+        Some(identity) => builder.with_client_cert_resolver(identity.resolver()),
+        None => builder.with_no_client_auth(),
+    })
 }

@@ -1,7 +1,8 @@
-//! The local certificate authority, the leaves that it signs, and TLS settings toward recipients.
+//! The local certificate authority, the leaves that it signs, and TLS settings for listeners and toward recipients.
 
 mod authority;
 mod client;
+mod identity;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use rustls::crypto::CryptoProvider;
 
 pub use authority::{Authority, Credentials};
 pub use client::{ExtraRoots, client_settings, root_bundle};
+pub use identity::{Identity, expiry, names};
 
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
@@ -24,6 +26,10 @@ pub enum Error {
     Pem(#[from] rustls::pki_types::pem::Error),
     #[error("it holds no certificate")]
     NoCertificate,
+    #[error("its key file holds no unencrypted private key in PEM")]
+    NoKey,
+    #[error("the key belongs to another certificate")]
+    ForeignKey,
     #[error("the system gave no random bytes")]
     Random(#[from] aws_lc_rs::error::Unspecified),
 }

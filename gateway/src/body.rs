@@ -5,7 +5,6 @@ use std::{io, time::Duration};
 use bytes::{Bytes, BytesMut};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
-use hyper::body::Incoming;
 
 /// How long a client may pause while it sends a body.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,8 +24,14 @@ pub fn full(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
-pub fn unchanged(body: Incoming) -> Body {
-    body.map_err(io::Error::other).boxed_unsync()
+/// Holds `kept` until `body` has been sent or given up.
+pub fn keeping(body: Body, kept: impl Send + 'static) -> Body {
+    // Unlike `map_frame`, this keeps the body's length.
+    body.map_err(move |error| {
+        let _kept = &kept;
+        error
+    })
+    .boxed_unsync()
 }
 
 pub fn chunks(

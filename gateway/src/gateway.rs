@@ -10,8 +10,17 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
-    boundary, config::Secrets, extract, metrics::Metrics, outcomes::Outcomes, policy::Policy,
-    upstream::Upstream, watch::Watchers,
+    allowance::Usage,
+    boundary,
+    config::Secrets,
+    drain::Drain,
+    extract,
+    metrics::Metrics,
+    outcomes::Outcomes,
+    policy::{Layout, Policy},
+    traces::Spans,
+    upstream::Upstream,
+    watch::Watchers,
 };
 
 pub struct Gateway {
@@ -22,15 +31,26 @@ pub struct Gateway {
     pub watchers: Watchers,
     pub extracted: extract::Cache,
     pub outcomes: Outcomes,
+    pub usage: Usage,
+    pub spans: Spans,
+    /// For agents' connections and for work that must not stop half way.
+    pub drain: Drain,
+    /// For the connections of the other listeners, which close last.
+    pub admin_drain: Drain,
     /// Wakes the delivery of webhooks.
     pub notifications: Notify,
     /// The state folder.
     pub state: PathBuf,
-    /// Where the proxy listens.
+    /// Where the proxy listens for plain HTTP.
     pub address: SocketAddr,
     /// Where the consent page does, if it is on.
     pub page_address: Option<SocketAddr>,
-    config: PathBuf,
+    pub config: PathBuf,
+    /// The listeners as they were configured at the start.
+    pub layout: Layout,
+    /// Whether a reload needs every key, as the start did.
+    pub secrets: Secrets,
+    pub reloading: tokio::sync::Mutex<()>,
     loaded: ArcSwap<Loaded>,
     loading: Mutex<()>,
 }
@@ -60,7 +80,14 @@ impl Gateway {
         address: SocketAddr,
         page_address: Option<SocketAddr>,
     ) -> anyhow::Result<Self> {
-        Ok(Self {
+        let gateway = Self {
+            layout: policy.layout(),
+            secrets: Secrets::Required,
+            reloading: Default::default(),
+            usage: Usage::default(),
+            spans: Spans::default(),
+            drain: Drain::default(),
+            admin_drain: Drain::default(),
             loaded: ArcSwap::from_pointee(Loaded {
                 policy: Arc::new(policy.published(&store)?),
                 revision: store.snapshot().policy_revision(),
@@ -79,7 +106,9 @@ impl Gateway {
             page_address,
             config,
             store,
-        })
+        };
+        gateway.follow(&gateway.loaded.load().policy);
+        Ok(gateway)
     }
 
     /// The facts as last seen. The attestation's transaction finds out if they are stale.
@@ -107,16 +136,41 @@ impl Gateway {
         if old.revision < revision {
             let new = boundary::load_covered(&self.config, Secrets::Optional)
                 .and_then(|policy| Ok(policy.published(&self.store)?));
-            let new = new.inspect_err(|error| {
-                tracing::error!("exchanges are refused until the configuration is mended: {error:#}")
-            });
-            let is_current = new.is_ok();
-            self.loaded.store(Arc::new(Loaded {
-                policy: new.map_or_else(|_| old.policy.clone(), Arc::new),
-                revision,
-                is_current,
-            }));
+            self.metrics.count_reload(new.is_ok());
+            match new {
+                Ok(policy) => self.adopt(policy, revision),
+                Err(error) => {
+                    tracing::error!("exchanges are refused until the configuration is mended: {error:#}");
+                    self.loaded.store(Arc::new(Loaded {
+                        policy: old.policy.clone(),
+                        revision,
+                        is_current: false,
+                    }));
+                }
+            }
         }
+    }
+
+    /// Puts `policy`, which was read at `revision`, in force, unless a command's edit has been loaded since.
+    pub fn replace_policy(&self, policy: Policy, revision: i64) {
+        let _only_loader = self.loading.lock();
+        if self.loaded.load().revision <= revision {
+            self.adopt(policy, revision);
+        }
+    }
+
+    fn adopt(&self, mut policy: Policy, revision: i64) {
+        if let Err(error) = self.layout.check(&policy.layout()) {
+            tracing::warn!("{error}");
+        }
+        policy.tls.inherit(&self.loaded.load().policy.tls);
+        self.follow(&policy);
+        self.loaded.store(Arc::new(Loaded { policy: Arc::new(policy), revision, is_current: true }));
+    }
+
+    fn follow(&self, policy: &Policy) {
+        self.upstream.follow(policy);
+        self.spans.follow(policy);
     }
 }
 

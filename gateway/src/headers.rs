@@ -9,6 +9,7 @@ pub const PURPOSE: HeaderName = HeaderName::from_static("maskgate-purpose");
 pub const ATTESTATION: HeaderName = HeaderName::from_static("maskgate-attestation");
 pub const HOLD: HeaderName = HeaderName::from_static("maskgate-hold");
 pub const NOTICE: HeaderName = HeaderName::from_static("maskgate-notice");
+pub const POLICY: HeaderName = HeaderName::from_static("maskgate-policy");
 pub const REFUSAL: HeaderName = HeaderName::from_static("maskgate-refusal");
 
 const CREDENTIAL_ENDINGS: [&str; 10] = [

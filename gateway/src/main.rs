@@ -4,17 +4,21 @@
 
 mod acts;
 mod admin;
+mod allowance;
 mod body;
 mod boundary;
 mod checkpoints;
 mod cli;
 mod coding;
 mod config;
+mod dial;
+mod drain;
 mod exchange;
 mod extract;
 mod gateway;
 mod headers;
 mod listen;
+mod logging;
 mod metrics;
 mod outcomes;
 mod own_routes;
@@ -23,10 +27,13 @@ mod pieces;
 mod policy;
 mod quarantine;
 mod quote;
+mod reload;
 mod reply;
 mod review;
 mod runs;
+mod stall;
 mod topics;
+mod traces;
 mod tunnel;
 mod upstream;
 mod watch;
@@ -37,10 +44,6 @@ mod work;
 use std::{io, process::ExitCode};
 
 use clap::Parser;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{
-    EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt,
-};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -50,7 +53,8 @@ fn main() -> ExitCode {
         return extract::child::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let command_line = cli::CommandLine::parse();
-    start_log();
+    let log_format = command_line.log_format;
+    logging::start(log_format);
     let outcome = tokio::runtime::Runtime::new()
         .map_err(Into::into)
         .and_then(|runtime| runtime.block_on(command_line.run()));
@@ -65,22 +69,8 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("maskgate: {error:#}");
+            logging::fatal(log_format, &error);
             ExitCode::FAILURE
         }
     }
-}
-
-fn start_log() {
-    let level = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
-    // At their verbose levels, HTTP libraries log URLs and headers. No setting lets those through.
-    let own = filter_fn(|event| event.target().starts_with("maskgate"));
-    let output = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        // It would report a log that cannot be written by panicking.
-        .log_internal_errors(false)
-        .with_ansi(io::IsTerminal::is_terminal(&io::stderr()));
-    tracing_subscriber::registry().with(output.with_filter(own)).with(level).init();
-    // A panic's own message can quote the text that was being read.
-    std::panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(display), "panicked")));
 }

@@ -66,22 +66,22 @@ impl Route {
                 topics::control(&call, id, inbound).await.map_err(|refusal| call.refused(refusal))
             }
             // An agent that hangs up must not stop a plan half way.
-            Self::Apply(id) => tokio::spawn(review::apply_for_agent(call, id))
-                .await
-                .unwrap_or_else(|_| Err(Refused::unrecorded(gateway, maskgate_store::Error::Stopped.into()))),
+            Self::Apply(id) => {
+                gateway.drain.spawn(review::apply_for_agent(call, id)).await.unwrap_or_else(|_| {
+                    Err(Refused::unrecorded(gateway, maskgate_store::Error::Stopped.into()))
+                })
+            }
         }
     }
 }
 
 impl Call {
-    async fn of(gateway: &Arc<Gateway>, inbound: &Inbound) -> Result<Self, Refusal> {
+    async fn of(gateway: &Arc<Gateway>, inbound: &mut Inbound) -> Result<Self, Refusal> {
         let facts = gateway.fresh_facts().await?;
         facts.is_current.then_some(()).ok_or(Refusal::Outdated)?;
-        Ok(Self {
-            asker: Asker::of(gateway, &facts.policy, inbound)?,
-            gateway: gateway.clone(),
-            policy: facts.policy,
-        })
+        let asker = Asker::of(gateway, &facts.policy, inbound)?;
+        inbound.charge(gateway, &asker.agent)?;
+        Ok(Self { asker, gateway: gateway.clone(), policy: facts.policy })
     }
 
     /// What every record of this call has.

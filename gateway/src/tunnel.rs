@@ -14,21 +14,27 @@ use tokio_rustls::LazyConfigAcceptor;
 use tower::BoxError;
 
 use crate::{
+    allowance::Slot,
     body::{self, Body},
+    drain::Phase,
     exchange::{self, Cleared, Errand, Inbound, Refusal, Refused},
     gateway::Gateway,
-    listen::{self, HEAD_TIMEOUT},
+    listen::{self, HEAD_TIMEOUT, Secured},
+    metrics::Open,
     policy::{Origin, Unroutable},
-    reply, upstream,
+    reply,
+    stall::Watched,
 };
 
 const TLS_HANDSHAKE: u8 = 0x16;
 
 /// What the requests inside a tunnel inherit from it.
+#[derive(Clone)]
 pub struct Tunnel {
     /// Those of the CONNECT: the agent's key, and perhaps a subject, conversation and purpose. They are
     /// checked on every exchange, so a tunnel does not outlive its agent.
     pub headers: HeaderMap,
+    pub secured: Option<Secured>,
     /// Absent if the TLS server name was another host's.
     pub origin: Option<Origin>,
 }
@@ -37,7 +43,8 @@ pub struct Tunnel {
 /// other refusal comes from inside, where they can read why.
 pub async fn open(gateway: Arc<Gateway>, mut request: Request<Incoming>) -> Response<Body> {
     let refuse = |refusal| Refused::unrecorded(&gateway, refusal).reply(Protocol::Plain, b"");
-    let pass = match exchange::authenticate_tunnel(&gateway, request.headers()).await {
+    let secured = request.extensions_mut().remove::<Secured>();
+    let pass = match exchange::authenticate_tunnel(&gateway, request.headers(), secured.as_ref()).await {
         Ok(pass) => pass,
         Err(refusal) => return refuse(refusal),
     };
@@ -49,14 +56,15 @@ pub async fn open(gateway: Arc<Gateway>, mut request: Request<Incoming>) -> Resp
     let policy = gateway.facts().policy;
     let is_own_server = pass.is_some_and(|pass| pass.own_server(&policy, &origin).is_some());
     let unread = if is_own_server { Some(origin.clone()) } else { policy.tunnelled(&origin) };
+    let tunnel = Tunnel { headers: std::mem::take(request.headers_mut()), secured, origin: None };
     if let Some(origin) = unread
-        && let Some(cleared) = clear_unread(&gateway, request.headers(), origin).await
+        && let Some((cleared, slot)) =
+            clear_unread(&gateway, Tunnel { origin: Some(origin), ..tunnel.clone() }).await
     {
-        return pass_unread(&gateway, cleared, upgrade).await;
+        return pass_unread(&gateway, cleared, slot, upgrade).await;
     }
-    let headers = std::mem::take(request.headers_mut());
     tokio::spawn(async move {
-        if let Err(error) = intercept(gateway, upgrade, origin, headers).await {
+        if let Err(error) = intercept(gateway, upgrade, origin, tunnel).await {
             tracing::warn!(%error, "a tunnel ended before its first request; the client may not trust the CA that `maskgate ca` prints");
         }
     });
@@ -64,29 +72,29 @@ pub async fn open(gateway: Arc<Gateway>, mut request: Request<Incoming>) -> Resp
 }
 
 /// Decides a tunnel that is not read, as a request for all of its origin.
-async fn clear_unread(gateway: &Gateway, headers: &HeaderMap, origin: Origin) -> Option<Cleared> {
-    let tunnel = Arc::new(Tunnel { headers: headers.clone(), origin: Some(origin) });
+async fn clear_unread(gateway: &Gateway, tunnel: Tunnel) -> Option<(Cleared, Option<Slot>)> {
     let mut inbound =
-        Inbound::of(Errand::Tunnel, Request::new(()).into_parts().0, Some(tunnel), Bytes::new());
-    exchange::clear(gateway, &mut inbound).await.ok().filter(|cleared| !cleared.caller.is_inspected())
+        Inbound::of(Errand::Tunnel, Request::new(()).into_parts().0, Some(Arc::new(tunnel)), Bytes::new());
+    let cleared = exchange::clear(gateway, &mut inbound).await.ok();
+    cleared.filter(|cleared| !cleared.caller.is_inspected()).map(|cleared| (cleared, inbound.slot.take()))
 }
 
 async fn pass_unread(
     gateway: &Gateway,
     Cleared { caller, attested, .. }: Cleared,
+    slot: Option<Slot>,
     upgrade: OnUpgrade,
 ) -> Response<Body> {
-    let dial = upstream::dial(&caller.target.origin, caller.recipient.line.may_be_private);
-    match tokio::time::timeout(upstream::CONNECT_TIMEOUT, dial)
-        .await
-        .unwrap_or_else(|elapsed| Err(elapsed.into()))
-    {
-        Ok(mut recipient) => {
-            tokio::spawn(async move {
+    match gateway.upstream.open(&caller.recipient.line, &caller.target.origin).await {
+        Ok(recipient) => {
+            let (kept, mut busy) = ((slot, Open::new(&gateway.metrics.open_tunnels)), gateway.drain.busy());
+            let mut recipient = Watched::new(recipient, caller.policy.timeouts.idle, kept);
+            let copy = async move {
                 Ok::<_, BoxError>(
                     tokio::io::copy_bidirectional(&mut TokioIo::new(upgrade.await?), &mut recipient).await?,
                 )
-            });
+            };
+            tokio::spawn(async move { busy.until(Phase::Closing, copy).await });
             reply::stamp(Response::new(body::full("")), Some(attested))
         }
         Err(error) => {
@@ -100,11 +108,13 @@ async fn intercept(
     gateway: Arc<Gateway>,
     upgrade: OnUpgrade,
     origin: Origin,
-    headers: HeaderMap,
+    tunnel: Tunnel,
 ) -> Result<(), BoxError> {
     let mut io = BufReader::new(TokioIo::new(upgrade.await?));
-    if tokio::time::timeout(HEAD_TIMEOUT, io.fill_buf()).await??.first() != Some(&TLS_HANDSHAKE) {
-        serve(gateway, io, Tunnel { headers, origin: Some(origin) }).await;
+    let speaks = tokio::time::timeout(HEAD_TIMEOUT, io.fill_buf());
+    let Some(first) = gateway.drain.busy().until(Phase::Draining, speaks).await else { return Ok(()) };
+    if first??.first() != Some(&TLS_HANDSHAKE) {
+        serve(gateway, io, Tunnel { origin: Some(origin), ..tunnel }).await;
         return Ok(());
     }
     let handshake = async {
@@ -119,7 +129,7 @@ async fn intercept(
         Ok::<_, BoxError>((start.into_stream(settings).await?, name == origin.bare_host()))
     };
     let (io, names_agree) = tokio::time::timeout(HEAD_TIMEOUT, handshake).await??;
-    serve(gateway, io, Tunnel { headers, origin: names_agree.then_some(Origin { is_tls: true, ..origin }) })
+    serve(gateway, io, Tunnel { origin: names_agree.then_some(Origin { is_tls: true, ..origin }), ..tunnel })
         .await;
     Ok(())
 }
@@ -130,7 +140,7 @@ async fn serve(
     tunnel: Tunnel,
 ) {
     let tunnel = Arc::new(tunnel);
-    listen::connection(io, move |request| {
+    listen::connection(io, gateway.drain.busy(), move |request| {
         let (gateway, tunnel) = (gateway.clone(), tunnel.clone());
         async move { exchange::handle(&gateway, request, Some(tunnel)).await }
     })

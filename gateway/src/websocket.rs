@@ -24,18 +24,22 @@ use tokio_tungstenite::{
 use tower::BoxError;
 
 use crate::{
+    allowance::Slot,
     body::{self, Body},
+    drain::Phase,
     exchange::{self, Errand, Inbound, Masks, Refusal, Refused},
     gateway::Gateway,
     headers,
+    metrics::{Meter, Open},
     policy::Handling,
     reply::{self, Relay, Restorer},
+    stall::Watched,
     tunnel::Tunnel,
 };
 
 const READ_BUFFER_BYTES: usize = 8 << 10;
 
-type Socket = WebSocketStream<TokioIo<Upgraded>>;
+type Socket = WebSocketStream<Watched<TokioIo<Upgraded>>>;
 
 /// The handshake, which says who each message is from and where it goes.
 struct Handshake {
@@ -43,6 +47,8 @@ struct Handshake {
     head: Parts,
     tunnel: Option<Arc<Tunnel>>,
     limit: usize,
+    meter: Arc<Meter>,
+    _kept: (Option<Slot>, Open),
     /// Those of the last message, until the way back takes them up.
     new_masks: Mutex<Option<Masks>>,
 }
@@ -72,6 +78,8 @@ pub fn accept(
         .ok_or_else(|| restorer.failure("it switched to a protocol or an extension that was not offered"))?;
     let (gateway, limit) = (restorer.gateway.clone(), restorer.policy.limits.body_bytes);
     let handshake = Handshake {
+        meter: gateway.metrics.meter(restorer.recipient.name()),
+        _kept: (inbound.slot.take(), Open::new(&gateway.metrics.open_websockets)),
         gateway,
         head: inbound.head.clone(),
         tunnel: inbound.tunnel.clone(),
@@ -90,9 +98,12 @@ async fn relay(
     agent: OnUpgrade,
     recipient: OnUpgrade,
 ) -> Result<(), BoxError> {
-    let (mut agent, mut recipient) = (TokioIo::new(agent.await?), TokioIo::new(recipient.await?));
+    let (idle, mut busy) = (restorer.policy.timeouts.idle, handshake.gateway.drain.busy());
+    let watched = |upgraded| Watched::new(TokioIo::new(upgraded), idle, ());
+    let (mut agent, mut recipient) = (watched(agent.await?), watched(recipient.await?));
     if restorer.recipient.handling == Handling::Tunnel {
-        return Ok(tokio::io::copy_bidirectional(&mut agent, &mut recipient).await.map(drop)?);
+        let copy = tokio::io::copy_bidirectional(&mut agent, &mut recipient);
+        return Ok(busy.until(Phase::Closing, copy).await.transpose().map(drop)?);
     }
     let limit = Some(handshake.limit);
     let config = Some(
@@ -107,6 +118,7 @@ async fn relay(
     let ending = tokio::select! {
         ending = handshake.send_on(&mut from_agent, &mut to_recipient) => ending,
         ending = handshake.bring_back(restorer, &mut from_recipient, &mut to_agent) => ending,
+        _ = busy.until(Phase::Closing, std::future::pending::<()>()) => Ending::Closed(Some(wordless(CloseCode::Away))),
     };
     let frame = match ending {
         Ending::Cut => return Ok(()),
@@ -166,6 +178,7 @@ impl Handshake {
             };
             self.pass_on(cleared.masks);
             let masked = cleared.request.into_body();
+            self.meter.sent.inc_by(masked.len() as u64);
             let message = masked
                 .clone()
                 .try_into()
@@ -190,6 +203,9 @@ impl Handshake {
             if let Some(masks) = self.new_masks.lock().take() {
                 let earlier = std::mem::replace(&mut restorer.masks, masks);
                 restorer.masks.carried.absorb(earlier.carried);
+            }
+            if let Some(Some(Ok(message))) = &next {
+                self.meter.received.inc_by(message.len() as u64);
             }
             let (mut binary, mut ending) = (None, None);
             match next {

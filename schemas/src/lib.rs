@@ -43,7 +43,7 @@ pub use names::{
 };
 pub use openapi::{generated_files, openapi};
 pub use personal::Personal;
-pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy};
+pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy, Reloaded};
 pub use privacy::{
     AuditAction, AuditResult, AuditVersion, Control, ControlRequest, Controls, DEFAULT_CONVERSATION,
     MemoryWrite, NoticeVersion, Retention, RetentionAudit, Sharing, TopicNotice, TopicPolicy, TopicRule,

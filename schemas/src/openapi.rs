@@ -122,9 +122,11 @@ pub fn openapi() -> Value {
 
     api.route("get", "/v1/watch", "Stream exchanges as they leave, one JSON object a line (admin)")
         .streams::<Watched>();
+    api.route("post", "/v1/reload", "Load this node's configuration again, unless it is wrong (admin)")
+        .gives::<crate::Reloaded>(200);
     api.route("get", "/metrics", "Counters in the OpenMetrics format (any operator)").gives_text();
     api.route("get", "/healthz", "Whether the process answers").gives_text().needs_no_key();
-    api.route("get", "/readyz", "Whether the store takes writes").gives_text().needs_no_key();
+    api.route("get", "/readyz", "Whether this node should be sent exchanges").gives_text().needs_no_key();
     api.route("get", "/openapi.json", "This document").gives::<Value>(200).needs_no_key();
 
     json!({

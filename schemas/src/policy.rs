@@ -84,3 +84,12 @@ pub struct RecipientPolicy {
     pub token_host: Option<String>,
     pub uninspected: Vec<String>,
 }
+
+/// A node has loaded its configuration again.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Reloaded {
+    /// The record of that.
+    pub attestation: uuid::Uuid,
+    /// The digest of the policy that is now in force there.
+    pub policy: String,
+}

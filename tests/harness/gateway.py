@@ -58,7 +58,7 @@ class Gateway:
                 [BINARY, "serve"], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
             )
         assert self.process.stdout
-        urls = re.findall(r"http://[\d.:]+", self.process.stdout.readline())
+        urls = re.findall(r"https?://[\d.:]+", self.process.stdout.readline())
         assert urls, self.log.read_text()
         self.url, self.admin_url = urls
         return self

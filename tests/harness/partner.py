@@ -64,7 +64,8 @@ class Partner:
         self.connections = 0
         self._server = _Server(self)
         if ca_file:
-            self._server.socket = tls_context(ca_file, **leaf).wrap_socket(
+            self.context = tls_context(ca_file, **leaf)
+            self._server.socket = self.context.wrap_socket(
                 self._server.socket, server_side=True, do_handshake_on_connect=False
             )
         self.port = self._server.server_port

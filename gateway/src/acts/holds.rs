@@ -153,7 +153,16 @@ impl Acts {
             .mint_link(concern, granted_by, expires_at, self.actor())
             .await?
             .ok_or(ActError::NotFound(missing))?;
-        Ok(Link { url: format!("{}/{}", page.url(listener), secret.reveal()).as_str().into(), expires_at })
+        Ok(Link {
+            url: format!(
+                "{}/{}",
+                page.url(listener, self.policy.tls.of(crate::policy::Port::Consent)),
+                secret.reveal()
+            )
+            .as_str()
+            .into(),
+            expires_at,
+        })
     }
 
     /// The configuration may have changed since the hold opened.

@@ -22,6 +22,7 @@ use crate::{
 pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
 
 /// A handler can act only through one of these, so none can forget the check.
+pub struct Admin(pub Acts);
 pub struct App(pub Acts);
 pub struct Approver(pub Acts);
 pub struct AppOrApprover(pub Acts);
@@ -74,6 +75,7 @@ macro_rules! operators {
 }
 
 operators! {
+    Admin: [], "`admin`" => Self;
     App: [Role::App], "`app` or `admin`" => Self;
     Approver: [Role::Approver], "`approver` or `admin`" => Self;
     AppOrApprover: [Role::App, Role::Approver], "`app`, `approver` or `admin`" => Self;

@@ -79,7 +79,8 @@ async fn roll_back(
 
 /// A caller that hangs up must not stop a plan half way.
 async fn run(acts: &Acts, gateway: Arc<Gateway>, id: Uuid, direction: Direction) -> Reply<Review> {
-    let task = tokio::spawn(review::run(gateway, acts.review(id).await?, direction, acts.actor()));
+    let task =
+        gateway.drain.spawn(review::run(gateway.clone(), acts.review(id).await?, direction, acts.actor()));
     let ended = task.await.or(Err(maskgate_store::Error::Stopped))?;
     ended.map(Json).map_err(|refused| ApiError::Refused(refused.refusal.class(), refused.message))
 }

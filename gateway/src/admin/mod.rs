@@ -6,6 +6,7 @@ mod holds;
 mod home_network;
 mod household;
 mod log;
+mod operations;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -22,17 +23,16 @@ use maskgate_schemas::{
     Personal, Purge, Purged, Registration, SubjectExport, SubjectSummary,
 };
 use maskgate_store::GrantOutcome;
-use tokio::net::TcpListener;
 
 use self::{
     error::ApiError,
-    extract::{AnyOperator, App, Document, Id, Params, Watcher},
+    extract::{App, Document, Id, Params, Watcher},
 };
 use crate::{acts::ActError, gateway::Gateway, listen};
 
 type Reply<T> = Result<Json<T>, ApiError>;
 
-pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
+pub async fn serve(listener: listen::Listener, gateway: Arc<Gateway>) -> Infallible {
     let router = Router::new()
         .route("/v1/subjects", get(list_subjects))
         .route("/v1/subjects/{id}", get(export_subject).put(register_subject).delete(erase_subject))
@@ -45,9 +45,7 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
         .merge(household::routes())
         .merge(log::routes())
         .route("/v1/watch", get(watch))
-        .route("/metrics", get(metrics))
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
+        .merge(operations::routes())
         .route("/openapi.json", get(async || Json(maskgate_schemas::openapi())))
         .fallback(async || ApiError::Act(ActError::NotFound("route")))
         .method_not_allowed_fallback(async || ApiError::Method)
@@ -135,23 +133,4 @@ async fn watch(_: Watcher, State(gateway): State<Arc<Gateway>>) -> impl IntoResp
         [(CONTENT_TYPE, "application/x-ndjson")],
         axum::body::Body::from_stream(gateway.watchers.subscribe().map(Ok::<_, Infallible>)),
     )
-}
-
-async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    let is_stale = gateway.store.is_audit_stale(jiff::Timestamp::now()).await.unwrap_or(true);
-    gateway.metrics.audit_stale.set(is_stale.into());
-    (
-        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        gateway.metrics.render().unwrap_or_default(),
-    )
-}
-
-async fn ready(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
-    match gateway.store.check_writable().await {
-        Ok(()) if !gateway.facts().is_current => {
-            (StatusCode::SERVICE_UNAVAILABLE, "the configuration does not load; the log says why\n")
-        }
-        Ok(()) => (StatusCode::OK, "ok\n"),
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store takes no writes; the log says why\n"),
-    }
 }

@@ -126,7 +126,7 @@ impl Demo {
 async fn partner() -> anyhow::Result<(SocketAddr, mpsc::Receiver<Bytes>)> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let (address, (sender, received)) = (listener.local_addr()?, mpsc::channel(8));
-    tokio::spawn(listen::serve(listener, move |request| {
+    let answer = move |request: Request<hyper::body::Incoming>| {
         let sender = sender.clone();
         async move {
             let bytes = request.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
@@ -135,7 +135,13 @@ async fn partner() -> anyhow::Result<(SocketAddr, mpsc::Receiver<Bytes>)> {
             _ = sender.send(bytes).await;
             reply
         }
-    }));
+    };
+    tokio::spawn(async move {
+        let drain = crate::drain::Drain::default();
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(listen::connection(stream, drain.busy(), answer.clone()));
+        }
+    });
     Ok((address, received))
 }
 

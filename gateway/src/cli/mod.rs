@@ -40,6 +40,9 @@ use crate::gateway::certificate_authority;
 pub struct CommandLine {
     #[command(flatten)]
     places: Places,
+    /// The form of the log on standard error
+    #[arg(long, global = true, env = "MASKGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: crate::logging::Format,
     #[command(subcommand)]
     command: Command,
 }
@@ -59,7 +62,7 @@ enum Command {
     /// Test the configuration, its keys and the detection rules
     Check,
     /// Look for faults in an installation
-    Doctor,
+    Doctor(doctor::Doctor),
     /// Print the certificate, in PEM, that clients of the forward proxy must trust
     Ca,
     /// Add, list and remove agents
@@ -110,7 +113,7 @@ impl CommandLine {
             Command::Demo => demo::run().await?,
             Command::Scan(scan) => scan.run(places)?,
             Command::Check => check::run(places)?,
-            Command::Doctor => doctor::run(places).await?,
+            Command::Doctor(doctor) => doctor.run(places).await?,
             Command::Ca => {
                 output::line(certificate_authority(&places.store().await?).await?.certificate.trim_end())?
             }

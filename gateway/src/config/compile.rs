@@ -16,7 +16,7 @@ use super::{
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},
-    outlets, quarantine, recipients, topics,
+    operations, outlets, quarantine, recipients, tls, topics,
 };
 use crate::policy::{Agent, KeyHolder, KeyRing, Limits, Operator, Policy, Recipient};
 
@@ -61,10 +61,15 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
     if let Some(name) = file.patterns.keys().find(|name| rules.is_ambiguous(name.get_ref())) {
         return Err(located(Mistake::at(name, "a built-in rule has this name; give yours another")));
     }
+    let proxy = address(&file.listen.proxy, 8780).map_err(located)?;
     Ok(Policy {
-        proxy: address(&file.listen.proxy, 8780).map_err(located)?,
+        proxy,
         admin: address(&file.listen.admin, 8781).map_err(located)?,
         page: outlets::page(&file.listen).map_err(located)?,
+        tls: tls::listeners(&file, &names.reader).map_err(located)?,
+        timeouts: operations::timeouts(&file.timeouts).map_err(located)?,
+        outbound: operations::outbound(&file.outbound, proxy, &names.reader).map_err(located)?,
+        collector: operations::collector(&file.traces, &names.reader).map_err(located)?,
         webhook: file
             .webhook
             .as_ref()
@@ -172,8 +177,14 @@ fn callers(file: &File, recipients: &[Arc<Recipient>], reader: &Reader<'_>) -> R
             requires_subject: agent.require_subject,
             capabilities: quarantine::capabilities(agent)?,
             channels: agent.channels.clone(),
+            certificate: tls::agent(file, agent)?,
+            has_key: agent.has_key(),
+            allowance: operations::allowance(agent)?,
         });
-        let key = reader.read(name, "key", (&agent.key_env, &agent.key_file))?;
+        let key = match agent.has_key() || agent.certificate.is_none() {
+            true => reader.read(name, "key", (&agent.key_env, &agent.key_file))?,
+            false => None,
+        };
         add(key, KeyHolder::Agent(compiled.clone()), Spanned::new(name.span(), ()))?;
         agents.push(compiled);
     }

@@ -22,6 +22,10 @@ pub struct File {
     pub boundary: Option<PathBuf>,
     pub listen: Listen,
     pub limits: Limits,
+    pub tls: super::tls::TlsTables,
+    pub timeouts: super::operations::Waits,
+    pub outbound: Option<super::operations::Outbound>,
+    pub traces: Option<super::operations::Traces>,
     pub webhook: Option<Webhook>,
     pub checkpoints: Option<Spanned<Checkpoints>>,
     pub quarantine: Quarantine,
@@ -84,6 +88,20 @@ pub struct Agent {
     #[serde(default)]
     pub channels: Vec<Channel>,
     pub raw_export: Option<Spanned<String>>,
+    /// A DNS name or URI that its client certificate must bear. It may then have no key.
+    pub certificate: Option<Spanned<String>>,
+    /// Its exchanges a minute, on each node.
+    pub per_minute: Option<Spanned<usize>>,
+    /// How many of those may come together.
+    pub burst: Option<Spanned<usize>>,
+    /// Its open requests, streams and WebSockets, on each node.
+    pub concurrent: Option<Spanned<usize>>,
+}
+
+impl Agent {
+    pub fn has_key(&self) -> bool {
+        self.key_env.is_some() || self.key_file.is_some()
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -113,6 +131,9 @@ pub struct Recipient {
     #[serde(default)]
     pub fields: Table<String, Spanned<String>>,
     pub credential: Option<Credential>,
+    /// The certificate chain that the gateway shows it, in PEM.
+    pub client_cert_file: Option<Spanned<PathBuf>>,
+    pub client_key_file: Option<Spanned<PathBuf>>,
     pub ca_file: Option<Spanned<PathBuf>>,
     #[serde(default)]
     pub private: bool,

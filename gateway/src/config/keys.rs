@@ -68,12 +68,12 @@ impl Reader<'_> {
             .map_err(|error| Mistake::at(path, format!("this CA file cannot be used: {error}")))
     }
 
-    fn file(&self, path: &Spanned<PathBuf>) -> Result<Vec<u8>, Mistake> {
+    pub(super) fn file(&self, path: &Spanned<PathBuf>) -> Result<Vec<u8>, Mistake> {
         let full = self.folder.join(path.get_ref());
         fs::read(&full).map_err(|error| Mistake::at(path, format!("cannot read {}: {error}", full.display())))
     }
 
-    fn unless_optional<T: Default>(&self, mistake: Mistake) -> Result<T, Mistake> {
+    pub(super) fn unless_optional<T: Default>(&self, mistake: Mistake) -> Result<T, Mistake> {
         if self.secrets == Secrets::Required { Err(mistake) } else { Ok(T::default()) }
     }
 }

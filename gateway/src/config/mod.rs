@@ -6,15 +6,18 @@ mod file;
 mod first;
 mod household;
 mod keys;
+mod operations;
 mod outlets;
 mod quarantine;
 mod recipients;
 mod schema;
 mod spanned;
+mod tls;
 mod topics;
 
 pub use compile::{compile, load};
 pub use first::{LOCAL_AGENT, write_first};
 pub use keys::{Secrets, key_file, new_key};
+pub use operations::basic;
 pub use schema::schema;
 use spanned::Spanned;

@@ -37,7 +37,7 @@ pub(super) fn webhook(written: &file::Webhook, reader: &Reader<'_>) -> Result<We
     Ok(Webhook {
         url: url(&written.url)?.0,
         key: secret.map(|secret| key(&secret, &written.url)).transpose()?,
-        line: Line { roots: reader.roots(written.ca_file.as_ref())?, may_be_private: true },
+        line: Line::own(reader.roots(written.ca_file.as_ref())?),
     })
 }
 
@@ -55,7 +55,7 @@ pub(super) fn checkpoints(
     {
         return Err(Mistake::at(table, "the folder of this `file` does not exist; make or mount it"));
     }
-    let line = Line { roots: reader.roots(written.ca_file.as_ref())?, may_be_private: true };
+    let line = Line::own(reader.roots(written.ca_file.as_ref())?);
     Ok(Checkpoints {
         every: written.every.as_ref().map_or(Ok(Duration::from_secs(60 * 60)), duration)?,
         file,
@@ -75,7 +75,7 @@ fn public_url(written: &Spanned<String>) -> Result<String, Mistake> {
     }
 }
 
-fn url(written: &Spanned<String>) -> Result<(Uri, Origin), Mistake> {
+pub(super) fn url(written: &Spanned<String>) -> Result<(Uri, Origin), Mistake> {
     let parsed = written.get_ref().parse().ok().and_then(|uri| Origin::of(&uri).map(|origin| (uri, origin)));
     parsed.ok_or_else(|| Mistake::at(written, "write a whole URL, such as \"https://app.example/maskgate\""))
 }

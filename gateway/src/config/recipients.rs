@@ -12,7 +12,9 @@ use super::{
     Spanned,
     compile::{Names, within},
     error::Mistake,
-    file, quarantine,
+    file,
+    keys::Reader,
+    quarantine, tls,
 };
 use crate::{
     headers,
@@ -70,13 +72,15 @@ fn at(
             &credential.header,
             "every host would get this credential; declare the host that it is for",
         )),
-        false => self::credential(credential, names),
+        false => self::credential(credential, &names.reader),
     });
     Ok(Recipient {
         consent: consent(name, written, &persona, names)?,
         line: Line {
             roots: names.reader.roots(written.ca_file.as_ref())?,
+            identity: tls::toward(written, &destination, &names.reader)?,
             may_be_private: written.private || destination.is_private(),
+            is_direct: false,
         },
         credential: credential.transpose()?,
         named_persona: written.persona.as_ref().map(|name| name.get_ref().clone()),
@@ -152,6 +156,7 @@ fn handling(written: &file::Recipient) -> Result<Handling, Mistake> {
         ("accepts", !written.accepts.is_empty()),
         ("uninspected", !written.uninspected.is_empty()),
         ("credential", written.credential.is_some()),
+        ("client_cert_file", written.client_cert_file.is_some()),
         ("token_url", written.token_url.is_some()),
         ("read_only", written.read_only),
         ("sign", written.sign),
@@ -303,10 +308,10 @@ fn header_name(name: &str, place: &Spanned<String>) -> Result<HeaderName, Mistak
     name.try_into().map_err(|_| Mistake::at(place, "no header can have this name; check its spelling"))
 }
 
-fn credential(written: &file::Credential, names: &Names<'_>) -> Result<Credential, Mistake> {
+pub(super) fn credential(written: &file::Credential, reader: &Reader<'_>) -> Result<Credential, Mistake> {
     let place = &written.header;
     let header = header_name(place.get_ref(), place)?;
-    let value = names.reader.read(place, "value", (&written.value_env, &written.value_file))?.map(|value| {
+    let value = reader.read(place, "value", (&written.value_env, &written.value_file))?.map(|value| {
         let mut value = HeaderValue::try_from(value.reveal())
             .map_err(|_| Mistake::at(place, "the credential must be one line of text"))?;
         value.set_sensitive(true);

@@ -48,8 +48,10 @@ pub async fn attest(
         let raising = Raising { topics, policy: facts.policy.topics.clone(), now };
         Box::pin(snapshot.attest_raising(record, &masks.scope, pending, raising, attempt)).await?
     };
-    tracing::debug!(attestation = %attested.id(), recipient = %caller.recipient.name(), "cleared");
-    gateway.metrics.forwarded.inc_by((caller.errand != Errand::DryRun).into());
+    tracing::debug!(attestation = %attested.id(), agent = %caller.agent.name, recipient = %caller.recipient.name(), "cleared");
+    if caller.errand != Errand::DryRun {
+        gateway.metrics.count_forwarded(&draft.findings);
+    }
     if let Some(record) = watched {
         let masked =
             if caller.recipient.handling == Handling::Mask { Some(&request) } else { preview.as_ref() };

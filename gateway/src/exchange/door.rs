@@ -11,6 +11,7 @@ use http::{
 
 use super::Inbound;
 use crate::{
+    listen::Secured,
     policy::{Origin, Unroutable},
     tunnel::Tunnel,
 };
@@ -65,7 +66,7 @@ pub fn enter(
             let origin = named
                 .next()
                 .flatten()
-                .and_then(|name| Origin::new(false, &name))
+                .and_then(|name| Origin::new(head.extensions.get::<Secured>().is_some(), &name))
                 .unwrap_or_else(|| address.into());
             return (Door::Reverse(origin.clone()), Ok(origin));
         }
@@ -106,6 +107,11 @@ pub fn own_route(head: &Parts) -> Option<Result<(Errand, &str), Unroutable>> {
 }
 
 impl Errand {
+    /// Whether it is a request that goes on to a recipient.
+    pub fn is_sent_on(self) -> bool {
+        self == Self::Request
+    }
+
     /// Whether what is masked goes back to the agent, and to no recipient.
     pub fn is_handed_back(self) -> bool {
         matches!(self, Self::Mask | Self::DryRun)

@@ -1,8 +1,10 @@
 //! Sends a cleared request to its recipient.
 
+use std::time::Instant;
+
 use bytes::Bytes;
 use http::{Method, Request, Response};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
 use maskgate_store::Attested;
 use maskgate_vocab::Topics;
@@ -12,7 +14,8 @@ use super::{Caller, Cleared, Errand, Masks, Refusal, signature::sign};
 use crate::{
     body::{self, Body},
     gateway::Gateway,
-    policy::Recipient,
+    metrics::Open,
+    stall::Paced,
 };
 
 pub struct Forwarded {
@@ -34,7 +37,7 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
         (request.method() == Method::HEAD, masks.protocol.asks_for_card(&caller.target.path, request.body()));
     let is_sealed = caller.errand == Errand::Request && caller.recipient.quarantine.hold(&request);
     let reply = if caller.errand == Errand::Request {
-        let reply = send(gateway, &caller.recipient, request, attested).await;
+        let reply = send(gateway, &caller, request, attested).await;
         reply.map_err(|error| Refusal::upstream(caller.recipient.name(), error))
     } else {
         // On the gateway's own routes the agent carries the message itself, so it comes straight back.
@@ -48,12 +51,19 @@ pub async fn forward(gateway: &Gateway, cleared: Cleared) -> Forwarded {
 
 async fn send(
     gateway: &Gateway,
-    recipient: &Recipient,
+    Caller { recipient, policy, .. }: &Caller,
     mut request: Request<Bytes>,
     attested: Attested,
 ) -> Result<Response<Body>, BoxError> {
     if recipient.is_signed {
         sign(&mut request, attested, &gateway.store.recipient_key(recipient.name()), Timestamp::now())?;
     }
-    Ok(gateway.upstream.send(&recipient.line, request.map(Full::new)).await?.map(body::unchanged))
+    let (meter, size, sent) = (gateway.metrics.meter(recipient.name()), request.body().len(), Instant::now());
+    let open = Open::new(&gateway.metrics.open_replies);
+    meter.sent.inc_by(size as u64);
+    let reply = gateway.upstream.send(&recipient.line, request.map(Full::new)).await?;
+    meter.count_reply(reply.status(), sent.elapsed());
+    Ok(reply.map(|body| {
+        Paced::new(body, policy.timeouts.reply, Some(meter.received.clone()), open).boxed_unsync()
+    }))
 }

@@ -13,6 +13,7 @@ use super::{Door, Errand, Inbound, Refusal, door};
 use crate::{
     gateway::Gateway,
     headers,
+    listen::Secured,
     policy::{Agent, Handling, Origin, Policy, Recipient, Target, Unroutable},
     runs::Pass,
 };
@@ -115,9 +116,13 @@ pub fn identify(
 }
 
 /// Checks the key on a CONNECT, and returns the pass if it is one.
-pub async fn authenticate_tunnel(gateway: &Gateway, headers: &HeaderMap) -> Result<Option<Pass>, Refusal> {
+pub async fn authenticate_tunnel(
+    gateway: &Gateway,
+    headers: &HeaderMap,
+    secured: Option<&Secured>,
+) -> Result<Option<Pass>, Refusal> {
     let check = |policy: &Policy| {
-        Identity::of(gateway, policy, headers)
+        Identity::of(gateway, policy, headers, secured)
             .filter(|identity| !identity.is_api_key)
             .map(|identity| identity.pass)
     };
@@ -173,17 +178,28 @@ impl<'p> Identity<'p> {
             (Some(replay), _) => {
                 Some(Self { agent: policy.agent(replay.agent.as_str())?, pass: None, is_api_key: false })
             }
-            (None, Some(tunnel)) => Self::of(gateway, policy, &tunnel.headers),
-            (None, None) => Self::of(gateway, policy, &inbound.head.headers),
+            (None, Some(tunnel)) => Self::of(gateway, policy, &tunnel.headers, inbound.secured()),
+            (None, None) => Self::of(gateway, policy, &inbound.head.headers, inbound.secured()),
         }
     }
 
-    fn of(gateway: &Gateway, policy: &'p Policy, headers: &HeaderMap) -> Option<Self> {
+    fn of(
+        gateway: &Gateway,
+        policy: &'p Policy,
+        headers: &HeaderMap,
+        secured: Option<&Secured>,
+    ) -> Option<Self> {
+        let names = secured.map_or(&[][..], |secured| &secured.names);
+        let is_shown = |agent: &Agent| agent.certificate.as_ref().is_none_or(|name| names.contains(name));
         let by_key = |key: &[u8], is_api_key| match Pass::open(&gateway.store, &gateway.state, key) {
             Some(pass) => {
                 Some(Self { agent: policy.agent(pass.agent.as_str())?, pass: Some(pass), is_api_key })
             }
-            None => Some(Self { agent: policy.keys.agent(key)?, pass: None, is_api_key }),
+            None => Some(Self {
+                agent: policy.keys.agent(key).filter(|agent| is_shown(agent))?,
+                pass: None,
+                is_api_key,
+            }),
         };
         if let Some(basic) = headers.get(PROXY_AUTHORIZATION) {
             let pair = BASE64_STANDARD.decode(headers::without_scheme(basic.as_bytes(), "basic ")?).ok()?;
@@ -194,7 +210,12 @@ impl<'p> Identity<'p> {
             return by_key(key.as_bytes(), false);
         }
         let mut credentials = headers.iter().filter(|(name, _)| headers::is_credential(name));
-        credentials.find_map(|(_, value)| by_key(headers::bare_key(value.as_bytes()), true))
+        credentials.find_map(|(_, value)| by_key(headers::bare_key(value.as_bytes()), true)).or_else(|| {
+            // An agent without a key has a certificate. One certificate that fits two of them names neither.
+            let mut fitting = policy.agents.iter().filter(|agent| !agent.has_key && is_shown(agent));
+            let agent = fitting.next().filter(|_| fitting.next().is_none())?;
+            Some(Self { agent, pass: None, is_api_key: false })
+        })
     }
 
     /// What `maskgate run` was told, which its command cannot override, or else what the header `name` says.

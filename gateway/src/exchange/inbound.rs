@@ -11,9 +11,12 @@ use serde::de::DeserializeOwned;
 
 use super::{Caller, Errand, Refusal, Replay, message::Message};
 use crate::{
+    allowance::Slot,
     body::{self, ReadError, STALL_TIMEOUT},
     coding::{Chunks, Codings},
-    policy::Policy,
+    gateway::Gateway,
+    listen::Secured,
+    policy::{Agent, Policy},
     quarantine::Denied,
     quote,
     tunnel::Tunnel,
@@ -33,6 +36,9 @@ pub struct Inbound {
     pub tunnel: Option<Arc<Tunnel>>,
     pub(super) errand: Errand,
     pub(super) replay: Option<Replay>,
+    /// Whoever carries the reply holds it until that has ended.
+    pub slot: Option<Slot>,
+    is_charged: bool,
     unread: Option<Incoming>,
     /// All of a body that is yet to be decoded.
     saved: Bytes,
@@ -54,6 +60,8 @@ impl Inbound {
             tunnel,
             errand: Errand::Request,
             replay: None,
+            slot: None,
+            is_charged: false,
             unread: Some(body),
             saved: Bytes::new(),
             read: None,
@@ -63,7 +71,17 @@ impl Inbound {
     /// An errand that comes with no request of its own. `head` says who it is from and where it goes.
     pub fn of(errand: Errand, head: Parts, tunnel: Option<Arc<Tunnel>>, body: Bytes) -> Self {
         let read = Some(Ok(Content { received: body, decoded: None }));
-        Self { head, tunnel, errand, replay: None, unread: None, saved: Bytes::new(), read }
+        Self {
+            head,
+            tunnel,
+            errand,
+            slot: None,
+            is_charged: false,
+            replay: None,
+            unread: None,
+            saved: Bytes::new(),
+            read,
+        }
     }
 
     pub(super) fn replayed(request: Request<Bytes>, replay: Replay) -> Self {
@@ -73,10 +91,27 @@ impl Inbound {
             tunnel: None,
             errand: Errand::Request,
             replay: Some(replay),
+            slot: None,
+            // The call that asked for it was.
+            is_charged: true,
             unread: None,
             saved,
             read: None,
         }
+    }
+
+    /// Counts it against the agent's allowance, once however often it is decided.
+    pub fn charge(&mut self, gateway: &Gateway, agent: &Agent) -> Result<(), Refusal> {
+        if !self.is_charged {
+            self.slot = gateway.usage.charge(agent, self.errand != Errand::Message)?;
+            self.is_charged = true;
+        }
+        Ok(())
+    }
+
+    /// The TLS between the agent and the listener, if there is any.
+    pub(super) fn secured(&self) -> Option<&Secured> {
+        self.tunnel.as_ref().map_or_else(|| self.head.extensions.get(), |tunnel| tunnel.secured.as_ref())
     }
 
     /// The body as it came, once it has been read.

@@ -21,7 +21,7 @@ mod sealed;
 mod signature;
 mod standing;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use http::{Request, Response};
 use hyper::body::Incoming;
@@ -43,10 +43,11 @@ pub use self::{
 };
 use self::{attest::attest, identify::identify, inspect::inspect, mask::mask};
 use crate::{
-    body::Body,
+    body::{self, Body},
     gateway::{Facts, Gateway},
     own_routes, reply,
     review::Obstacle,
+    traces::Trace,
     tunnel::Tunnel,
     work::{apart_if_large, weight},
 };
@@ -60,20 +61,33 @@ pub async fn handle(
     request: Request<Incoming>,
     tunnel: Option<Arc<Tunnel>>,
 ) -> Response<Body> {
+    let (arrived, mut trace) = (Instant::now(), Trace::start(gateway, &request));
     let mut inbound = Inbound::new(request, tunnel);
     let answer = match own_routes::Route::of(&inbound, gateway.address) {
         Some(route) => Box::pin(route.serve(gateway, &mut inbound)).await,
         None => match clear(gateway, &mut inbound).await {
-            Ok(cleared) => reply::restore(gateway, forward(gateway, cleared).await, &mut inbound).await,
+            Ok(mut cleared) => {
+                gateway.metrics.clearing.observe(arrived.elapsed().as_secs_f64());
+                trace.iter_mut().for_each(|trace| trace.cleared(&mut cleared));
+                let forwarded = forward(gateway, cleared).await;
+                trace.iter_mut().for_each(|trace| trace.forwarded(&forwarded));
+                reply::restore(gateway, forwarded, &mut inbound).await
+            }
             Err(refused) => Err(refused),
         },
     };
-    match answer {
+    let reply = match answer {
         Ok(reply) => reply,
         Err(refused) => {
+            trace.iter_mut().for_each(|trace| trace.refused(&refused));
             let (protocol, request) = inbound.protocol().await;
             refused.reply(protocol, &request)
         }
+    };
+    trace.iter_mut().for_each(|trace| trace.answered(&reply));
+    match (inbound.slot.take(), trace) {
+        (None, None) => reply,
+        kept => reply.map(|content| body::keeping(content, kept)),
     }
 }
 
@@ -90,6 +104,7 @@ async fn exchange(
     let now = Timestamp::now;
     facts.is_current.then_some(()).ok_or(Refusal::Outdated)?;
     let caller = identify(gateway, &facts.policy, inbound, record)?;
+    inbound.charge(gateway, &caller.agent)?;
     let mut message = inbound.receive(&caller, &facts.policy).await?;
     let admitted = recall::admit(facts, &caller, &message, now(), record).await?;
     let outgoing = if caller.is_inspected() {

@@ -11,7 +11,8 @@ use tower::BoxError;
 
 use super::{Door, Held};
 use crate::{
-    coding::UnknownCoding, policy::Unroutable, quarantine::Denied, review::Obstacle, upstream::PrivateAddress,
+    allowance::Exceeded, coding::UnknownCoding, dial::PrivateAddress, policy::Unroutable, quarantine::Denied,
+    review::Obstacle,
 };
 
 /// A message names the cause and the fix, and never repeats what the agent sent.
@@ -19,11 +20,13 @@ use crate::{
 pub enum Refusal {
     #[error(
         "no known agent's key came with the request; send it as `Maskgate-Key`, or as the password in \
-         `http://AGENT:KEY@PROXY`"
+         `http://AGENT:KEY@PROXY`, with the agent's client certificate if it has one"
     )]
     UnknownAgent(Door),
     #[error(transparent)]
     Route(#[from] Unroutable),
+    #[error(transparent)]
+    Exceeded(#[from] Exceeded),
     #[error("`{recipient}` is declared only for {}; name one of these in `Maskgate-Purpose`", list(.declared))]
     Purpose { recipient: RecipientName, declared: Vec<Purpose> },
     #[error("this exchange needs a subject; name one in `Maskgate-Subject`")]
@@ -215,7 +218,7 @@ impl Refusal {
             Self::Review(_) => (Code::Held, StatusCode::FORBIDDEN),
             Self::Obstacle(obstacle) => obstacle.class(),
             Self::Quarantine(denied) => denied.class(),
-            Self::Store(maskgate_store::Error::TooManyHolds(_)) => {
+            Self::Exceeded(_) | Self::Store(maskgate_store::Error::TooManyHolds(_)) => {
                 (Code::RateLimited, StatusCode::TOO_MANY_REQUESTS)
             }
             Self::Store(_) | Self::Outdated => (Code::StoreUnavailable, StatusCode::SERVICE_UNAVAILABLE),

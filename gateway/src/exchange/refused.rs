@@ -1,7 +1,7 @@
 //! A final refusal: it is counted, shown to watchers, and answered in its protocol's shape.
 
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
-use maskgate_schemas::{Problem, Record};
+use maskgate_schemas::{AgentName, Problem, RecipientName, Record};
 use maskgate_store::Attested;
 use maskgate_wire::Protocol;
 use uuid::Uuid;
@@ -18,6 +18,8 @@ pub struct Refused {
     /// The cause and the fix.
     pub message: String,
     pub attested: Option<Attested>,
+    /// The agent and the recipient, as far as they are known.
+    pub parties: Box<(Option<AgentName>, Option<RecipientName>)>,
     hold: Option<Uuid>,
 }
 
@@ -28,10 +30,17 @@ impl Refused {
             .command(record)
             .map(|command| format!(". To allow it, an operator can run `maskgate {command}`"));
         let message = format!("{refusal}{}", command.unwrap_or_default());
-        tracing::debug!(code = %refusal.code(), "refused");
+        let parties = Box::new((record.agent.clone(), record.recipient.clone()));
+        tracing::debug!(
+            attestation = attested.map(|attested| display(attested.id())),
+            agent = record.agent.as_ref().map(AgentName::as_str),
+            recipient = record.recipient.as_ref().map(RecipientName::as_str),
+            code = %refusal.code(),
+            "refused"
+        );
         gateway.metrics.count_refusal(refusal.code());
         gateway.watchers.refused(record, &refusal, &message, attested);
-        Self { refusal: refusal.into(), message, attested, hold: record.hold }
+        Self { refusal: refusal.into(), message, attested, parties, hold: record.hold }
     }
 
     /// One that no record was written for.
@@ -68,8 +77,10 @@ impl Refused {
         let mut set = |name, value| reply.headers_mut().insert(name, HeaderValue::from_static(value));
         set(header::CONTENT_TYPE, content_type);
         set(headers::REFUSAL, self.refusal.code().as_str());
+        let retry_after =
+            if let Refusal::Exceeded(over) = &*self.refusal { Some(over.retry_after()) } else { None };
         // Model SDKs retry a 5xx unless this tells them not to.
-        set(HeaderName::from_static("x-should-retry"), "false");
+        set(HeaderName::from_static("x-should-retry"), if retry_after.is_some() { "true" } else { "false" });
         match status {
             StatusCode::UNAUTHORIZED => set(header::WWW_AUTHENTICATE, "Bearer realm=\"maskgate\""),
             StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
@@ -77,6 +88,7 @@ impl Refused {
             }
             _ => None,
         };
+        reply.headers_mut().extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
         let hold = self.hold.and_then(|id| HeaderValue::try_from(id.to_string()).ok());
         reply.headers_mut().extend(hold.map(|id| (headers::HOLD, id)));
         reply::stamp(reply, self.attested)

@@ -15,7 +15,6 @@ use axum::{
 use maskgate_schemas::{Notice, Personal};
 use maskgate_store::{Choice, Matter};
 use serde::Deserialize;
-use tokio::net::TcpListener;
 
 use self::view::View;
 use crate::{
@@ -47,7 +46,7 @@ enum Pressed {
 
 /// Only the last segment of a path counts, and every URL on the page is relative. So it works under any
 /// prefix, whether or not a proxy in front takes that off.
-pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> Infallible {
+pub async fn serve(listener: listen::Listener, gateway: Arc<Gateway>) -> Infallible {
     let router = Router::new()
         .fallback(get(show).post(choose))
         .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use http::Uri;
 
 use super::{Origin, Target};
-use crate::upstream::is_public;
+use crate::dial::is_public;
 
 pub struct Destination {
     hosts: Hosts,

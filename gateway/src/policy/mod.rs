@@ -3,6 +3,7 @@
 mod destination;
 mod document;
 mod fields;
+mod operations;
 mod routes;
 mod routing;
 mod target;
@@ -19,6 +20,9 @@ use maskgate_schemas::{
 };
 use maskgate_store::Actor;
 use maskgate_vocab::{Kind, RecipientRole};
+pub use operations::{
+    Allowance, Collector, Layout, ListenerTls, OutboundProxy, Port, Rate, Served, Timeouts, Tls,
+};
 pub use routes::Routes;
 pub use routing::Unroutable;
 use schemars::JsonSchema;
@@ -44,6 +48,10 @@ pub struct Policy {
     pub proxy: SocketAddr,
     pub admin: SocketAddr,
     pub page: Option<ConsentPage>,
+    pub tls: ListenerTls,
+    pub timeouts: Timeouts,
+    pub outbound: Option<Arc<OutboundProxy>>,
+    pub collector: Option<Arc<Collector>>,
     pub webhook: Option<Webhook>,
     pub checkpoints: Option<Checkpoints>,
     pub controller: Option<Controller>,
@@ -114,6 +122,10 @@ pub struct Agent {
     pub capabilities: Vec<Capability>,
     /// Those in which it may use the pointers of other agents.
     pub channels: Vec<Channel>,
+    /// A name that its client certificate must bear.
+    pub certificate: Option<String>,
+    pub has_key: bool,
+    pub allowance: Allowance,
 }
 
 #[derive(Clone)]
@@ -215,8 +227,8 @@ impl Quarantine {
 
 impl ConsentPage {
     /// What links start with, for a listener at `address`.
-    pub fn url(&self, address: SocketAddr) -> String {
-        self.public_url.clone().unwrap_or_else(|| format!("http://{address}"))
+    pub fn url(&self, address: SocketAddr, tls: &Tls) -> String {
+        self.public_url.clone().unwrap_or_else(|| format!("{}://{address}", tls.scheme()))
     }
 }
 

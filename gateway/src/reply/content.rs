@@ -19,8 +19,6 @@ use crate::{
     work::{apart_if_large, weight},
 };
 
-/// How long a recipient may pause in a reply that the agent has seen nothing of yet.
-const STALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// Text that stops for this long is a stream.
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -33,9 +31,14 @@ pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Respon
 /// All of a reply's body, decoded.
 pub async fn read(restorer: &Restorer, headers: &HeaderMap, chunks: Chunks) -> Result<Bytes, Refusal> {
     let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
-    body::collect(&mut codings.decode(chunks), 0, restorer.policy.limits.body_bytes, STALL_TIMEOUT)
-        .await
-        .map_err(|error| restorer.failure(error))
+    body::collect(
+        &mut codings.decode(chunks),
+        0,
+        restorer.policy.limits.body_bytes,
+        restorer.policy.timeouts.reply,
+    )
+    .await
+    .map_err(|error| restorer.failure(error))
 }
 
 /// Updates `headers` to fit the body that it returns.
@@ -63,10 +66,12 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
         return Ok(relabelled(headers, masked.unwrap_or_else(|| decoded.to_vec().into())));
     }
     // An Office file is restored whole or not at all.
-    let is_whole = is_office && length.is_none() && ends_within(&mut chunks, limit, STALL_TIMEOUT).await;
+    let is_whole = is_office
+        && length.is_none()
+        && ends_within(&mut chunks, limit, restorer.policy.timeouts.reply).await;
     match length.filter(|&length| length <= limit).or(is_whole.then_some(0)) {
         Some(length) => {
-            let received = body::collect(&mut chunks, length, limit, STALL_TIMEOUT).await;
+            let received = body::collect(&mut chunks, length, limit, restorer.policy.timeouts.reply).await;
             let received = received.map_err(|error| restorer.failure(error))?;
             short(restorer, headers, received, &content_type).await
         }
@@ -86,7 +91,7 @@ async fn short(
     let (limit, again) = (restorer.policy.limits.body_bytes, || stream::iter([Ok(received.clone())]));
     let decoded = match codings.is_identity() {
         true => Ok(received.clone()),
-        false => body::collect(&mut codings.decode(again()), 0, limit, STALL_TIMEOUT).await,
+        false => body::collect(&mut codings.decode(again()), 0, limit, restorer.policy.timeouts.reply).await,
     };
     match decoded {
         Ok(decoded) => {

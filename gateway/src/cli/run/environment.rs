@@ -95,6 +95,11 @@ fn without_secret(acts: &Acts, pass: &Pass, key: &str, value: &OsStr) -> Option<
     let value = headers::bare_key(value.as_encoded_bytes().trim_ascii());
     let mut credentials =
         acts.policy.recipients.iter().filter_map(|recipient| recipient.credential.as_ref()?.value.as_ref());
+    // With the outbound proxy's password, the command could go round the gateway.
+    let outbound = acts.policy.outbound.as_ref().and_then(|proxy| proxy.credential.as_ref());
+    if outbound.is_some_and(|credential| Some(credential) == crate::config::basic(value).as_ref()) {
+        return Some(None);
+    }
     match acts.policy.keys.holder(value) {
         Some(KeyHolder::Agent(agent)) if agent.name == pass.agent => Some(Some(key.into())),
         Some(_) => Some(None),

@@ -20,8 +20,8 @@ impl Protocol {
         request: &[u8],
         Refusal { status, code, message }: Refusal<'_>,
     ) -> Option<(u16, Value)> {
-        // A challenge for proxy credentials means nothing under another status.
-        let or = |own: u16| if status == 407 || status >= 500 { status } else { own };
+        // A challenge for proxy credentials means nothing under another status, and nor does a wish to retry later.
+        let or = |own: u16| if matches!(status, 407 | 429 | 500..) { status } else { own };
         let sdk_error = json!({"message": message, "type": code, "code": code, "param": null});
         let google = |details: Value| json!({"error": {"code": status, "message": message, "status": google_status(status), "details": details}});
         let json_rpc = || {
@@ -58,6 +58,7 @@ fn google_status(status: u16) -> &'static str {
     match status {
         401 | 407 => "UNAUTHENTICATED",
         403 => "PERMISSION_DENIED",
+        429 => "RESOURCE_EXHAUSTED",
         500.. => "UNAVAILABLE",
         _ => "INVALID_ARGUMENT",
     }

@@ -1,10 +1,12 @@
 """A stop lets what is under way end, within a limit."""
 
+import subprocess
+
 import pytest
 import requests
 from websockets import ConnectionClosed
 
-from harness import sockets
+from harness import AGENT_KEY, sockets
 from harness.planted import EMAIL
 
 from .support import authority, eventually
@@ -39,6 +41,26 @@ def test_a_stream_ends_restored_and_recorded_while_the_gateway_is_unready(
     assert gateway.process.wait(10) == 0
     assert gateway.records()[-1]["outcomes"][0]["restored"] == 1
     assert "cutting" not in gateway.log.read_text()
+
+
+def test_a_stream_over_http2_ends_too(gateway, gate, program):
+    curl = [
+        program("curl"),
+        "-sN",
+        "--http2-prior-knowledge",
+        "-H",
+        f"Maskgate-Key: {AGENT_KEY}",
+        "-d",
+        EMAIL,
+    ]
+    with subprocess.Popen(
+        [*curl, f"{gateway.url}/partner/stream"], env=gateway.env, stdout=subprocess.PIPE
+    ) as agent:
+        assert agent.stdout.readline() == b"data: first\n"
+        drain(gateway)
+        gate.set()
+        assert agent.stdout.read() == f"\ndata: {EMAIL}\n\n".encode()
+    assert agent.returncode == gateway.process.wait(10) == 0
 
 
 def test_idle_connections_and_tunnels_do_not_hold_up_a_stop(gateway, partner):

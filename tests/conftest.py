@@ -94,3 +94,14 @@ def outside_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("the outside test data is not beside this checkout")
     return SHARED / "data"
+
+
+@pytest.fixture
+def browser(program):
+    """A page in headless Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program("chromium"))
+        yield chromium.new_context(locale="en-GB").new_page()
+        chromium.close()

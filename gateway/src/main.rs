@@ -2,6 +2,7 @@
 //!
 //! [`exchange`] tells the story of one request. `docs/architecture.md` has the map.
 
+mod activity;
 mod acts;
 mod admin;
 mod allowance;
@@ -34,6 +35,7 @@ mod runs;
 mod stall;
 mod topics;
 mod traces;
+mod trial;
 mod tunnel;
 mod upstream;
 mod watch;

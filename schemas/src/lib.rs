@@ -7,6 +7,7 @@ extern crate maskgate_vocab;
 
 mod attestation;
 mod boundary;
+mod console;
 mod erasure;
 mod forecast;
 mod grant;
@@ -32,6 +33,10 @@ pub use boundary::{
     BoundaryKind, ContextClass, ExternalBoundary, Manifest, ManifestReview, ManifestRole, ModelContext,
     SecurityControl,
 };
+pub use console::{
+    Activity, ActivityQuery, BoundaryState, Catalog, Check, Counted, Counts, Flow, Grantable, Period,
+    Session, Span, Trial, TrialFinding, TrialRequest,
+};
 pub use erasure::{Erased, Erasure, ErasureReceipt};
 pub use forecast::{Forecast, Foreseen};
 pub use grant::{Grant, GrantFilter, GrantRequest, GrantTerms, Notice};
@@ -43,7 +48,7 @@ pub use names::{
 };
 pub use openapi::{generated_files, openapi};
 pub use personal::Personal;
-pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy, Reloaded};
+pub use policy::{AgentPolicy, PolicyDocument, RecipientPolicy, Reloaded, Role};
 pub use privacy::{
     AuditAction, AuditResult, AuditVersion, Control, ControlRequest, Controls, DEFAULT_CONVERSATION,
     MemoryWrite, NoticeVersion, Retention, RetentionAudit, Sharing, TopicNotice, TopicPolicy, TopicRule,

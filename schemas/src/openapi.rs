@@ -1,16 +1,20 @@
 //! The OpenAPI description of the admin API, and the files generated from this crate's types.
 
+mod console;
 mod household;
 
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, schema_for};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, schema_for, transform::RecursiveTransform,
+};
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use crate::{
     AnyHold, Approval, Attestation, AttestationFilter, Blob, ConsentReceipt, ConsistencyProof,
     ConsistencyQuery, ControlRequest, Denial, Erasure, ErasureReceipt, ExportEnd, ExportLine, Forecast,
-    Grant, GrantFilter, GrantRequest, InclusionProof, Link, LinkRequest, Listing, Manifest, Notification,
-    Page, Plan, PolicyDocument, Problem, Purge, Purged, Registration, Retention, Review, ScanInput,
-    ScanOutput, SizeQuery, SubjectExport, SubjectSummary, TopicNotice, TopicPolicy, TransformCall,
+    Grant, GrantFilter, GrantId, GrantRequest, InclusionProof, Link, LinkRequest, Listing, Manifest,
+    Notification, Page, Plan, PolicyDocument, Problem, Purge, Purged, Registration, Retention, Review,
+    ScanInput, ScanOutput, SizeQuery, SubjectExport, SubjectSummary, TopicNotice, TopicPolicy, TransformCall,
     Transformed, Watched,
 };
 
@@ -40,6 +44,7 @@ pub fn generated_files() -> Vec<(&'static str, Value)> {
 
 pub fn openapi() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|s| s.definitions_path = "/components/schemas".into());
+    let settings = settings.with_transform(RecursiveTransform(bound_integer));
     let mut api = Api { schemas: settings.into_generator(), paths: json!({}) };
 
     api.route("get", "/v1/subjects", "List subjects (app)")
@@ -60,6 +65,7 @@ pub fn openapi() -> Value {
     api.route("post", grants, "Record a grant (app)").takes::<GrantRequest>().gives::<Grant>(201);
     api.route("delete", grants, "Withdraw a subject's matching grants (app)")
         .query::<GrantFilter>()
+        .requires("subject")
         .gives::<Listing<Grant>>(200);
     api.route("get", grant, "Fetch a grant (app)").gives::<Grant>(200);
     api.route("put", grant, "Record a grant under the caller's id, once (app)")
@@ -119,6 +125,7 @@ pub fn openapi() -> Value {
     api.route("get", "/v1/retention", "The topic policy and its latest audits (auditor)")
         .gives::<Retention>(200);
     household::describe(&mut api);
+    console::describe(&mut api);
 
     api.route("get", "/v1/watch", "Stream exchanges as they leave, one JSON object a line (admin)")
         .streams::<Watched>();
@@ -158,8 +165,13 @@ impl Api {
         let operation = &mut self.paths[path][method];
         *operation = json!({"summary": summary, "responses": {"default": {"description": "An error", "content": problem}}});
         if path.contains("{id}") {
+            let schema = match path.split('/').nth(2) {
+                Some("attestations" | "holds") => self.schemas.subschema_for::<Uuid>(),
+                Some("consents" | "grants") => self.schemas.subschema_for::<GrantId>(),
+                _ => self.schemas.subschema_for::<String>(),
+            };
             operation["parameters"] =
-                json!([{"name": "id", "in": "path", "required": true, "schema": {"type": "string"}}]);
+                json!([{"name": "id", "in": "path", "required": true, "schema": schema}]);
         }
         Route { schemas: &mut self.schemas, operation }
     }
@@ -167,15 +179,24 @@ impl Api {
 
 impl Route<'_> {
     fn query<T: JsonSchema>(self) -> Self {
-        let schema = T::json_schema(self.schemas).to_value();
+        let mut schema = T::json_schema(self.schemas);
+        self.schemas.transforms_mut().for_each(|transform| transform.transform(&mut schema));
+        let schema = schema.to_value();
         let fields = schema["properties"].as_object().into_iter().flatten();
         let is_required =
             |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
         let fields = fields.map(|(name, schema)| {
+            let schema = without_null(schema.clone());
             json!({"name": name, "in": "query", "required": is_required(name), "schema": schema})
         });
         let in_path = self.operation["parameters"].as_array().cloned().unwrap_or_default();
         self.operation["parameters"] = in_path.into_iter().chain(fields).collect();
+        self
+    }
+
+    fn requires(self, name: &str) -> Self {
+        let parameters = self.operation["parameters"].as_array_mut().into_iter().flatten();
+        parameters.filter(|one| one["name"] == name).for_each(|one| one["required"] = true.into());
         self
     }
 
@@ -206,6 +227,10 @@ impl Route<'_> {
         self
     }
 
+    fn gives_nothing(self) {
+        self.operation["responses"]["204"] = json!({"description": "Done"});
+    }
+
     fn needs_no_key(self) {
         self.operation["security"] = json!([]);
     }
@@ -213,6 +238,26 @@ impl Route<'_> {
     fn content<T: JsonSchema>(&mut self) -> Value {
         json!({"application/json": {"schema": self.schemas.subschema_for::<T>()}})
     }
+}
+
+/// A `format` is only a note, so validators and generated clients need the limit too.
+fn bound_integer(schema: &mut Schema) {
+    let maximum = match schema.get("format").and_then(Value::as_str) {
+        Some("uint32") => u64::from(u32::MAX),
+        Some("uint64") => u64::MAX,
+        _ => return,
+    };
+    schema.ensure_object().entry("maximum").or_insert(maximum.into());
+}
+
+/// A query leaves a parameter out, and has no way to say `null`.
+fn without_null(mut schema: Value) -> Value {
+    for (key, null) in [("type", json!("null")), ("anyOf", json!({"type": "null"}))] {
+        if let Some(choices) = schema.get_mut(key).and_then(Value::as_array_mut) {
+            choices.retain(|choice| *choice != null);
+        }
+    }
+    schema
 }
 
 #[cfg(test)]

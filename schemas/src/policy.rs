@@ -93,3 +93,20 @@ pub struct Reloaded {
     /// The digest of the policy that is now in force there.
     pub policy: String,
 }
+
+keyword! {
+    pub enum Role {
+        Admin = "admin",
+        /// Manages subjects and grants.
+        App = "app",
+        /// Decides holds.
+        Approver = "approver",
+        /// Reads records.
+        Auditor = "auditor",
+        /// The rest are a household's.
+        Owner = "owner",
+        AdultMember = "adult_member",
+        Guardian = "guardian",
+        Device = "device",
+    }
+}

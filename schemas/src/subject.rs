@@ -16,6 +16,7 @@ use crate::{
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Registration {
+    #[schemars(extend("propertyNames" = Kind::json_schema(&mut Default::default())))]
     pub values: BTreeMap<Kind, Vec<Personal>>,
 }
 

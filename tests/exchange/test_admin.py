@@ -1,62 +1,35 @@
 """The admin API, held to its own OpenAPI file."""
 
-import json
 import time
 from contextlib import closing
 from http.client import HTTPConnection
-from pathlib import Path
 
 import jsonschema
 import pytest
 
-from harness import AGENT_KEY
 from harness.planted import CONTROLLER, EMAIL, OTHER_EMAIL
+from harness.roles import KEYS, OPENAPI, OPERATORS, OPERATORS_ENV, ROUTES, allowed
 
-OPENAPI = json.loads((Path(__file__).parents[2] / "schemas/openapi.json").read_text())
-# The household's routes have their own tests.
-PATHS = [path for path in OPENAPI["paths"] if not path.startswith("/household")]
-ROLES = ["admin", "app", "approver", "auditor"]
-# Who may use the routes under the first prefix that fits. Any other route is an admin's alone.
-ALLOWED = {
-    "/v1/subjects": {"admin", "app"},
-    "/v1/grants": {"admin", "app"},
-    "/v1/quarantine": {"admin", "app"},
-    "/v1/erasures": {"admin", "app"},
-    "/v1/holds/{id}/link": {"admin", "app"},
-    "/v1/holds/{id}/": {"admin", "approver"},
-    "/v1/holds": {"admin", "app", "approver"},
-    **{
-        f"/v1/{name}": {"admin", "auditor"}
-        for name in ("attestations", "checkpoint", "consistency", "policies", "retention")
-    },
-    "/metrics": set(ROLES),
-}
-OPEN = ["/healthz", "/readyz", "/openapi.json"]
 GRANT = {"subject": "c1", "recipient": "partner", "purpose": "support", "kinds": ["email"]}
 
 
 @pytest.fixture
 def gateway(gateway_for, partner):
-    operators = "".join(
-        f'[operators.the-{role}]\nkey_env = "{role.upper()}"\nrole = "{role}"\n' for role in ROLES
-    )
     strict = f'[recipients.strict]\nurl = "{partner.url}/strict"\npurposes = ["p"]\nconsent = "required"\n'
-    keys = {role.upper(): f"key-of-the-{role}" for role in ROLES}
-    return gateway_for(partner, operators + strict + CONTROLLER, env=keys, listen='consent = "127.0.0.1:0"')
+    return gateway_for(
+        partner, OPERATORS + strict + CONTROLLER, env=OPERATORS_ENV, listen='consent = "127.0.0.1:0"'
+    )
 
 
 def test_the_served_description_is_the_published_one(gateway):
     assert gateway.admin("GET", "/openapi.json").json() == OPENAPI
 
 
-@pytest.mark.parametrize(
-    ("path", "method"), [(path, method) for path in PATHS for method in OPENAPI["paths"][path]]
-)
-def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, method):
-    allowed = next((roles for prefix, roles in ALLOWED.items() if path.startswith(prefix)), {"admin"})
+# The household's routes have their own tests.
+@pytest.mark.parametrize(("path", "method"), [route for route in ROUTES if "/household" not in route[0]])
+def test_a_route_answers_each_of_its_roles_as_described(gateway, path, method):
     responses = OPENAPI["paths"][path][method]["responses"]
-    callers = {role: f"key-of-the-{role}" for role in ROLES} | {"agent": AGENT_KEY, "stranger": "wrong"}
-    for caller, key in callers.items():
+    for caller in sorted(allowed(path, method) or ["admin"]):
         gateway.register("c1", email=EMAIL)
         if path.startswith("/v1/subjects"):
             name, document = "c1", {"values": {"email": [EMAIL]}}
@@ -75,6 +48,8 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
                 gateway.send("/strict", headers={"Maskgate-Subject": caller}).headers["Maskgate-Hold"],
                 None,
             )
+        elif path == "/v1/trials":
+            name, document = "", {"text": EMAIL}
         elif path == "/v1/erasures":
             name, document = "", {"subject": "c1"}
         elif path.startswith("/v1/policies"):
@@ -84,14 +59,13 @@ def test_a_route_serves_its_roles_only_and_answers_as_described(gateway, path, m
         query = {"subject": "c1"} if path == "/v1/grants" and method != "post" else {}
         query |= {"session_id": "s"} if (path, method) == ("/v1/quarantine", "delete") else {}
         query |= {"from": 1} if path == "/v1/consistency" else {}
-        reply = gateway.admin(method, path.format(id=name), key, json=document, params=query, stream=True)
+        reply = gateway.admin(
+            method, path.format(id=name), KEYS[caller], json=document, params=query, stream=True
+        )
 
-        if path in OPEN or caller in allowed:
-            assert reply.ok, (caller, reply.text)
-        else:
-            assert reply.status_code == (403 if caller in ROLES else 401), caller
-        described = responses[str(reply.status_code) if reply.ok else "default"]
-        if (label := reply.headers["Content-Type"]) == "application/x-ndjson":
+        assert reply.ok, (caller, reply.text)
+        described = responses[str(reply.status_code)]
+        if (label := reply.headers.get("Content-Type", "")) == "application/x-ndjson":
             reply.close()
         elif "json" in label:
             schema = {"allOf": [described["content"][label]["schema"]], "components": OPENAPI["components"]}
@@ -119,6 +93,19 @@ def test_attestations_can_be_paged_from_the_newest(gateway):
         listed += [item["record"]["id"] for item in page["items"]]
         query["after"] = page["next"]
     assert (listed, query["after"]) == (sent[::-1], None)
+
+
+def test_a_whole_number_may_be_written_with_a_point(gateway):
+    route = f"/v1/grants/{gateway.grant('c1')}/link"
+    statuses = [
+        gateway.admin("POST", route, json={"seconds": seconds}).status_code for seconds in (60.0, 60.5)
+    ]
+    assert statuses == [201, 400]
+
+
+def test_an_array_is_not_taken_for_an_objects_fields(gateway):
+    reply = gateway.admin("POST", f"/v1/grants/{gateway.grant('c1')}/link", json=[None, None])
+    assert (reply.status_code, reply.json()["code"]) == (400, "malformed")
 
 
 def test_the_proxy_port_has_no_admin_routes(gateway):

@@ -46,15 +46,14 @@ impl IntoResponse for ApiError {
             Self::NoOperator => (StatusCode::UNAUTHORIZED, "unknown_operator"),
             Self::Role(_) | Self::Remote => (StatusCode::FORBIDDEN, "forbidden"),
             Self::Method => (StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"),
-            Self::Malformed(_) | Self::Act(ActError::Store(StoreError::Cursor)) => {
-                (StatusCode::BAD_REQUEST, "malformed")
-            }
+            Self::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
             Self::Refused((code, status), _) => (*status, code.as_str()),
             Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
             Self::Act(
                 ActError::Invalid(_)
                 | ActError::Store(
                     StoreError::Beyond { .. }
+                    | StoreError::Cursor
                     | StoreError::NoItem(_)
                     | StoreError::Household(_)
                     | StoreError::Full(_)

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use axum::{
     body::to_bytes,
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
-    http::{header::AUTHORIZATION, request::Parts},
+    http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
+use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::error::ApiError;
+use super::{error::ApiError, session};
 use crate::{
     acts::Acts,
     gateway::Gateway,
     headers,
     listen::HEAD_TIMEOUT,
-    policy::{KeyHolder, Role},
+    policy::{KeyDigest, KeyRing, Operator, Policy, Role},
     quote, watch,
 };
 
@@ -24,6 +27,7 @@ pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
 /// A handler can act only through one of these, so none can forget the check.
 pub struct Admin(pub Acts);
 pub struct App(pub Acts);
+pub struct AppOrAuditor(pub Acts);
 pub struct Approver(pub Acts);
 pub struct AppOrApprover(pub Acts);
 pub struct Auditor(pub Acts);
@@ -48,18 +52,23 @@ async fn authorise(
     roles: &[Role],
     names: &'static str,
 ) -> Result<Acts, ApiError> {
-    let policy = gateway.fresh_facts().await.unwrap_or_else(|_| gateway.facts()).policy;
-    let key = parts
-        .headers
-        .get(AUTHORIZATION)
-        .and_then(|value| headers::without_scheme(value.as_bytes(), "bearer "));
-    let Some(KeyHolder::Operator(operator)) = key.and_then(|key| policy.keys.holder(key)) else {
-        return Err(ApiError::NoOperator);
-    };
+    let (operator, policy) = identify(&parts.headers, gateway).await?;
     if operator.role != Role::Admin && !roles.contains(&operator.role) {
         return Err(ApiError::Role(names));
     }
-    Ok(Acts { store: gateway.store.clone(), operator: Some(operator.name.clone()), policy })
+    Ok(Acts { store: gateway.store.clone(), operator: Some(operator.name), policy })
+}
+
+/// The operator whose key the request has, or else whose key its session stands for.
+pub async fn identify(headers: &HeaderMap, gateway: &Gateway) -> Result<(Operator, Arc<Policy>), ApiError> {
+    let policy = gateway.fresh_facts().await.unwrap_or_else(|_| gateway.facts()).policy;
+    let key = bearer(headers).or_else(|| session::key(&gateway.store, headers, Timestamp::now()));
+    let operator = key.and_then(|key| policy.keys.operator(&key)).cloned();
+    Ok((operator.ok_or(ApiError::NoOperator)?, policy))
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<KeyDigest> {
+    headers::without_scheme(headers.get(AUTHORIZATION)?.as_bytes(), "bearer ").map(KeyRing::digest)
 }
 
 macro_rules! operators {
@@ -77,6 +86,7 @@ macro_rules! operators {
 operators! {
     Admin: [], "`admin`" => Self;
     App: [Role::App], "`app` or `admin`" => Self;
+    AppOrAuditor: [Role::App, Role::Auditor], "`app`, `auditor` or `admin`" => Self;
     Approver: [Role::Approver], "`approver` or `admin`" => Self;
     AppOrApprover: [Role::App, Role::Approver], "`app`, `approver` or `admin`" => Self;
     Auditor: [Role::Auditor], "`auditor` or `admin`" => Self;
@@ -135,15 +145,42 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Params<T> {
     }
 }
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Document<T> {
+impl<T: DeserializeOwned + JsonSchema, S: Send + Sync> FromRequest<S> for Document<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let body = to_bytes(request.into_body(), usize::MAX).await.map_err(|_| ApiError::TooLarge)?;
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+        // serde would take an array for an object's fields in their order.
+        let takes_array =
+            || T::json_schema(&mut Default::default()).get("type").is_some_and(|sort| sort == "array");
+        if body.trim_ascii_start().starts_with(b"[") && !takes_array() {
+            return Err(ApiError::Malformed("the body is an array, and this route takes an object".into()));
+        }
         let document = serde_json::from_slice(if body.is_empty() { b"{}" } else { body });
+        let document = document.or_else(|error| with_integers(body, &error).ok_or(error));
         document.map(Self).map_err(|error| ApiError::Malformed(quote::without_values(error)))
     }
+}
+
+/// To JSON Schema `60.0` is an integer, and to serde it is not.
+fn with_integers<T: DeserializeOwned>(body: &[u8], error: &serde_json::Error) -> Option<T> {
+    fn convert(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(convert),
+            Value::Object(fields) => fields.values_mut().for_each(convert),
+            _ => {
+                let exact = |float: f64| Some(float as i64).filter(|&whole| whole as f64 == float);
+                if let Some(whole) = value.as_f64().filter(|_| value.is_f64()).and_then(exact) {
+                    *value = whole.into();
+                }
+            }
+        }
+    }
+    let is_the_cause = error.to_string().starts_with("invalid type: floating point");
+    let mut value = serde_json::from_slice(Some(body).filter(|_| is_the_cause)?).ok()?;
+    convert(&mut value);
+    serde_json::from_value(value).ok()
 }
 
 /// Waits for the body before any answer. After an earlier one the connection would close unannounced, under

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use axum::{Json, Router, http::header::CONTENT_TYPE, response::IntoResponse, routing::get};
+use maskgate_audit::{Checkpoint, merkle};
 use maskgate_schemas::{
-    Attestation, AttestationFilter, ConsistencyProof, ConsistencyQuery, InclusionProof, Listing, Retention,
-    SizeQuery,
+    Attestation, AttestationFilter, Check, ConsistencyProof, ConsistencyQuery, InclusionProof, Listing,
+    Retention, SizeQuery,
 };
 
 use super::{
@@ -22,6 +23,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/v1/attestations", get(list))
         .route("/v1/attestations/{id}", get(fetch))
         .route("/v1/attestations/{id}/proof", get(inclusion))
+        .route("/v1/attestations/{id}/check", get(check))
         .route("/v1/checkpoint", get(checkpoint))
         .route("/v1/consistency", get(consistency))
         .route("/v1/policies/{id}", get(policy))
@@ -46,6 +48,23 @@ async fn inclusion(
 ) -> Reply<InclusionProof> {
     let id = id.parse().or(Err(NO_ATTESTATION))?;
     Ok(Json(acts.store.prove_inclusion(id, query.size).await?.ok_or(NO_ATTESTATION)?))
+}
+
+async fn check(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Check> {
+    let id = id.parse().or(Err(NO_ATTESTATION))?;
+    let attestation = acts.store.attestation(id).await?.ok_or(NO_ATTESTATION)?;
+    let proof = acts.store.prove_inclusion(id, None).await?.ok_or(NO_ATTESTATION)?;
+    let (is_signed, is_included) = (acts.store.verifies(&attestation), is_included(&attestation, &proof));
+    Ok(Json(Check { is_signed, is_included, index: proof.index, size: proof.size }))
+}
+
+/// Whether `proof` leads from `attestation` to the root of the checkpoint that comes with it.
+fn is_included(attestation: &Attestation, proof: &InclusionProof) -> bool {
+    let leaf = maskgate_audit::leaf(attestation.record.get(), &attestation.key_id, &attestation.hmac);
+    Checkpoint::all(&proof.checkpoint).unwrap_or_default().iter().any(|checkpoint| {
+        merkle::climb(proof.index, checkpoint.size, leaf, &proof.hashes)
+            .is_some_and(|path| path.root == checkpoint.root)
+    })
 }
 
 async fn checkpoint(Auditor(acts): Auditor, Params(query): Params<SizeQuery>) -> Result<String, ApiError> {

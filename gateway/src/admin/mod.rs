@@ -1,12 +1,15 @@
 //! The admin API. `schemas/openapi.json` describes it.
 
+mod console;
 mod error;
 mod extract;
 mod holds;
 mod home_network;
 mod household;
+mod insight;
 mod log;
 mod operations;
+mod session;
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -44,12 +47,16 @@ pub async fn serve(listener: listen::Listener, gateway: Arc<Gateway>) -> Infalli
         .merge(holds::routes())
         .merge(household::routes())
         .merge(log::routes())
+        .merge(insight::routes())
+        .merge(session::routes())
+        .merge(console::routes())
         .route("/v1/watch", get(watch))
         .merge(operations::routes())
         .route("/openapi.json", get(async || Json(maskgate_schemas::openapi())))
         .fallback(async || ApiError::Act(ActError::NotFound("route")))
         .method_not_allowed_fallback(async || ApiError::Method)
         .layer(axum::middleware::map_request(extract::whole))
+        .layer(axum::middleware::map_response(console::protect))
         .with_state(gateway);
     listen::routes(listener, router).await
 }

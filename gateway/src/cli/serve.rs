@@ -224,6 +224,7 @@ fn next_steps(places: &Places, proxy: SocketAddr) -> anyhow::Result<String> {
         ca = quoted(&state.join("ca.pem")),
         agent = LOCAL_AGENT,
         key = key,
+        admin_key = config::key_file(&state, "operator", "admin").display(),
         options = options,
         proxy = proxy,
     ))

@@ -22,11 +22,10 @@ impl Policy {
             recipients: agent.recipients.clone(),
             require_subject: agent.requires_subject,
         };
-        let role = |role| serde_json::json!(role).as_str().unwrap_or_default().to_owned();
         PolicyDocument {
             agents: self.agents.iter().map(|one| (one.name.clone(), agent(one))).collect(),
             kept_terms: self.kept_terms,
-            operators: self.operators.iter().map(|one| (one.name.clone(), role(one.role))).collect(),
+            operators: self.operators.iter().map(|one| (one.name.clone(), one.role.to_string())).collect(),
             recipients: self.recipients.iter().map(|one| (one.name().clone(), self.describe(one))).collect(),
             rules_sha256: hex::encode(Rules::sources().fold(Sha256::new(), Sha256::chain_update).finalize()),
             schema: Default::default(),

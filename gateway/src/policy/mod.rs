@@ -15,6 +15,7 @@ pub use fields::{FieldRule, Fields};
 use foldhash::HashMap;
 use http::{HeaderName, HeaderValue, Uri};
 use maskgate_rules::{Consent, Persona, Rules};
+pub use maskgate_schemas::Role;
 use maskgate_schemas::{
     AgentName, Capability, Channel, OperatorName, RecipientName, TopicPolicy, household::Retention,
 };
@@ -26,7 +27,7 @@ pub use operations::{
 pub use routes::Routes;
 pub use routing::Unroutable;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 pub use target::{Origin, Target};
 
@@ -134,23 +135,6 @@ pub struct Operator {
     pub role: Role,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Admin,
-    /// Manages subjects and grants.
-    App,
-    /// Decides holds.
-    Approver,
-    /// Reads records.
-    Auditor,
-    /// The rest are a household's.
-    Owner,
-    AdultMember,
-    Guardian,
-    Device,
-}
-
 pub struct Recipient {
     pub destination: Destination,
     pub consent: Consent,
@@ -198,7 +182,9 @@ pub struct Credential {
 
 /// Everyone who has a key. Keys are held as digests, so the time of a look-up says nothing about them.
 #[derive(Default)]
-pub struct KeyRing(HashMap<[u8; 32], KeyHolder>);
+pub struct KeyRing(HashMap<KeyDigest, KeyHolder>);
+
+pub type KeyDigest = [u8; 32];
 
 pub enum KeyHolder {
     Agent(Arc<Agent>),
@@ -280,11 +266,22 @@ impl Recipient {
 impl KeyRing {
     /// Returns whether nobody had `key` before.
     pub fn insert(&mut self, key: &str, holder: KeyHolder) -> bool {
-        self.0.insert(Sha256::digest(key).into(), holder).is_none()
+        self.0.insert(Self::digest(key.as_bytes()), holder).is_none()
     }
 
     pub fn holder(&self, key: &[u8]) -> Option<&KeyHolder> {
-        self.0.get(&<[u8; 32]>::from(Sha256::digest(key)))
+        self.0.get(&Self::digest(key))
+    }
+
+    pub fn digest(key: &[u8]) -> KeyDigest {
+        Sha256::digest(key).into()
+    }
+
+    pub fn operator(&self, key: &KeyDigest) -> Option<&Operator> {
+        match self.0.get(key)? {
+            KeyHolder::Operator(operator) => Some(operator),
+            KeyHolder::Agent(_) => None,
+        }
     }
 
     pub fn agent(&self, key: &[u8]) -> Option<&Arc<Agent>> {

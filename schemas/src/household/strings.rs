@@ -50,6 +50,7 @@ string!(
 );
 string!(
     /// A date or a time, as in RFC 3339.
+    #[schemars(extend("anyOf" = [{"format": "date"}, {"format": "date-time"}]))]
     Day,
     |text| text.parse::<Timestamp>().is_ok() || (text.len() == 10 && text.parse::<Date>().is_ok()),
     "write a date such as `2027-01-02`, or a time such as `2027-01-02T15:04:05Z`"

@@ -44,8 +44,4 @@ impl Route<'_> {
             json!([{"name": "Idempotency-Key", "in": "header", "required": true, "schema": schema}]);
         route
     }
-
-    fn gives_nothing(self) {
-        self.operation["responses"]["204"] = json!({"description": "Done"});
-    }
 }

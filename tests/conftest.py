@@ -7,8 +7,13 @@ import pytest
 
 from harness import Gateway, Partner, echo
 from harness.attaching import WAYS, send_file
+from harness.postgres import MASTER_KEY, STORE, Postgres, programs
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=["sqlite", "postgres"], default="sqlite", help="what gateways run on")
 
 
 def fail_a_skip_in_ci(report):
@@ -47,11 +52,21 @@ def make_partner(tmp_path):
         partner.close()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres(programs() or pytest.skip("PostgreSQL is not installed"))
+    yield server
+    server.close()
+
+
 @pytest.fixture
-def make_gateway(tmp_path):
+def make_gateway(tmp_path, request):
     gateways = []
 
     def make(config, env=None, start=True, listen=""):
+        if request.config.option.store == "postgres" and "[store]" not in config:
+            url = request.getfixturevalue("postgres").new_url()
+            config, env = config + STORE, {"DATABASE_URL": url, "MASKGATE_MASTER_KEY": MASTER_KEY, **(env or {})}
         gateways.append(Gateway(tmp_path / f"gateway-{len(gateways)}", config, env, listen))
         return gateways[-1].start() if start else gateways[-1]
 

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use http::{Response, StatusCode};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use maskgate_schemas::{DEFAULT_CONVERSATION, Listing, Personal};
 use maskgate_store::Conversation;
 
@@ -40,12 +40,8 @@ pub async fn audit_on_schedule(gateway: &Gateway) -> Infallible {
 }
 
 async fn audit_if_due(gateway: &Gateway) -> Result<(), maskgate_store::Error> {
-    let (policy, now) = (gateway.fresh_facts().await?.policy, Timestamp::now());
-    let interval = SignedDuration::from_hours(24 * i64::from(policy.topics.retention_audit.interval_days));
-    if gateway.store.unaudited_for(now).await? >= interval {
-        gateway.store.audit(&policy.topics, now, policy.actor(None)).await?;
-    }
-    Ok(())
+    let policy = gateway.fresh_facts().await?.policy;
+    gateway.store.audit_if_due(&policy.topics, Timestamp::now(), policy.actor(None)).await
 }
 
 fn conversation(call: &Call, id: Personal) -> Conversation {

@@ -142,6 +142,10 @@ impl Decision {
         &self.texts
     }
 
+    pub fn into_texts(self) -> Texts {
+        self.texts
+    }
+
     pub fn replacements(&self) -> &[Replacement] {
         &self.replacements
     }

@@ -43,6 +43,9 @@ pub struct Record {
     /// How many records, from the log's first, have now been taken off the store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archived: Option<u64>,
+    /// Where nodes have several logs, how many of those are from each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub archived_by_log: Vec<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audit: Option<Box<RetentionAudit>>,
     /// The one that was used on the conversation.
@@ -111,6 +114,9 @@ pub struct Record {
     /// SHA-256 of the body as it left, in hex.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent_sha256: Option<String>,
+    /// On PostgreSQL, how many changes to grants, subjects and the like had been made. It orders records across logs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<u64>,
     pub subject: Option<Pseudonym>,
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
@@ -308,6 +314,8 @@ mod tests {
             pointers: vec![Pointer::new([7; 16])],
             sender: Some("s".parse()?),
             archived: Some(count.into()),
+            archived_by_log: vec![count.into()],
+            sequence: Some(count.into()),
             audit: Some(Box::new(RetentionAudit {
                 id: Uuid::max(),
                 policy_version: count,

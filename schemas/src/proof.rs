@@ -22,7 +22,10 @@ pub struct InvalidHash;
 /// Shows that an attestation is in the tree that `checkpoint` signs.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct InclusionProof {
-    /// The attestation's place in the log, from 0.
+    /// Which of the checkpoint's logs it is in.
+    #[serde(default)]
+    pub log: u16,
+    /// The attestation's place in that log, from 0.
     pub index: u64,
     pub size: u64,
     /// From the leaf upward.
@@ -33,6 +36,8 @@ pub struct InclusionProof {
 /// Shows that the tree of `from` records is the start of the one of `size`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ConsistencyProof {
+    #[serde(default)]
+    pub log: u16,
     pub from: u64,
     pub size: u64,
     pub hashes: Vec<Hash>,
@@ -50,6 +55,9 @@ pub struct SizeQuery {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConsistencyQuery {
+    /// Where nodes have several logs, the one that the sizes are of.
+    #[serde(default)]
+    pub log: u16,
     /// The size of the earlier checkpoint.
     pub from: u64,
     /// The size of the later one. The default is the log's.
@@ -65,9 +73,12 @@ pub struct ExportLine<'a> {
     pub record: &'a RawValue,
     pub key_id: &'a str,
     pub hmac: &'a str,
-    /// Its place in the log, from 0.
+    /// Absent for the first log.
+    #[serde(default, skip_serializing_if = "is_first")]
+    pub log: u16,
+    /// Its place in that log, from 0.
     pub index: u64,
-    /// The checkpoint's size, where `proof` is a whole inclusion proof.
+    /// That log's size, where `proof` is a whole inclusion proof.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
     /// Without `size`, only those hashes of the inclusion proof that earlier lines have not given.
@@ -84,6 +95,10 @@ pub struct ExportEnd {
     /// One for each rotation of the checkpoint key, oldest first.
     pub handovers: Vec<String>,
     pub consistency: Vec<ConsistencyProof>,
+}
+
+fn is_first(log: &u16) -> bool {
+    *log == 0
 }
 
 impl fmt::Display for Hash {

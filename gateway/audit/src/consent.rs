@@ -15,6 +15,8 @@ pub struct ConsentAudit {
     /// Given, and neither withdrawn nor erased so far.
     grants: BTreeMap<GrantId, GrantTerms>,
     unread: BTreeMap<(bool, Option<RecipientName>, String), u64>,
+    /// Their records from several logs, which are yet to be put in order.
+    unordered: Vec<Record>,
     findings: ConsentFindings,
 }
 
@@ -66,11 +68,12 @@ impl ConsentAudit {
             subject,
             grants: BTreeMap::new(),
             unread: BTreeMap::new(),
+            unordered: Vec::new(),
             findings: ConsentFindings::default(),
         }
     }
 
-    /// Takes the log's records in order.
+    /// Takes each log's records in order.
     pub fn take(&mut self, record: &Record) {
         let names_subject = record.parties().any(|party| *party == self.subject);
         let is_out = record.has_left() || record.event == Event::TransformOutput;
@@ -80,9 +83,14 @@ impl ConsentAudit {
                     1;
             }
         }
-        if !names_subject {
-            return;
+        match record.sequence {
+            _ if !names_subject => {}
+            Some(_) => self.unordered.push(record.clone()),
+            None => self.replay(record),
         }
+    }
+
+    fn replay(&mut self, record: &Record) {
         self.findings.records += 1;
         match (record.event, &record.grant) {
             (Event::GrantGive, Some(grant)) => _ = self.grants.insert(grant.id.clone(), grant.clone()),
@@ -93,7 +101,11 @@ impl ConsentAudit {
         }
     }
 
-    pub fn finish(self) -> ConsentFindings {
+    pub fn finish(mut self) -> ConsentFindings {
+        // The act that advanced the sequence comes before the exchanges that saw it. Nodes' clocks may differ.
+        let mut records = std::mem::take(&mut self.unordered);
+        records.sort_by_key(|record| (record.sequence, record.has_left(), record.time));
+        records.iter().for_each(|record| self.replay(record));
         let unread = |((is_nobodys, recipient, what), exchanges): ((bool, _, _), _)| Unread {
             names_subject: !is_nobodys,
             recipient,

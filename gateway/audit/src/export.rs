@@ -9,25 +9,33 @@ use maskgate_schemas::{Attestation, ConsistencyProof, ExportEnd, ExportLine, Has
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Signer,
+    Checkpoint, Signer, checkpoint,
     merkle::{self, Tree},
 };
 
 pub(crate) const UNFILTERED: &str = "all";
 
 pub struct Exporter<T, W> {
-    tree: T,
+    /// Each log's tree and size.
+    logs: Vec<(T, u64)>,
     out: W,
-    size: u64,
-    /// What selects the records, on one line. Without it they are a run that ends at `size`.
+    /// What selects the records, on one line. Without it, those of each log are a run that ends at its size.
     filter: Option<String>,
     contents: Contents,
+}
+
+/// Where a record stands among the logs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub log: u16,
+    pub index: u64,
 }
 
 /// Which records an export has.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub(crate) count: u64,
+    pub(crate) last: Option<Position>,
     indexes: Sha256,
 }
 
@@ -42,34 +50,50 @@ pub fn canonical(json: &str) -> serde_json::Result<String> {
 }
 
 impl<T: Tree<Error: From<io::Error>>, W: Write> Exporter<T, W> {
-    pub fn new(tree: T, size: u64, filter: Option<String>, out: W) -> Self {
-        Self { tree, out, size, filter, contents: Contents::default() }
+    pub fn new(logs: Vec<(T, u64)>, filter: Option<String>, out: W) -> Self {
+        Self { logs, out, filter, contents: Contents::default() }
     }
 
+    /// Records must come in order of position.
     pub fn write(
         &mut self,
-        index: u64,
+        at: Position,
         Attestation { record, key_id, hmac }: &Attestation,
     ) -> Result<(), T::Error> {
-        let size = (self.filter.is_some() || self.contents.count == 0).then_some(self.size);
-        let largest_from_here = || index..self.size.min(index + (1 << index.trailing_zeros()));
-        let proof = self.tree.inclusion(index, size.map_or_else(largest_from_here, |size| 0..size))?;
-        self.contents.add(index);
-        Ok(self.line(&ExportLine { record, key_id, hmac, index, size, proof })?)
+        let Position { log, index } = at;
+        let (tree, end) =
+            self.logs.get_mut(usize::from(log)).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        let is_first = self.contents.last.is_none_or(|last| last.log != log);
+        let size = (self.filter.is_some() || is_first).then_some(*end);
+        let largest_from_here = || index..(*end).min(index + (1 << index.trailing_zeros()));
+        let proof = tree.inclusion(index, size.map_or_else(largest_from_here, |size| 0..size))?;
+        self.contents.add(at);
+        Ok(self.line(&ExportLine { record, key_id, hmac, log, index, size, proof })?)
     }
 
-    /// Returns how many records were written. `earlier` are the sizes of checkpoints that the auditor holds.
+    /// Returns how many records were written. `earlier` are checkpoints that the auditor holds.
     pub fn finish(
         mut self,
         signer: &Signer,
         handovers: Vec<String>,
-        earlier: &[u64],
+        earlier: &[Checkpoint],
     ) -> Result<u64, T::Error> {
-        let (size, root) = (self.size, self.tree.root(0..self.size)?);
-        let (checkpoint, mut consistency) = (signer.checkpoint(size, root), Vec::new());
-        for &from in earlier.iter().filter(|&&from| from <= size) {
-            let hashes = self.tree.consistency(from, size)?;
-            consistency.push(ConsistencyProof { from, size, hashes, checkpoint: checkpoint.clone() });
+        let heads = self.logs.iter_mut().map(|(tree, size)| Ok((*size, tree.root(0..*size)?)));
+        let heads = heads.collect::<Result<Vec<_>, T::Error>>()?;
+        let (checkpoint, root, mut consistency) =
+            (signer.checkpoint(&heads), checkpoint::root(&heads), Vec::new());
+        for (log, (from, _)) in earlier.iter().flat_map(Checkpoint::logs) {
+            if let Some((tree, size)) = self.logs.get_mut(usize::from(log)).filter(|(_, size)| from <= *size)
+            {
+                let (size, hashes) = (*size, tree.consistency(from, *size)?);
+                consistency.push(ConsistencyProof {
+                    log,
+                    from,
+                    size,
+                    hashes,
+                    checkpoint: checkpoint.clone(),
+                });
+            }
         }
         let contents = signer.sign(&self.contents.text(root, self.filter.as_deref().unwrap_or(UNFILTERED)));
         self.line(&ExportEnd { checkpoint, contents, handovers, consistency })?;
@@ -83,10 +107,23 @@ impl<T: Tree<Error: From<io::Error>>, W: Write> Exporter<T, W> {
     }
 }
 
+impl Position {
+    const INDEX_BITS: u32 = 40;
+
+    /// As one number, in the same order.
+    pub fn number(self) -> u64 {
+        u64::from(self.log) << Self::INDEX_BITS | self.index
+    }
+
+    pub fn numbered(number: u64) -> Self {
+        Self { log: (number >> Self::INDEX_BITS) as u16, index: number % (1 << Self::INDEX_BITS) }
+    }
+}
+
 impl Contents {
-    pub(crate) fn add(&mut self, index: u64) {
-        self.indexes.update(index.to_be_bytes());
-        self.count += 1;
+    pub(crate) fn add(&mut self, position: Position) {
+        self.indexes.update(position.number().to_be_bytes());
+        (self.count, self.last) = (self.count + 1, Some(position));
     }
 
     pub(crate) fn text(&self, root: Hash, filter: &str) -> String {

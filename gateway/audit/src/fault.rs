@@ -24,6 +24,10 @@ pub enum Fault {
     Unfinished(u64),
     #[error("the records from {0} up to the checkpoint were removed")]
     Short(u64),
+    #[error("its checkpoint has {0} records, and none is here or archived: the log is missing")]
+    Absent(u64),
+    #[error("in log {0}, {1}")]
+    InLog(u16, Box<Self>),
     #[error("its {0} records are not those that were signed for: some were removed or added")]
     Selection(u64),
     #[error(

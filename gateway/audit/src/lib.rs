@@ -4,6 +4,7 @@
 
 mod checkpoint;
 mod consent;
+mod ending;
 mod export;
 mod fault;
 pub mod merkle;
@@ -12,9 +13,9 @@ mod reading;
 mod report;
 mod verify;
 
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, Head};
 pub use consent::{Authority, ConsentAudit, ConsentFindings, InClear, Unread};
-pub use export::{Exporter, canonical, leaf};
+pub use export::{Exporter, Position, canonical, leaf};
 pub use fault::{Fault, Spot};
 pub use note::{PublicKey, Signer};
 pub use report::{Flow, Received, Report};

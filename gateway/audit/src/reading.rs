@@ -1,12 +1,11 @@
-//! Checks the lines of one export against one another, in constant memory.
+//! Checks the lines of one log in an export against one another, in constant memory.
 
 use std::borrow::Cow;
 
 use maskgate_schemas::{ExportLine, Hash, Record};
 
 use crate::{
-    Checkpoint, Fault, canonical,
-    export::Contents,
+    Fault, Head, canonical,
     fault::Spot,
     leaf,
     merkle::{self, Frontier, Path},
@@ -16,13 +15,12 @@ use crate::{
 pub(crate) struct Reading {
     /// The first record, and the size and root that its proof leads to. The checkpoint, which comes last, must
     /// sign these.
-    pub(crate) first: Option<(Spot, (u64, Hash))>,
+    pub(crate) first: Option<(Spot, Head)>,
     /// The tree up to the last record read, as long as none has been skipped.
     pub(crate) frontier: Option<Frontier>,
     /// The roots that the records to come must lead to, the next one last.
     expected: Vec<Hash>,
     next: u64,
-    pub(crate) contents: Contents,
 }
 
 impl Reading {
@@ -33,7 +31,7 @@ impl Reading {
         number: u64,
         mut passing: impl FnMut(&Frontier),
     ) -> Result<Cow<'a, str>, Fault> {
-        let spot = || Spot { line: number, index: line.index, id: parsed(line).map(|record| record.id) };
+        let spot = || spot(line, number);
         match line.size {
             _ if line.index < self.next => return Err(Fault::Misplaced(spot())),
             None if self.first.is_none() => return Err(Fault::Headless(spot())),
@@ -55,14 +53,13 @@ impl Reading {
             frontier.push(leaf);
             passing(frontier);
         }
-        self.contents.add(line.index);
         self.next = line.index + 1;
         Ok(record)
     }
 
-    /// Fails if the first record does not lead to `checkpoint`.
-    pub(crate) fn check_first(&self, checkpoint: &Checkpoint) -> Result<(), Fault> {
-        let wrong = self.first.filter(|(_, head)| *head != checkpoint.head());
+    /// Fails if the first record does not lead to `signed`.
+    pub(crate) fn check_first(&self, signed: Head) -> Result<(), Fault> {
+        let wrong = self.first.filter(|(_, head)| *head != signed);
         wrong.map_or(Ok(()), |(spot, _)| Err(Fault::Changed(spot)))
     }
 
@@ -85,6 +82,10 @@ impl Reading {
         }
         Some(())
     }
+}
+
+pub(crate) fn spot(line: &ExportLine<'_>, number: u64) -> Spot {
+    Spot { line: number, index: line.index, id: parsed(line).map(|record| record.id) }
 }
 
 /// Fails on a field that comes twice, which readers would not agree on.

@@ -1,18 +1,20 @@
 //! Verifies an export, and the archives before it, with a public key and any earlier checkpoints.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     io::{BufRead, Read},
+    ops::Range,
 };
 
-use maskgate_schemas::{ExportEnd, Hash};
+use maskgate_schemas::{ExportLine, Hash, Record};
 
 use crate::{
-    Checkpoint, Fault, PublicKey,
-    export::UNFILTERED,
-    merkle::{self, Frontier},
-    note::Note,
-    reading::Reading,
+    Checkpoint, Fault, Position, PublicKey,
+    ending::Ending,
+    export::Contents,
+    merkle::Frontier,
+    reading::{Reading, spot},
 };
 
 /// Far more than the findings of the largest body take.
@@ -23,36 +25,60 @@ pub struct Verifier {
     key: Option<PublicKey>,
     /// The auditor's, and those of the files so far.
     earlier: Vec<Checkpoint>,
-    /// The root at each of their sizes, once the records have passed it.
-    roots: BTreeMap<u64, Option<Hash>>,
+    /// The root at each of their heads, once the records have passed it.
+    roots: BTreeMap<Position, Option<Hash>>,
     /// The endings of the files before the last.
     archives: Vec<Ending>,
-    /// Each count that a `log.archive` record gives.
-    archivings: Vec<u64>,
+    /// The counts, by log, that each `log.archive` record gives.
+    archivings: Vec<Vec<u64>>,
     last: Option<(Verified, Ending)>,
 }
 
 /// What the files hold.
 pub struct Verified {
     pub count: u64,
-    /// The index at which they start, unless they are filtered. Any records before it are archived.
-    pub first: u64,
-    /// Whether a record in them says that the records before `first` were archived.
+    /// For each log, the indexes that they span, unless they are filtered. Any records before those are archived.
+    pub spans: Vec<Range<u64>>,
+    /// Whether a record in them says that the records before their spans were archived.
     pub is_archiving_attested: bool,
-    pub size: u64,
     pub filter: Option<String>,
 }
 
-struct Ending {
-    checkpoint: Checkpoint,
-    contents: Note,
-    line: ExportEnd,
+/// What the lines of one file have shown.
+#[derive(Default)]
+pub(crate) struct Lines {
+    pub(crate) logs: BTreeMap<u16, Reading>,
+    pub(crate) contents: Contents,
+}
+
+impl Verified {
+    /// How many records the logs have.
+    pub fn size(&self) -> u64 {
+        self.spans.iter().map(|span| span.end).sum()
+    }
+
+    /// How many come before those in the files.
+    pub fn archived(&self) -> u64 {
+        self.spans.iter().map(|span| span.start).sum()
+    }
+
+    /// The first log that has records, and of which the files hold none.
+    pub fn absent_log(&self) -> Option<usize> {
+        self.spans.iter().position(|span| span.is_empty() && span.end > 0).filter(|_| self.spans.len() > 1)
+    }
+
+    /// Whether the spans start at these indexes. A log that is not listed starts at 0.
+    fn starts_at(&self, indexes: &[u64]) -> bool {
+        let mut logs = 0..indexes.len().max(self.spans.len());
+        logs.all(|log| {
+            self.spans.get(log).map_or(0, |span| span.start) == indexes.get(log).copied().unwrap_or(0)
+        })
+    }
 }
 
 impl Verifier {
     pub fn new(key: Option<PublicKey>, earlier: Vec<Checkpoint>) -> Self {
-        let mut roots: BTreeMap<_, _> = earlier.iter().map(|checkpoint| (checkpoint.size, None)).collect();
-        roots.insert(0, Some(Frontier::default().root()));
+        let roots = earlier.iter().flat_map(unknown_roots).collect();
         Self { key, earlier, roots, archives: Vec::new(), archivings: Vec::new(), last: None }
     }
 
@@ -63,19 +89,26 @@ impl Verifier {
         each: impl FnMut(&str) -> serde_json::Result<()>,
     ) -> Result<(), Fault> {
         let before = self.last.take().map(|(verified, ending)| {
-            self.roots.entry(verified.size).or_default();
+            unknown_roots(&ending.checkpoint)
+                .for_each(|(position, _)| _ = self.roots.entry(position).or_default());
             self.earlier.push(ending.checkpoint.clone());
             self.archives.push(ending);
             verified
         });
-        let (reading, ending) = self.lines(input, each)?;
+        let (lines, ending) = self.lines(input, each)?;
         let mut verified =
-            ending.confirm(&reading).map_err(|fault| self.check_signature(&ending).err().unwrap_or(fault))?;
+            ending.confirm(&lines).map_err(|fault| self.check_signature(&ending).err().unwrap_or(fault))?;
         if let Some(before) = before {
-            if before.size != verified.first || before.filter.or(verified.filter.take()).is_some() {
-                return Err(Fault::Gap(before.size));
+            let ends: Vec<_> = before.spans.iter().map(|span| span.end).collect();
+            if !verified.starts_at(&ends) || before.filter.is_some() || verified.filter.is_some() {
+                return Err(Fault::Gap(before.size()));
             }
-            (verified.first, verified.count) = (before.first, before.count + verified.count);
+            verified
+                .spans
+                .iter_mut()
+                .zip(before.spans)
+                .for_each(|(span, earlier)| span.start = earlier.start);
+            verified.count += before.count;
         }
         self.last = Some((verified, ending));
         Ok(())
@@ -95,17 +128,18 @@ impl Verifier {
             if keys.as_ref().is_some_and(|keys| !keys.iter().any(|key| earlier.is_signed_by(key))) {
                 return Err(Fault::ForeignCheckpoint(earlier.size));
             }
-            ending.check_grew_from(earlier, self.roots.get(&earlier.size).copied().flatten())?;
+            ending.check_grew_from(earlier, |position| self.roots.get(&position).copied().flatten())?;
         }
-        Ok(Verified { is_archiving_attested: self.archivings.contains(&verified.first), ..verified })
+        let is_archiving_attested = self.archivings.iter().any(|counts| verified.starts_at(counts));
+        Ok(Verified { is_archiving_attested, ..verified })
     }
 
     fn lines(
         &mut self,
         mut input: impl BufRead,
         mut each: impl FnMut(&str) -> serde_json::Result<()>,
-    ) -> Result<(Reading, Ending), Fault> {
-        let (mut reading, mut ending, mut fault, mut buffer) = (Reading::default(), None, None, Vec::new());
+    ) -> Result<(Lines, Ending), Fault> {
+        let (mut lines, mut ending, mut fault, mut buffer) = (Lines::default(), None, None, Vec::new());
         for number in 1.. {
             buffer.clear();
             if input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut buffer)? == 0 {
@@ -116,7 +150,7 @@ impl Verifier {
                 _ if text.is_empty() => Ok(()),
                 _ if ending.is_some() => Err(Fault::Trailing(number)),
                 Ok(_) if fault.is_some() => Ok(()),
-                Ok(line) => (reading.take(&line, number, |tree| self.pass(tree)))
+                Ok(line) => (lines.take(&line, number, |tree| self.pass(line.log, tree)))
                     .inspect(|record| self.archivings.extend(archived(record)))
                     .and_then(|record| each(&record).map_err(|_| Fault::Malformed(number))),
                 Err(_) => Ending::of(text).map(|found| ending = Some(found)).ok_or(Fault::Malformed(number)),
@@ -124,15 +158,15 @@ impl Verifier {
             fault = fault.or(checked.err());
         }
         match (fault, ending) {
-            (None, Some(ending)) => Ok((reading, ending)),
+            (None, Some(ending)) => Ok((lines, ending)),
             // Lines are checked against the first, which only the checkpoint can show to be the bad one.
-            (Some(fault), Some(ending)) => reading.check_first(&ending.checkpoint).and(Err(fault)),
-            (fault, None) => Err(fault.unwrap_or(Fault::Unfinished(reading.contents.count))),
+            (Some(fault), Some(ending)) => ending.check_firsts(&lines).and(Err(fault)),
+            (fault, None) => Err(fault.unwrap_or(Fault::Unfinished(lines.contents.count))),
         }
     }
 
-    fn pass(&mut self, tree: &Frontier) {
-        if let Some(root) = self.roots.get_mut(&tree.size()) {
+    fn pass(&mut self, log: u16, tree: &Frontier) {
+        if let Some(root) = self.roots.get_mut(&Position { log, index: tree.size() }) {
             *root = Some(tree.root());
         }
     }
@@ -146,60 +180,30 @@ impl Verifier {
     }
 }
 
-impl Ending {
-    fn of(text: &[u8]) -> Option<Self> {
-        let line: ExportEnd = serde_json::from_slice(text).ok()?;
-        let only = |notes| <[Note; 1]>::try_from(Note::all(notes)).ok().map(|[note]| note);
-        Some(Self {
-            checkpoint: Checkpoint::of(only(&line.checkpoint)?)?,
-            contents: only(&line.contents)?,
-            line,
-        })
-    }
-
-    fn is_signed_by_any(&self, keys: &[PublicKey]) -> bool {
-        keys.iter().any(|key| self.checkpoint.is_signed_by(key) && self.contents.is_signed_by(key))
-    }
-
-    /// Checks that the records read are all that this ending stands for.
-    fn confirm(&self, reading: &Reading) -> Result<Verified, Fault> {
-        reading.check_first(&self.checkpoint)?;
-        let (count, size) = (reading.contents.count, self.checkpoint.size);
-        let filter = self.contents.text.lines().last().unwrap_or_default();
-        let first = reading.first.map_or(size, |(spot, _)| spot.index);
-        if filter == UNFILTERED && count > 0 {
-            let tree = reading.frontier.as_ref().ok_or(Fault::Selection(count))?;
-            if (tree.size(), tree.root()) != self.checkpoint.head() {
-                return Err(Fault::Short(tree.size()));
-            }
+impl Lines {
+    /// Returns the record as the log holds it. `passing` sees its log's tree before and after it.
+    fn take<'a>(
+        &mut self,
+        line: &ExportLine<'a>,
+        number: u64,
+        passing: impl FnMut(&Frontier),
+    ) -> Result<Cow<'a, str>, Fault> {
+        if self.contents.last.is_some_and(|last| line.log < last.log) {
+            return Err(Fault::Misplaced(spot(line, number)));
         }
-        if reading.contents.text(self.checkpoint.root, filter) != self.contents.text {
-            return Err(Fault::Selection(count));
-        }
-        Ok(Verified {
-            count,
-            first,
-            is_archiving_attested: false,
-            size,
-            filter: (filter != UNFILTERED).then(|| filter.to_owned()),
-        })
-    }
-
-    /// `root` is what the records showed the root to be at the size of `earlier`, if they did.
-    fn check_grew_from(&self, earlier: &Checkpoint, root: Option<Hash>) -> Result<(), Fault> {
-        let (now, from) = (&self.checkpoint, earlier.size);
-        let has_grown = match (root, self.line.consistency.iter().find(|proof| proof.from == from)) {
-            _ if from > now.size => return Err(Fault::Shrunk { earlier: from, size: now.size }),
-            _ if from == now.size => earlier.root == now.root,
-            (Some(root), _) => root == earlier.root,
-            (None, Some(proof)) => merkle::is_consistent(earlier.head(), now.head(), &proof.hashes),
-            (None, None) => return Err(Fault::Unprovable(from)),
-        };
-        has_grown.then_some(()).ok_or(Fault::Rewritten(from))
+        let record = self.logs.entry(line.log).or_default().take(line, number, passing)?;
+        self.contents.add(Position { log: line.log, index: line.index });
+        Ok(record)
     }
 }
 
+fn unknown_roots(checkpoint: &Checkpoint) -> impl Iterator<Item = (Position, Option<Hash>)> {
+    checkpoint.logs().map(|(log, (index, _))| (Position { log, index }, None))
+}
+
 /// Only a `log.archive` record starts so, which spares parsing the others.
-fn archived(record: &str) -> Option<u64> {
-    record.strip_prefix(r#"{"agent":null,"archived":"#)?.split_once(',')?.0.parse().ok()
+fn archived(record: &str) -> Option<Vec<u64>> {
+    let record = Some(record).filter(|record| record.starts_with(r#"{"agent":null,"archived":"#))?;
+    let Record { archived, archived_by_log, .. } = serde_json::from_str(record).ok()?;
+    Some(if archived_by_log.is_empty() { vec![archived?] } else { archived_by_log })
 }

@@ -5,7 +5,7 @@
 use std::{io, ops::Range};
 
 use maskgate_audit::{
-    Checkpoint, Exporter, Fault, Signer, Verified, Verifier, leaf,
+    Checkpoint, Exporter, Fault, Position, Signer, Verified, Verifier, leaf,
     merkle::{self, Frontier, Tree},
 };
 use maskgate_schemas::{Attestation, Hash, Record};
@@ -13,7 +13,7 @@ use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::value::to_raw_value;
 use uuid::Uuid;
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 struct Log(Vec<Attestation>);
 
 impl Tree for &Log {
@@ -43,15 +43,35 @@ impl Log {
     /// With a `step` above one, the export is a filtered one.
     fn export(&self, Range { start, end }: Range<u64>, step: usize, earlier: &[u64]) -> Vec<String> {
         let mut out = Vec::new();
-        let mut exporter = Exporter::new(self, end, (step > 1).then(|| "{}".into()), &mut out);
-        (start..end).step_by(step).for_each(|index| exporter.write(index, &self.0[index as usize]).unwrap());
-        exporter.finish(&signer(1), Vec::new(), earlier).unwrap();
+        let mut exporter = Exporter::new(vec![(self, end)], (step > 1).then(|| "{}".into()), &mut out);
+        (start..end)
+            .step_by(step)
+            .for_each(|index| exporter.write(Position { log: 0, index }, &self.0[index as usize]).unwrap());
+        let earlier: Vec<_> =
+            earlier.iter().filter(|&&size| size <= end).flat_map(|&size| self.checkpoint(size)).collect();
+        exporter.finish(&signer(1), Vec::new(), &earlier).unwrap();
         String::from_utf8(out).unwrap().lines().map(Into::into).collect()
     }
 
     fn checkpoint(&self, size: u64) -> Vec<Checkpoint> {
-        Checkpoint::all(&signer(1).checkpoint(size, (&mut &*self).root(0..size).unwrap())).unwrap()
+        Checkpoint::all(&signer(1).checkpoint(&[(size, (&mut &*self).root(0..size).unwrap())])).unwrap()
     }
+}
+
+/// An export of the logs that are not `left_out`, under a checkpoint of all.
+fn export_all(logs: &[Log], left_out: Option<usize>) -> Vec<String> {
+    let mut out = Vec::new();
+    let mut exporter =
+        Exporter::new(logs.iter().map(|log| (log, log.0.len() as u64)).collect(), None, &mut out);
+    for (log, records) in (0..).zip(logs).filter(|(log, _)| Some(usize::from(*log)) != left_out) {
+        (0..).zip(&records.0).for_each(|(index, one)| exporter.write(Position { log, index }, one).unwrap());
+    }
+    exporter.finish(&signer(1), Vec::new(), &[]).unwrap();
+    String::from_utf8(out).unwrap().lines().map(Into::into).collect()
+}
+
+fn several_logs() -> impl Strategy<Value = Vec<Log>> {
+    prop::collection::vec((1..20u64).prop_map(Log::of), 2..6)
 }
 
 fn verify(files: &[&[String]], earlier: Vec<Checkpoint>) -> Result<Verified, Fault> {
@@ -161,6 +181,39 @@ proptest! {
         for wrong in [other.export(0..archived, 1, &[]), log.export(0..archived - 1, 1, &[]), log.export(0..archived, 2, &[])] {
             prop_assert!(verify(&[&wrong, &rest], Vec::new()).is_err());
         }
+    }
+
+    #[test]
+    fn any_line_that_is_changed_or_removed_in_several_logs_is_caught(logs in several_logs(), at: Index, removes: bool) {
+        let mut lines = export_all(&logs, None);
+        prop_assert_eq!(verify(&[&lines], Vec::new())?.count as usize, lines.len() - 1);
+        let at = at.index(lines.len() - 1);
+        if removes { _ = lines.remove(at) } else { lines[at] = lines[at].replace("original", "altered") }
+        prop_assert!(verify(&[&lines], Vec::new()).is_err());
+    }
+
+    #[test]
+    fn a_missing_log_is_named_whether_or_not_the_rest_was_signed_again(logs in several_logs(), gone: Index) {
+        let (gone, whole) = (gone.index(logs.len()), export_all(&logs, None));
+        let mut lines = export_all(&logs, Some(gone));
+        prop_assert_eq!(verify(&[&lines], Vec::new())?.absent_log(), Some(gone));
+
+        lines.last_mut().unwrap().clone_from(whole.last().unwrap());
+        let is_named = |fault| matches!(fault, Some(Fault::InLog(log, _)) if usize::from(log) == gone);
+        prop_assert!(is_named(verify(&[&lines], Vec::new()).err()));
+
+        let (held, mut fewer) = (Checkpoint::all(whole.last().unwrap())?, logs.clone());
+        fewer[gone].0.clear();
+        prop_assert!(is_named(verify(&[&export_all(&fewer, None)], held).err()));
+    }
+
+    #[test]
+    fn several_logs_may_grow_and_be_joined_by_more(logs in several_logs(), more in 0..9u64) {
+        let held = Checkpoint::all(export_all(&logs, None).last().unwrap())?;
+        let mut grown: Vec<_> = logs.iter().map(|log| Log::of(log.0.len() as u64 + more)).chain([Log::of(more)]).collect();
+        verify(&[&export_all(&grown, None)], held.clone())?;
+        grown[1].0[0] = attestation(999);
+        prop_assert!(verify(&[&export_all(&grown, None)], held).is_err());
     }
 
     #[test]

@@ -54,6 +54,7 @@ impl IntoResponse for ApiError {
                 | ActError::Store(
                     StoreError::Beyond { .. }
                     | StoreError::Cursor
+                    | StoreError::ManyLogs
                     | StoreError::NoItem(_)
                     | StoreError::Household(_)
                     | StoreError::Full(_)

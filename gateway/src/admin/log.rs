@@ -75,7 +75,7 @@ async fn consistency(
     Auditor(acts): Auditor,
     Params(query): Params<ConsistencyQuery>,
 ) -> Reply<ConsistencyProof> {
-    Ok(Json(acts.store.prove_consistency(query.from, query.size).await?))
+    Ok(Json(acts.store.prove_consistency(query).await?))
 }
 
 /// The body is the very bytes that the digest is of.

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use directories::ProjectDirs;
 use maskgate_schemas::AttestationFilter;
-use maskgate_store::{Store, Use};
+use maskgate_store::{Postgres, Store, Use};
 
 use crate::{
     acts::Acts,
@@ -37,7 +37,11 @@ impl Places {
     pub fn require_state(&self) -> anyhow::Result<()> {
         let state = self.state()?;
         let has_files = std::fs::read_dir(&state).is_ok_and(|mut files| files.next().is_some());
-        anyhow::ensure!(has_files, "there is no state in {}; name it with --state", state.display());
+        anyhow::ensure!(
+            has_files || self.postgres()?.is_some(),
+            "there is no state in {}; name it with --state",
+            state.display()
+        );
         Ok(())
     }
 
@@ -46,13 +50,18 @@ impl Places {
     }
 
     pub async fn open(&self, purpose: Use) -> anyhow::Result<Store> {
-        let state = self.state()?;
-        if purpose == Use::Commands && !state.exists() {
-            eprintln!("maskgate: making a new state in {}", state.display());
+        let (state, postgres) = (self.state()?, self.postgres()?);
+        let place = if postgres.is_some() { "PostgreSQL".into() } else { state.display().to_string() };
+        if purpose == Use::Commands && postgres.is_none() && !state.exists() {
+            eprintln!("maskgate: making a new state in {place}");
         }
-        Store::open(&state, purpose)
+        Store::open(&state, postgres, purpose)
             .await
-            .with_context(|| format!("cannot open the state in {}", state.display()))
+            .with_context(|| format!("cannot open the state in {place}"))
+    }
+
+    pub fn postgres(&self) -> anyhow::Result<Option<Postgres>> {
+        self.config().map_or(Ok(None), |path| config::store::postgres(&path))
     }
 
     /// Writes the first configuration if there is none, and returns whether it did.

@@ -21,6 +21,7 @@ pub type Table<K, V> = BTreeMap<Spanned<K>, V>;
 pub struct File {
     pub boundary: Option<PathBuf>,
     pub listen: Listen,
+    pub store: Option<Spanned<Store>>,
     pub limits: Limits,
     pub tls: super::tls::TlsTables,
     pub timeouts: super::operations::Waits,
@@ -51,6 +52,14 @@ pub struct Listen {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Store {
+    pub url_env: Option<Spanned<String>>,
+    pub url_file: Option<Spanned<PathBuf>>,
+    pub ca_file: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     pub url: Spanned<String>,

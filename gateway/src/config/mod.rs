@@ -13,6 +13,7 @@ mod recipients;
 mod schema;
 mod spanned;
 mod tls;
+pub mod store;
 mod topics;
 
 pub use compile::{compile, load};

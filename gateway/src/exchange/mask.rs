@@ -81,7 +81,7 @@ pub async fn mask(
         numbers: &[],
         now,
     };
-    let Minted { entries, pending } = facts.snapshot.mint(&minting, &mut decision).await?;
+    let Minted { entries, mut pending } = facts.snapshot.mint(&minting, &mut decision).await?;
     if caller.errand != Errand::DryRun {
         decision.tallies().clone_into(&mut record.findings);
     }
@@ -110,6 +110,7 @@ pub async fn mask(
     let masks =
         Masks { carried, numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
     let (uncovers, uncovered_owner) = (decision.uncovers(), decision.uncovered_owner().cloned());
+    pending.texts = Some(decision.into_texts());
     let evidence = Evidence {
         pending,
         uninspected: outline.uninspected,

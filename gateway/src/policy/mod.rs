@@ -42,6 +42,8 @@ pub struct Policy {
     pub boundary: Option<PathBuf>,
     /// The recipients that the manifest has every exchange reviewed for, once it has been read.
     pub confirmed: Vec<RecipientName>,
+    /// The environment variable that holds the database's URL.
+    pub store_variable: Option<String>,
     pub quarantine: Quarantine,
     pub topics: Arc<TopicPolicy>,
     pub recognises_topics: bool,

@@ -73,7 +73,7 @@ impl<'a> Pages<'a> {
             return Ok(Self { allowed, content: raw.clone(), label: label.to_owned(), media_type });
         }
         let content = raw.extracted();
-        if !content.exists() {
+        if !content.exists()? {
             extract_into(&content, raw, content_type).await?;
         }
         let first = content.read(0..PAGE_BYTES)?;

@@ -16,7 +16,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [_, state, count] = &env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: fill STATE COUNT".into());
     };
-    let (store, count) = (Store::open(Path::new(state), Use::Commands).await?, count.parse::<usize>()?);
+    let (store, count) = (Store::open(Path::new(state), None, Use::Commands).await?, count.parse::<usize>()?);
     let tally = |kind| serde_json::json!({"action": "token", "count": 2, "kind": kind, "rule": kind});
     let usual = Record {
         agent: Some("bench".parse()?),

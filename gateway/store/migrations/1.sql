@@ -1,4 +1,5 @@
 -- A `digest` is keyed, and a `sealed` or `key` column is encrypted. No column holds a personal value in clear.
+-- Both databases get these tables, and then what is in the file that bears their name.
 
 -- The key ring, which the master key seals, and the local CA.
 CREATE TABLE secrets (
@@ -72,9 +73,9 @@ CREATE TABLE erased (digest BLOB PRIMARY KEY, time TEXT NOT NULL) STRICT, WITHOU
 
 -- Batches of rows. They are applied once all of their import is `ready`.
 CREATE TABLE imports (
-    id     INTEGER PRIMARY KEY,
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
     import BLOB NOT NULL,
-    ready  INTEGER NOT NULL DEFAULT FALSE,
+    ready  BOOLEAN NOT NULL DEFAULT FALSE,
     sealed BLOB NOT NULL
 ) STRICT;
 
@@ -124,7 +125,7 @@ CREATE TABLE notifications (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX notifications_by_due ON notifications (due, id);
 
--- The quarantine. A blob's bytes are in a file, under a key that only its row has.
+-- The quarantine. A blob's bytes are in a file, on disk or in `chunks`, under a key that only its row has.
 CREATE TABLE blobs (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,
     pointer  TEXT NOT NULL UNIQUE,
@@ -139,14 +140,11 @@ CREATE INDEX blobs_by_expiry ON blobs (expires);
 -- The subjects, senders and conversations whose erasure takes a blob with it.
 CREATE TABLE blob_ties (
     party     BLOB NOT NULL,
-    is_sender INTEGER NOT NULL,
-    blob      INTEGER NOT NULL,
+    is_sender BOOLEAN NOT NULL,
+    blob      INTEGER NOT NULL REFERENCES blobs ON DELETE CASCADE,
     PRIMARY KEY (party, is_sender, blob)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX blob_ties_by_blob ON blob_ties (blob);
-CREATE TRIGGER untie AFTER DELETE ON blobs BEGIN
-    DELETE FROM blob_ties WHERE blob = old.id;
-END;
 
 -- Holds that wait for an approver. What they would send is in the blob, and nothing here is personal.
 CREATE TABLE reviews (
@@ -161,15 +159,12 @@ CREATE TABLE reviews (
 CREATE INDEX reviews_by_agent ON reviews (agent, expires);
 
 CREATE TABLE items (
-    review   INTEGER NOT NULL,
+    review   INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
     place    INTEGER NOT NULL,
     decision TEXT,
     journal  TEXT NOT NULL DEFAULT '{}',
     PRIMARY KEY (review, place)
 ) STRICT, WITHOUT ROWID;
-CREATE TRIGGER drop_items AFTER DELETE ON reviews BEGIN
-    DELETE FROM items WHERE review = old.number;
-END;
 
 -- The topics that have come up in a conversation. A digest of zeros stands for none named.
 CREATE TABLE topics (
@@ -203,7 +198,6 @@ CREATE TABLE audits (
     time     INTEGER NOT NULL,
     document TEXT
 ) STRICT;
-INSERT INTO audits (time) VALUES (unixepoch());
 
 CREATE TABLE scopes (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -213,7 +207,7 @@ CREATE TABLE scopes (
     subject      BLOB,
     conversation BLOB,
     -- Whether its masks are the agent's, for values that came from the recipient.
-    is_agents    INTEGER NOT NULL,
+    is_agents    BOOLEAN NOT NULL,
     seal_key     BLOB NOT NULL,
     mask_key     BLOB NOT NULL,
     -- How often erasure has replaced `mask_key`.
@@ -225,7 +219,8 @@ CREATE INDEX scopes_of_agents ON scopes (agent) WHERE is_agents;
 
 -- The vault.
 CREATE TABLE entries (
-    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- Like the position of a record: the number of its writer's log, above 40 bits that count that log's entries.
+    id        INTEGER PRIMARY KEY,
     scope     INTEGER NOT NULL,
     -- Negative for a value whose mask is not restored, which is kept only to be found again. Bit 60 is set for an alias.
     token     INTEGER NOT NULL,
@@ -239,7 +234,7 @@ CREATE TABLE entries (
     -- Where the value is looked for: 0 nowhere, 1 under its subject and conversation, 2 everywhere.
     reach     INTEGER NOT NULL,
     -- Whether other values may stand inside this one.
-    composite INTEGER NOT NULL,
+    composite BOOLEAN NOT NULL,
     -- 0 if the agent supplied the value, 1 if it sent its own mask of it, and 2 if this is that mask.
     origin    INTEGER NOT NULL,
     -- Days from 1970 to the last use. For an alias that a recipient may have stored, that is never past.
@@ -256,14 +251,11 @@ CREATE INDEX entries_withheld_by_digest ON entries (digest) WHERE origin = 2;
 
 -- A recipient may still have an alias whose entry is gone, so it is never given out again.
 CREATE TABLE retired (alias BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
-CREATE TRIGGER retire AFTER DELETE ON entries WHEN old.alias IS NOT NULL BEGIN
-    INSERT OR IGNORE INTO retired VALUES (old.alias);
-END;
 
 -- An agent's masks are in no subject's or conversation's scope. This says which of those they were made under.
 CREATE TABLE ties (
     party BLOB NOT NULL,
-    entry INTEGER NOT NULL,
+    entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE,
     PRIMARY KEY (party, entry)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX ties_by_entry ON ties (entry);
@@ -279,9 +271,9 @@ CREATE TABLE issued (
     PRIMARY KEY (digest, prefix)
 ) STRICT, WITHOUT ROWID;
 
--- The log. Rows are appended, and deleted only once they are archived. Ids rise with time.
+-- The logs. Rows are appended, and deleted only once they are archived. Ids rise with time.
 CREATE TABLE attestations (
-    -- The index of its leaf.
+    -- The number of its log, above 40 bits that are the index of its leaf.
     position  INTEGER PRIMARY KEY,
     id        BLOB NOT NULL UNIQUE,
     -- Microseconds from 1970.
@@ -313,12 +305,17 @@ CREATE TABLE sequels (
     PRIMARY KEY (exchange, id)
 ) STRICT, WITHOUT ROWID;
 
--- The log's Merkle tree, which archiving leaves whole. `tree.rs` describes a tile.
+-- Each log's Merkle tree, which archiving leaves whole. `tree.rs` describes a tile.
 CREATE TABLE tiles (id INTEGER PRIMARY KEY, hashes BLOB NOT NULL) STRICT;
 
--- One row: how many records have been archived.
-CREATE TABLE archived (count INTEGER NOT NULL) STRICT;
-INSERT INTO archived VALUES (0);
+-- SQLite has one log. On PostgreSQL, each has one writer at a time.
+CREATE TABLE logs (
+    number   INTEGER PRIMARY KEY,
+    size     INTEGER NOT NULL,
+    -- How many vault entries its writers have numbered.
+    entries  INTEGER NOT NULL,
+    archived INTEGER NOT NULL DEFAULT 0
+) STRICT;
 
 -- What the `policy` of a record stands for.
 CREATE TABLE policies (digest TEXT PRIMARY KEY, document TEXT NOT NULL) STRICT;

@@ -11,12 +11,11 @@ use maskgate_rules::{Alias, Canonical, Decision, Face, Filter, Lookout, Replacem
 use maskgate_schemas::{Action, Personal, Pseudonym};
 use maskgate_vocab::Kind;
 use quick_cache::sync::Cache;
-use rusqlite::Connection;
 
 use crate::{
     Entry, Error, Scope, Snapshot,
     crypto::Digest,
-    database::Queries,
+    database::Connection,
     entry::Class,
     keys::Keys,
     known,

@@ -14,7 +14,7 @@ const ALGORITHM: u8 = 1;
 /// That byte, the nonce and the tag.
 pub(crate) const SEAL_OVERHEAD: usize = 1 + NONCE_LEN + 16;
 
-pub(crate) type Secret = Zeroizing<[u8; 32]>;
+pub type Secret = Zeroizing<[u8; 32]>;
 pub(crate) type Digest = [u8; 16];
 
 pub(crate) struct SealKey(LessSafeKey);

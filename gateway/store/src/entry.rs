@@ -3,12 +3,11 @@
 use maskgate_rules::{Alias, TokenId, redaction};
 use maskgate_schemas::Personal;
 use maskgate_vocab::Kind;
-use rusqlite::Row;
 
 use crate::{
     Error,
     crypto::SealKey,
-    database::{bytes, parsed},
+    database::{Row, bytes, parsed},
 };
 
 /// The columns that [`Entry::from_row`] reads first.

@@ -6,12 +6,11 @@ use jiff::Timestamp;
 use maskgate_rules::{Canonical, Face, KnownValues, Reach};
 use maskgate_schemas::{Erased, Erasure, ErasureReceipt, Event, Personal, Pointer, Pseudonym, Record};
 use maskgate_vocab::Kind;
-use rusqlite::{Connection, Params};
 
 use crate::{
     Actor, Error, Store,
     crypto::Digest,
-    database::{Queries, parsed},
+    database::{Connection, Params, parsed},
     keys::Keys,
     known,
     parties::{Party, Sort},
@@ -25,9 +24,7 @@ const NOT_ANOTHERS: &str = "NOT EXISTS (SELECT 1 FROM registered
 
 /// Holds for an agent's mask that was made in the conversation `?1` and in no other.
 pub(crate) const ONLY_CONVERSATIONS: &str = "id IN (SELECT entry FROM ties WHERE party = ?1) AND NOT EXISTS (
-    SELECT 1 FROM ties JOIN parties ON parties.digest = party WHERE entry = id AND party <> ?1 AND pseudonym GLOB 'con_*')";
-/// Gives some conversations new pseudonyms, so that their ids no longer lead to earlier records.
-pub(crate) const UNLINK: &str = "UPDATE parties SET pseudonym = 'con_' || lower(hex(randomblob(12))) WHERE";
+    SELECT 1 FROM ties JOIN parties ON parties.digest = party WHERE entry = id AND party <> ?1 AND pseudonym LIKE 'con%')";
 
 /// Deletes entries, and notes their scopes.
 pub(crate) struct Shredder<'a> {
@@ -103,9 +100,13 @@ impl<'a> Shredder<'a> {
             &format!("origin > 0 AND (digest, agent) IN ({tied}) AND {NOT_ANOTHERS}"),
             [party.digest],
         )?;
+        let conversations =
+            "SELECT DISTINCT conversation FROM scopes WHERE subject = ? AND conversation IS NOT NULL";
+        for conversation in tx.all(conversations, [party.digest], |row| row.get(0))? {
+            Party::unlink_conversation(tx, conversation)?;
+        }
         for sql in [
             "DELETE FROM entries WHERE scope IN (SELECT id FROM scopes WHERE subject = ?)",
-            &format!("{UNLINK} digest IN (SELECT conversation FROM scopes WHERE subject = ?)"),
             "INSERT INTO erased_grants SELECT id FROM grants WHERE subject = ?",
             "DELETE FROM ties WHERE party = ?",
             "DELETE FROM parties WHERE digest = ?",
@@ -157,7 +158,7 @@ impl<'a> Shredder<'a> {
         let mut spellings = vec![(kind.parse().map_err(|_| Error::Damaged)?, value.clone())];
         let owners = "SELECT subject FROM registered WHERE digest = ?1
                       UNION SELECT subject FROM former WHERE digest = ?1";
-        for owner in tx.all(owners, [digest], |row| Ok(row.get(0)?))? {
+        for owner in tx.all(owners, [digest], |row| row.get(0))? {
             let (party, mut profile) = subjects::find(tx, keys, owner)?.ok_or(Error::Damaged)?;
             for (&kind, values) in profile.values.iter_mut().chain(&mut profile.former_values) {
                 let same = values.extract_if(.., |own| Canonical::forms(kind, own.reveal()).contains(&form));
@@ -211,7 +212,7 @@ impl<'a> Shredder<'a> {
             &known::entries_where(&format!("composite AND {NOT_ANOTHERS}")),
             [subject],
             |row| {
-                let (value, id) = (known::entry(row, &self.tx.shared.keys)?.value, row.get::<_, i64>(7)?);
+                let (value, id) = (known::entry(row, &self.tx.shared.keys)?.value, row.get::<i64>(7)?);
                 let (whole, own) = (Canonical::of(value.reveal()), words(&value));
                 let has_name = names.iter().any(|name| name.iter().all(|word| own.contains(word)));
                 Ok((has_name || forms.iter().any(|form| whole.contains(form))).then_some(id))
@@ -222,7 +223,7 @@ impl<'a> Shredder<'a> {
 
     pub(crate) fn entries(&mut self, condition: &str, params: impl Params) -> Result<(), Error> {
         let sql = format!("DELETE FROM entries WHERE {condition} RETURNING scope");
-        self.scopes.extend(self.tx.all(&sql, params, |row| Ok(row.get::<_, i64>(0)?))?);
+        self.scopes.extend(self.tx.all(&sql, params, |row| row.get::<i64>(0))?);
         Ok(())
     }
 
@@ -231,7 +232,7 @@ impl<'a> Shredder<'a> {
         let tx = self.tx;
         for scope in self.scopes {
             if let Some(digest) =
-                tx.one("SELECT digest FROM scopes WHERE id = ?", [scope], |row| Ok(row.get::<_, Digest>(0)?))?
+                tx.one("SELECT digest FROM scopes WHERE id = ?", [scope], |row| row.get::<Digest>(0))?
             {
                 let key = tx.shared.keys.wrap_new(&digest)?;
                 tx.run(
@@ -275,5 +276,9 @@ pub(crate) fn value_grave(keys: &Keys, form: &Canonical) -> Digest {
 fn bury(tx: &Transaction<'_>, grave: Digest) -> Result<(), Error> {
     let midnight = Timestamp::from_second((vault::day(Timestamp::now()) + 1) * vault::DAY_SECONDS)
         .unwrap_or(Timestamp::MAX);
-    tx.run("INSERT OR REPLACE INTO erased VALUES (?, ?)", (grave, midnight.to_string())).map(drop)
+    tx.run(
+        "INSERT INTO erased VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET time = excluded.time",
+        (grave, midnight.to_string()),
+    )
+    .map(drop)
 }

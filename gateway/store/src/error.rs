@@ -41,7 +41,15 @@ pub enum Error {
     #[error("two values have the same token, so the second cannot be masked in this scope")]
     Collision,
     #[error("the database failed: {0}")]
-    Database(Arc<rusqlite::Error>),
+    Database(Arc<str>),
+    #[error("an earlier size names no one state of several logs; leave out `size`")]
+    ManyLogs,
+    #[error(
+        "{0} holds a state, and the database holds none; run `maskgate store move`, or name another state folder"
+    )]
+    Unmoved(PathBuf),
+    #[error("first give every node a new key as MASKGATE_NEXT_MASTER_KEY, and this command too")]
+    NoNextKey,
     #[error("{path}: {cause}")]
     File { path: PathBuf, cause: Arc<io::Error> },
     #[error("{0} is missing, though the rest of the state is there; restore it from a backup")]
@@ -85,7 +93,19 @@ impl Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Database(Arc::new(error))
+        Self::Database(error.to_string().into())
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    /// The server's details may quote a row.
+    fn from(error: tokio_postgres::Error) -> Self {
+        let text = match (error.as_db_error(), std::error::Error::source(&error)) {
+            (Some(refusal), _) => refusal.message().to_owned(),
+            (None, Some(cause)) => format!("{error}: {cause}"),
+            (None, None) => error.to_string(),
+        };
+        Self::Database(text.into())
     }
 }
 

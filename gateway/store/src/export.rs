@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use maskgate_rules::Canonical;
 use maskgate_schemas::{Disclosure, Personal, Record, SubjectExport, SubjectSummary, VaultEntry};
-use rusqlite::{Connection, Row};
 
 use crate::{
     Entry, Error, Store,
     crypto::Digest,
-    database::{Queries, bytes, parsed},
+    database::{Connection, Row, bytes, parsed},
     grants, holds,
     keys::Keys,
     known,
@@ -67,7 +66,7 @@ fn entries(
                 && connection
                     .one("SELECT 1 FROM registered WHERE digest = ?", [digest], |_| Ok(()))?
                     .is_some();
-            Ok((row.get::<_, i64>(7)?, describe(row, entry, is_anothers)?))
+            Ok((row.get::<i64>(7)?, describe(row, entry, is_anothers)?))
         })?);
     }
     Ok(by_id.into_values().collect())

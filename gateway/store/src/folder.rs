@@ -3,18 +3,17 @@
 use std::{
     fs::{self, DirBuilder, File, Permissions},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
 
-use rusqlite::Connection;
 use zeroize::Zeroizing;
 
 use crate::{
     Error,
     crypto::{Secret, new_secret},
-    database::Database,
-    keys::{Keys, Ring},
+    database::{Connection, Database, Engine, sqlite::Files},
+    keys::Ring,
 };
 
 const MASTER_KEY: &str = "master.key";
@@ -24,35 +23,7 @@ const UNFINISHED_KEY: &str = "master.key.new";
 const NEXT_KEY: &str = "master.key.next";
 const DATABASE: &str = "maskgate.db";
 
-/// Shows other processes, for as long as this one lives and keeps the file, what it is doing.
-#[derive(Clone, Copy)]
-pub(crate) enum Lock {
-    Gateway,
-    Import,
-}
-
-impl Lock {
-    pub(crate) async fn shared(self, folder: &Path) -> Result<File, Error> {
-        let file = self.file(folder)?;
-        let locked = tokio::task::spawn_blocking(move || file.lock_shared().map(|()| file));
-        locked.await.map_err(|_| Error::Stopped)?.map_err(Error::file(folder))
-    }
-
-    /// Keeps every process from this work, if none is at it now.
-    pub(crate) fn try_alone(self, folder: &Path) -> Result<Option<File>, Error> {
-        Ok(Some(self.file(folder)?).filter(|file| file.try_lock().is_ok()))
-    }
-
-    fn file(self, folder: &Path) -> Result<File, Error> {
-        let path = folder.join(match self {
-            Self::Gateway => "exchanges.lock",
-            Self::Import => "import.lock",
-        });
-        File::options().create(true).append(true).mode(0o600).open(&path).map_err(Error::file(path))
-    }
-}
-
-pub(crate) fn open(folder: &Path) -> Result<(Database, Keys), Error> {
+pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
     let _only_process = lock(folder).map_err(Error::file(folder))?;
     let (key_file, database_file) = (folder.join(MASTER_KEY), folder.join(DATABASE));
     let has_database = fs::metadata(&database_file).is_ok_and(|file| file.len() > 0);
@@ -62,15 +33,19 @@ pub(crate) fn open(folder: &Path) -> Result<(Database, Keys), Error> {
         (false, true) if !folder.join(UNFINISHED_KEY).exists() => return Err(Error::Missing(key_file)),
         (false, _) => create(folder)?,
     }
-    let database = Database::open(database_file)?;
-    let (_, ring) = database.read(|connection| Master::settle(folder, connection))?;
-    Ok((database, Keys::new(ring)?))
+    let database = Database::new(Engine::Sqlite(Files::open(database_file)?));
+    let (_, ring) = database.read(|connection| KeyFiles::settle(folder, connection))?;
+    Ok((database, ring))
+}
+
+pub(crate) fn has_state(folder: &Path) -> bool {
+    folder.join(DATABASE).exists()
 }
 
 /// The master key's file, and the one beside it during a rotation.
-pub(crate) struct Master;
+pub(crate) struct KeyFiles;
 
-impl Master {
+impl KeyFiles {
     pub(crate) fn prepare(folder: &Path) -> Result<Secret, Error> {
         new_key_file(&folder.join(NEXT_KEY))
     }
@@ -123,7 +98,7 @@ fn create(folder: &Path) -> Result<(), Error> {
     let master = new_key_file(&unfinished)?;
     // SQLite gives its side files the mode of this one, and discards stale ones beside an empty database.
     write_private(&database_file, b"").map_err(Error::file(&database_file))?;
-    Ring::new()?.write(&Database::open(database_file)?.connect()?, &master)?;
+    Ring::new()?.write(&Database::new(Engine::Sqlite(Files::open(database_file)?)).connect()?, &master)?;
     rename(folder, &unfinished)
 }
 

@@ -2,15 +2,14 @@
 
 use jiff::Timestamp;
 use maskgate_schemas::{Event, Grant, GrantId, GrantTerms, Listing, Notice, Page, Personal, Record};
-use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Selection, Store,
-    database::{Queries, bytes},
+    database::{Connection, Row, bytes},
     holds,
     keys::Keys,
-    page,
+    page_size,
     parties::{Party, Sort},
     subjects, withdrawals,
     writer::Transaction,
@@ -53,16 +52,23 @@ impl Store {
     ) -> Result<Listing<Grant>, Error> {
         self.browse(move |connection, keys| {
             let subject = subject.map(|id| Sort::Subject.digest(keys, &id));
-            let whose = if subject.is_some() { "subject = ?" } else { "? IS NULL" };
-            let mut statement =
-                connection.prepare(&format!("{SELECT} WHERE {whose} AND id > ? ORDER BY id"))?;
-            let grants = statement.query_and_then((subject, after.unwrap_or_default()), |row| {
-                Ok(with_subject(connection, keys, row)?.1)
-            })?;
-            let passing = grants.filter(|grant: &Result<Grant, Error>| {
-                grant.as_ref().map_or(true, |grant| selection.holds(&grant.terms))
-            });
-            page(passing, limit, |grant| grant.terms.id.to_string())
+            let whose = if subject.is_some() { "subject = ?" } else { "coalesce(?, subject) = +subject" };
+            let (sql, wanted) =
+                (format!("{SELECT} WHERE {whose} AND id > ? ORDER BY id"), page_size(limit) as usize);
+            let (mut items, mut next) = (Vec::new(), Some(after.unwrap_or_default()));
+            while let Some(after) = next.take_if(|_| items.len() <= wanted) {
+                let read = |row: &Row<'_>| Ok(with_subject(connection, keys, row)?.1);
+                let page = connection
+                    .page(&sql, (subject, after), None, read, |grant| grant.terms.id.to_string())?;
+                items.extend(page.items.into_iter().filter(|grant| selection.holds(&grant.terms)));
+                next = page.next;
+            }
+            let has_more = items.len() > wanted;
+            items.truncate(wanted);
+            Ok(Listing {
+                next: items.last().filter(|_| has_more).map(|grant| grant.terms.id.to_string()),
+                items,
+            })
         })
         .await
     }
@@ -167,9 +173,9 @@ pub(crate) fn with_subject(
 
 fn from_row(row: &Row<'_>, party: &Party, subject: Personal) -> Result<Grant, Error> {
     let withdrawn_at =
-        row.get::<_, Option<String>>(2)?.map(|time| time.parse()).transpose().map_err(|_| Error::Damaged)?;
+        row.get::<Option<String>>(2)?.map(|time| time.parse()).transpose().map_err(|_| Error::Damaged)?;
     let terms: GrantTerms = serde_json::from_slice(bytes(row, 1)?)?;
     let open = |sealed: Vec<u8>| party.seal_key()?.open_json(terms.id.as_str().as_bytes(), &sealed);
-    let notice = row.get::<_, Option<_>>(3)?.map(open).transpose()?.unwrap_or_default();
+    let notice = row.get::<Option<_>>(3)?.map(open).transpose()?.unwrap_or_default();
     Ok(Grant { subject, terms, notice, withdrawn_at })
 }

@@ -5,16 +5,15 @@ use maskgate_schemas::{
     Ask, Event, Grant, GrantTerms, Hold, HoldState, Listing, News, Notice, Page, Record, RefusalCode,
     RoleName, Verdict,
 };
-use rusqlite::{Connection, Row};
 use uuid::Uuid;
 
 use crate::{
     Actor, Attempt, Attested, Error, NewGrant, Selection, Snapshot, Store,
-    database::Queries,
+    database::{Claim, Connection, Row},
     erasure::{erased_at, subject_grave},
     grants,
     keys::Keys,
-    notifications, page,
+    notifications,
     parties::{Party, Sort},
     subjects, withdrawals,
     writer::Transaction,
@@ -46,9 +45,10 @@ impl Snapshot<'_> {
         notifies: bool,
         attempt: Attempt,
     ) -> Result<(Attested, Answer), Error> {
-        let check = self.check(Some(Sort::Subject.digest(self.keys(), &ask.subject)));
+        let subject = Sort::Subject.digest(self.keys(), &ask.subject);
+        let check = self.check(Some(subject));
         self.store
-            .write(move |tx| {
+            .write_beside(Claim::on([subject]), move |tx| {
                 check(tx, attempt)?;
                 let (party, answer) = answer(tx, &tx.shared.keys, &ask)?;
                 let answer = answer.map_or_else(
@@ -87,13 +87,9 @@ impl Store {
         let after =
             after.as_deref().map(Uuid::parse_str).transpose().map_err(|_| Error::Cursor)?.unwrap_or_default();
         self.browse(move |connection, keys| {
-            let mut statement =
-                connection.prepare(&select("state = 'open' AND id > ? AND expires > ? ORDER BY id"))?;
-            let holds = statement
-                .query_and_then((after.as_bytes(), Timestamp::now().as_second()), |row| {
-                    Ok(from_row(row, keys)?.1)
-                })?;
-            page(holds, limit, |hold: &Hold| hold.id.to_string())
+            let sql = select("state = 'open' AND id > ? AND expires > ? ORDER BY id");
+            let params = (after.as_bytes(), Timestamp::now().as_second());
+            connection.page(&sql, params, limit, |row| Ok(from_row(row, keys)?.1), |hold| hold.id.to_string())
         })
         .await
     }
@@ -247,7 +243,9 @@ fn close(tx: &Transaction<'_>, party: &Party, mut hold: Hold, actor: &Actor) -> 
 fn save(tx: &Transaction<'_>, party: &Party, hold: &Hold) -> Result<(), Error> {
     let (id, sealed) = (hold.id.as_bytes(), party.seal_key()?.seal_json(hold.id.as_bytes(), hold)?);
     let row = (id, party.digest, hold.state.as_str(), hold.expires_at.as_second(), sealed);
-    tx.run("INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?, ?)", row).map(drop)
+    let sql = "INSERT INTO holds VALUES (?, ?, ?, ?, ?) ON CONFLICT (id)
+               DO UPDATE SET state = excluded.state, expires = excluded.expires, sealed = excluded.sealed";
+    tx.run(sql, row).map(drop)
 }
 
 fn select(condition: &str) -> String {

@@ -7,7 +7,6 @@ use serde::Serialize;
 use crate::{
     Actor, Error,
     crypto::{Digest, random},
-    database::Queries,
     writer::Transaction,
 };
 
@@ -44,7 +43,7 @@ impl Call {
         let request = keys.digest(&[b"request", &key, &serde_json::to_vec(request)?]);
         let sql = "SELECT request, time FROM idempotency WHERE digest = ? AND time > ?";
         let oldest = second - KEY_LIFETIME.as_secs();
-        match tx.one(sql, (key, oldest), |row| Ok((row.get::<_, Digest>(0)?, row.get(1)?)))? {
+        match tx.one(sql, (key, oldest), |row| Ok((row.get::<Digest>(0)?, row.get(1)?)))? {
             Some((first, _)) if first != request => return Err(Error::KeyReused),
             Some((_, second)) => (turn.is_repeat, turn.time) = (true, time(second)?),
             None => turn.claim = Some((key, request)),

@@ -7,7 +7,7 @@ use maskgate_vocab::Kind;
 use crate::{
     Error, Scope, Snapshot, Store,
     crypto::Digest,
-    database::{Queries, bytes},
+    database::{Claim, bytes},
     keys::Keys,
     vault,
 };
@@ -32,8 +32,9 @@ impl Store {
     ) -> Result<(), Error> {
         let digests: Vec<_> = hashes.iter().map(|hash| digest(&self.shared.keys, scope, hash)).collect();
         let (prefix, uncovered) = (issue.prefix, serde_json::to_string(&issue.uncovered)?);
-        let sql = "INSERT OR REPLACE INTO issued VALUES (?, ?, ?, ?)";
-        self.write(move |tx| {
+        let sql = "INSERT INTO issued VALUES (?, ?, ?, ?)
+                   ON CONFLICT (digest, prefix) DO UPDATE SET uncovered = excluded.uncovered, used = excluded.used";
+        self.write_beside(Claim::on(&digests), move |tx| {
             digests
                 .iter()
                 .try_for_each(|digest| tx.run(sql, (digest, prefix, &uncovered, vault::day(now))).map(drop))
@@ -55,7 +56,7 @@ impl Snapshot<'_> {
             let sql = "SELECT prefix, uncovered, used FROM issued WHERE digest = ?";
             let of = |digest: Digest| {
                 connection.all(sql, [digest], |row| {
-                    unused_today.extend((row.get::<_, i64>(2)? < today).then_some(digest));
+                    unused_today.extend((row.get::<i64>(2)? < today).then_some(digest));
                     Ok(Issue { prefix: row.get(0)?, uncovered: serde_json::from_slice(bytes(row, 1)?)? })
                 })
             };
@@ -64,7 +65,7 @@ impl Snapshot<'_> {
         if !unused_today.is_empty() {
             let sql = "UPDATE issued SET used = ? WHERE digest = ?";
             self.store
-                .write(move |tx| {
+                .write_beside(Claim::on(&unused_today), move |tx| {
                     unused_today.iter().try_for_each(|digest| tx.run(sql, (today, digest)).map(drop))
                 })
                 .await?;

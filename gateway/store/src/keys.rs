@@ -5,14 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use arc_swap::ArcSwap;
 use maskgate_audit::Signer;
 use maskgate_schemas::RecipientName;
-use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
     Error,
     crypto::{Digest, MacKey, SealKey, Secret, new_secret, random},
-    database::{Queries, bytes},
+    database::{Connection, Row, bytes},
 };
 
 const RING: &str = "ring";
@@ -122,13 +121,22 @@ impl Ring {
     }
 
     pub(crate) fn read(connection: &Connection, master: &Secret) -> Result<Self, Error> {
-        let open = |row: &rusqlite::Row<'_>| SealKey::new(master)?.open_json(RING.as_bytes(), bytes(row, 0)?);
+        let open = |row: &Row<'_>| SealKey::new(master)?.open_json(RING.as_bytes(), bytes(row, 0)?);
         connection.one("SELECT sealed FROM secrets WHERE name = ?", [RING], open)?.ok_or(Error::Damaged)
+    }
+
+    pub(crate) fn exists(connection: &Connection) -> Result<bool, Error> {
+        Ok(connection.one("SELECT 1 FROM secrets WHERE name = ?", [RING], |_| Ok(()))?.is_some())
     }
 
     pub(crate) fn write(&self, connection: &Connection, master: &Secret) -> Result<(), Error> {
         let sealed = SealKey::new(master)?.seal_json(RING.as_bytes(), self)?;
-        connection.run("INSERT OR REPLACE INTO secrets VALUES (?, ?)", (RING, sealed)).map(drop)
+        connection
+            .run(
+                "INSERT INTO secrets VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed",
+                (RING, sealed),
+            )
+            .map(drop)
     }
 
     pub(crate) fn signer(&self) -> Result<Signer, Error> {

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, Filter, Known, KnownValues, Reach, Source};
+use maskgate_rules::{Canonical, Known, KnownValues, Source};
 use maskgate_schemas::AgentName;
 use quick_cache::{Equivalent, sync::Cache};
-use rusqlite::{Connection, Row};
 
 use crate::{
-    Entry, Error, Scope, Shared, Snapshot, Use,
-    database::{Queries, bytes, parsed},
+    Entry, Error, Scope, Snapshot,
+    database::{Connection, Row, bytes, parsed},
     keys::Keys,
     parties::{self, Party},
     scopes, vault,
@@ -20,7 +20,6 @@ use crate::{
 const MAX_ROWS_PER_FORM: u32 = 16;
 /// Each set is searched on its own, so with this many they are read again as one.
 const MAX_NEAR_SETS: usize = 16;
-const MIN_FILTER_ROOM: usize = 1 << 16;
 
 pub(crate) type KnownCache = Cache<(AgentName, Canonical), Arc<[Known]>>;
 
@@ -34,27 +33,13 @@ impl Equivalent<(AgentName, Canonical)> for KnownKey<'_> {
     }
 }
 
-/// A scope's near values, in the sets that each exchange has added, up to this entry.
+/// A scope's near values, in the sets that each exchange has added.
 #[derive(Clone, Default)]
 pub(crate) struct NearValues {
     sets: Vec<Arc<KnownValues>>,
-    last_entry: i64,
-}
-
-/// What a text is searched with before anything is looked up. Only the writer adds to them.
-pub struct Filters {
-    /// Every value that is looked for everywhere.
-    pub known: Filter,
-    pub aliases: Filter,
-    /// Those of `known` that are withheld from some agent.
-    pub withheld: Filter,
-}
-
-/// Keeps the filters up with the database, whoever writes to it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Learner {
-    last_entry: i64,
-    last_registered: i64,
+    entries: HashSet<i64>,
+    /// What [`crate::Filters::near_stamp`] said before they were read.
+    stamp: u64,
 }
 
 impl Snapshot<'_> {
@@ -89,100 +74,37 @@ impl Snapshot<'_> {
         if parties == (None, None) {
             return Ok(Vec::new());
         }
-        let mut near = self
-            .caches
-            .near
-            .get(&scope.id)
-            .filter(|near| near.sets.len() < MAX_NEAR_SETS)
-            .unwrap_or_default();
+        let stamp = self.filters().near_stamp(parties.0.into_iter().chain(parties.1));
+        let mut near = match self.caches.near.get(&scope.id) {
+            Some(near) if near.stamp == stamp => return Ok(near.sets.clone()),
+            Some(near) if near.sets.len() < MAX_NEAR_SETS => NearValues { stamp, ..(*near).clone() },
+            _ => NearValues { stamp, ..NearValues::default() },
+        };
         let sql = entries_where(
-            "reach = 1 AND (scopes.subject = ? OR scopes.conversation = ?) AND scopes.agent = ? AND used >= ? AND entries.id > ?",
+            "reach = 1 AND (scopes.subject = ? OR scopes.conversation = ?) AND scopes.agent = ? AND used >= ?",
         );
-        let params =
-            (parties.0, parties.1, scope.agent.as_str(), vault::oldest_live_day(now), near.last_entry);
-        let new = self.read(|connection, keys| {
-            connection.all(&sql, params, |row| Ok((row.get::<_, i64>(7)?, masked(row, keys)?)))
+        let params = (parties.0, parties.1, scope.agent.as_str(), vault::oldest_live_day(now));
+        let read = self.read(|connection, keys| {
+            connection.all(&sql, params, |row| {
+                near.entries.insert(row.get(7)?).then(|| masked(row, keys)).transpose()
+            })
         })?;
-        if let Some(last_entry) = new.iter().map(|(id, _)| *id).max() {
-            near.last_entry = last_entry;
-            near.sets.push(Arc::new(new.into_iter().map(|(_, known)| known).collect()));
-            self.caches.near.insert(scope.id, near.clone());
+        if read.iter().any(Option::is_some) {
+            near.sets.push(Arc::new(read.into_iter().flatten().collect()));
         }
-        Ok(near.sets)
-    }
-}
-
-impl Learner {
-    /// Adds the values written since the last call, and returns how many there were.
-    pub(crate) fn learn(&mut self, connection: &Connection, shared: &Shared) -> Result<u64, Error> {
-        let Shared { keys, filters, .. } = shared;
-        let learn = |filter: &Filter, form: &Canonical| {
-            if !filter.may_hold(form) {
-                filter.insert(form);
-            }
-        };
-        let is_far = |form: &&Canonical| form.reach() == Reach::Everywhere;
-        let mut last_key = None;
-        let new_entries = connection.all(
-            &entries_where("entries.id > ? AND (reach = 2 OR +alias IS NOT NULL)"),
-            [self.last_entry],
-            |row| {
-                let scope: i64 = row.get(0)?;
-                let key = last_key
-                    .take()
-                    .filter(|&(last, _)| last == scope)
-                    .map_or_else(|| scopes::seal_key(row, 5, keys), |(_, key)| Ok(key))?;
-                let (entry, is_withheld) = (Entry::from_row(row, &key)?, row.get(9)?);
-                if let Some(form) = Some(&Canonical::of(entry.value.reveal())).filter(is_far) {
-                    learn(&filters.known, form);
-                    if is_withheld {
-                        learn(&filters.withheld, form);
-                    }
-                }
-                entry.alias.iter().for_each(|alias| learn(&filters.aliases, &alias.form));
-                last_key = Some((scope, key));
-                Ok(())
-            },
-        )?;
-        let new_registered =
-            connection.all(&registered_where("registered.id > ?"), [self.last_registered], |row| {
-                let known = registered(row, keys)?;
-                Canonical::forms(known.kind, known.value.reveal())
-                    .iter()
-                    .filter(is_far)
-                    .for_each(|form| learn(&filters.known, form));
-                Ok(())
-            })?;
-        let last = "SELECT (SELECT coalesce(max(id), ?) FROM entries), (SELECT coalesce(max(id), ?) FROM registered)";
-        let newest = connection
-            .one(last, (self.last_entry, self.last_registered), |row| Ok((row.get(0)?, row.get(1)?)))?;
-        (self.last_entry, self.last_registered) = newest.ok_or(Error::Damaged)?;
-        Ok((new_entries.len() + new_registered.len()) as u64)
-    }
-}
-
-impl Filters {
-    pub(crate) fn for_use(connection: &Connection, purpose: Use) -> Result<Self, Error> {
-        let with_room = |count: &str| {
-            let count = (purpose == Use::Exchanges)
-                .then(|| connection.query_row(count, [], |row| row.get::<_, u32>(0)));
-            let room = count.transpose()?.map_or(0, |count| (count as usize / 2 * 3).max(MIN_FILTER_ROOM));
-            Ok::<_, Error>(Filter::with_capacity(room))
-        };
-        Ok(Self {
-            known: with_room("SELECT (SELECT count(*) FROM entries) + (SELECT count(*) FROM registered)")?,
-            aliases: with_room("SELECT count(*) FROM entries WHERE alias IS NOT NULL")?,
-            withheld: with_room("SELECT count(*) FROM entries WHERE origin = 2")?,
-        })
+        let sets = near.sets.clone();
+        self.caches.near.insert(scope.id, Arc::new(near));
+        Ok(sets)
     }
 }
 
 /// Selects entries for [`entry`]. From the eighth column on stand the entry's id, its scope's recipient, whether
-/// the scope is the agent's, and that agent.
+/// the scope is the agent's, that agent, the entry's reach, and the scope's subject and conversation.
 pub(crate) fn entries_where(condition: &str) -> String {
     let columns = crate::entry::COLUMNS;
     format!(
-        "SELECT {columns}, scopes.digest, scopes.seal_key, entries.id, recipient, is_agents, scopes.agent
+        "SELECT {columns}, scopes.digest, scopes.seal_key, entries.id, recipient, is_agents, scopes.agent, reach,
+         scopes.subject, scopes.conversation
          FROM entries JOIN scopes ON scopes.id = entries.scope WHERE {condition}"
     )
 }
@@ -195,14 +117,14 @@ fn masked(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
     entry(row, keys).map(|entry| Known::masked(entry.kind, entry.value))
 }
 
-fn registered_where(condition: &str) -> String {
+pub(crate) fn registered_where(condition: &str) -> String {
     let columns = parties::COLUMNS;
     format!(
-        "SELECT {columns}, kind, registered.sealed FROM registered JOIN parties ON parties.digest = subject WHERE {condition}"
+        "SELECT {columns}, kind, registered.sealed, registered.id FROM registered JOIN parties ON parties.digest = subject WHERE {condition}"
     )
 }
 
-fn registered(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
+pub(crate) fn registered(row: &Row<'_>, keys: &Keys) -> Result<Known, Error> {
     let owner = Party::from_row(row, keys)?;
     let value = owner.seal_key()?.open_value(bytes(row, 3)?, bytes(row, 4)?)?;
     Ok(Known { kind: parsed(row, 3)?, value, source: Source::Registered(owner.pseudonym) })

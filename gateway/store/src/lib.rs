@@ -1,7 +1,7 @@
-//! The encrypted vault, subjects and grants, and the attestation log, in one SQLite file.
+//! The encrypted vault, subjects and grants, and the attestation log, in SQLite or PostgreSQL.
 //!
 //! Exchanges read through a [`Snapshot`], and everything is written by one writer that puts many jobs into
-//! one sync. Several processes may share a state folder: the writer learns what the others changed.
+//! one sync. Several processes may share a state: the writer learns what the others changed.
 
 mod aliases;
 mod conversations;
@@ -14,12 +14,14 @@ mod export;
 mod folder;
 mod grants;
 mod holds;
+mod home;
 mod household;
 mod idempotency;
 mod import;
 mod issued;
 mod keys;
 mod known;
+mod learning;
 mod links;
 mod log;
 mod minting;
@@ -39,14 +41,9 @@ mod withdrawals;
 mod withheld;
 mod writer;
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use arc_swap::ArcSwap;
-use rusqlite::{Connection, OptionalExtension};
 use zeroize::Zeroizing;
 
 pub use crate::{
@@ -56,11 +53,12 @@ pub use crate::{
     folder::write_private,
     grants::{GrantOutcome, NewGrant},
     holds::{Answer, Ruling},
+    home::Postgres,
     idempotency::Call,
     import::{Import, ImportRow, Imported},
     issued::Issue,
     keys::HmacKey,
-    known::Filters,
+    learning::Filters,
     links::{Choice, Concern, Matter},
     log::{Actor, Attested, Extract},
     minting::{Minted, Minting},
@@ -74,10 +72,12 @@ pub use crate::{
     withheld::WithheldEntry,
 };
 use crate::{
-    database::{Database, Queries},
-    folder::Lock,
+    database::{Claim, Connection, Database, Guard, Lock, sqlite},
+    home::Master,
     keys::Keys,
+    learning::News,
     policies::Unsaved,
+    quarantine::Shelf,
     snapshot::{Caches, Facts},
     writer::{Transaction, Writer},
 };
@@ -85,10 +85,6 @@ use crate::{
 /// The most items on one page of a listing, and the number when none is asked for.
 const MAX_PAGE: u32 = 1000;
 const DEFAULT_PAGE: u32 = 100;
-/// A withdrawal is worth waiting for, however busy a gateway keeps the database.
-const COMMAND_PATIENCE_MS: i32 = 20_000;
-/// How long a write waits for another process's before its exchanges are refused.
-const EXCHANGE_PATIENCE_MS: i32 = 3000;
 
 #[derive(Clone)]
 pub struct Store {
@@ -104,10 +100,22 @@ pub enum Use {
     Commands,
 }
 
+impl Use {
+    /// How long a write waits for another process's. Then exchanges are refused, but a withdrawal is worth waiting for.
+    const fn patience_ms(self) -> i32 {
+        match self {
+            Self::Exchanges => 3000,
+            Self::Commands => 20_000,
+        }
+    }
+}
+
 struct Shared {
-    folder: PathBuf,
-    _serving: Option<File>,
-    database: Database,
+    _serving: Option<Guard>,
+    database: Arc<Database>,
+    shelf: Shelf,
+    master: Master,
+    news: News,
     keys: Keys,
     filters: Filters,
     policies: Unsaved,
@@ -115,28 +123,26 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens the state in `folder`, or makes it if the folder holds none.
-    pub async fn open(folder: &Path, purpose: Use) -> Result<Self, Error> {
-        let (database, keys) = folder::open(folder)?;
+    /// Opens the state in `postgres` or else in `folder`, and makes it if there is none.
+    pub async fn open(folder: &Path, postgres: Option<Postgres>, purpose: Use) -> Result<Self, Error> {
+        let (database, master, ring) = home::open(folder, postgres, purpose)?;
+        let (database, keys) = (Arc::new(database), Keys::new(ring)?);
         let _serving = match purpose {
-            Use::Exchanges => Some(Lock::Gateway.shared(folder).await?),
-            Use::Commands => None,
+            Use::Exchanges if !database.is_remote() => Some(database.share(Lock::Gateway).await?),
+            _ => None,
         };
         let mut connection = database.connect()?;
-        connection.busy_handler(Some(match purpose {
-            Use::Exchanges => database::wait::<EXCHANGE_PATIENCE_MS>,
-            Use::Commands => database::wait::<COMMAND_PATIENCE_MS>,
-        }))?;
-        if purpose == Use::Commands {
-            // An import touches pages all over the indexes. With these it reads and copies each less often.
-            connection.execute_batch("PRAGMA cache_size = -524288; PRAGMA wal_autocheckpoint = 65536;")?;
+        if let Connection::Sqlite(connection) = &mut connection {
+            sqlite::prepare_writer(connection, purpose)?;
         }
         let filters = Filters::for_use(&connection, purpose)?;
         let caches = ArcSwap::from_pointee(Caches::new(Facts::read(&connection)?));
         let shared = Arc::new(Shared {
-            folder: folder.to_owned(),
             _serving,
+            shelf: Shelf::of(&database),
             database,
+            master,
+            news: News::default(),
             keys,
             filters,
             policies: Unsaved::default(),
@@ -152,13 +158,14 @@ impl Store {
 
     /// The facts as this process last saw them. They may be stale, which [`Snapshot::attest`] finds out.
     pub fn snapshot(&self) -> Snapshot<'_> {
-        Snapshot { store: self, caches: self.shared.caches.load_full() }
+        Snapshot { store: self, caches: self.shared.caches.load_full(), news: self.shared.news.count() }
     }
 
     /// The facts with every change whose call has returned, in any process.
     pub async fn fresh_snapshot(&self) -> Result<Snapshot<'_>, Error> {
-        let facts = self.shared.database.read(Facts::read)?;
-        if facts.sequence != self.shared.caches.load().facts.sequence {
+        let Shared { database, caches, .. } = &*self.shared;
+        // Through the writer, many callers share one question to a remote database.
+        if database.is_remote() || database.read(Facts::read)?.sequence != caches.load().facts.sequence {
             self.check_writable().await?;
         }
         Ok(self.snapshot())
@@ -169,7 +176,7 @@ impl Store {
     }
 
     pub async fn check_writable(&self) -> Result<(), Error> {
-        self.write(|_| Ok(())).await
+        self.write_beside(Claim::NOTHING, |_| Ok(())).await
     }
 
     /// The secret stored under `name`. Of several processes that offer one at once, the first wins.
@@ -181,7 +188,7 @@ impl Store {
         self.write(move |tx| {
             let keys = &tx.shared.keys;
             let select = "SELECT sealed FROM secrets WHERE name = ?";
-            match tx.query_row(select, [name], |row| row.get::<_, Vec<u8>>(0)).optional()? {
+            match tx.one(select, [name], |row| row.get::<Vec<u8>>(0))? {
                 Some(sealed) => keys.open(name.as_bytes(), &sealed),
                 None => {
                     tx.run("INSERT INTO secrets VALUES (?, ?)", (name, keys.seal(name.as_bytes(), &offer)?))?;
@@ -210,7 +217,16 @@ impl Store {
         &self,
         job: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.writer.submit(job).await
+        self.writer.submit(Claim::All, job).await
+    }
+
+    /// For a write that changes no facts, and that other nodes need wait for only if they share its `claim`.
+    async fn write_beside<T: Send + 'static>(
+        &self,
+        claim: Claim,
+        job: impl FnOnce(&Transaction<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.writer.submit(claim, |tx| job(tx)).await
     }
 
     /// For reads that may take long. They run off the threads that serve exchanges.
@@ -228,17 +244,4 @@ impl Store {
 
 pub fn page_size(asked: Option<u32>) -> u32 {
     asked.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE)
-}
-
-/// Takes one page from `items`. `cursor` gives the place after an item.
-fn page<T>(
-    items: impl Iterator<Item = Result<T, Error>>,
-    limit: Option<u32>,
-    cursor: impl Fn(&T) -> String,
-) -> Result<maskgate_schemas::Listing<T>, Error> {
-    let limit = page_size(limit) as usize;
-    let mut items = items.take(limit + 1).collect::<Result<Vec<_>, _>>()?;
-    let has_more = items.len() > limit;
-    items.truncate(limit);
-    Ok(maskgate_schemas::Listing { next: items.last().filter(|_| has_more).map(cursor), items })
 }

@@ -2,14 +2,13 @@
 
 use jiff::Timestamp;
 use maskgate_schemas::{Event, Grant, GrantId, Hold, HoldState, News, Notice, Personal, Record, RoleName};
-use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
     Actor, Error, Ruling, Selection, Store,
     crypto::{Digest, random},
-    database::Queries,
+    database::Connection,
     grants, holds,
     keys::Keys,
     notifications,

@@ -10,7 +10,6 @@ use maskgate_vocab::Kind;
 
 use crate::{
     Entry, Error, Pending, Scope, Snapshot, aliases,
-    database::Queries,
     entry::{COLUMNS, Class},
     vault::{self, CacheKey, FOR_EVER, NewRow},
 };
@@ -109,7 +108,7 @@ impl Minter<'_> {
         }
         let Some(row) = self.new_row(scope, minted, value, new_alias)? else { return Ok(None) };
         let entry = self.new_entries.entry((scope.id, minted)).or_insert(row.entry.clone()).clone();
-        self.rows.extend((value.class != Class::OneWay || row.form.reach() != Reach::Nowhere).then_some(row));
+        self.rows.extend((value.class != Class::OneWay || row.reach != Reach::Nowhere).then_some(row));
         Ok(Some(entry))
     }
 
@@ -142,6 +141,7 @@ impl Minter<'_> {
         Ok(has_mask.then(|| NewRow {
             scope: scope.clone(),
             entry: Arc::new(entry),
+            reach: if value.kind == Kind::topic() { Reach::Nowhere } else { form.reach() },
             form,
             is_composite: value.is_composite,
         }))

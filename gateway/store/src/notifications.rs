@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use maskgate_schemas::{News, Notification};
 use uuid::Uuid;
 
-use crate::{Error, Store, database::Queries, parties::Party, writer::Transaction};
+use crate::{Error, Store, parties::Party, writer::Transaction};
 
 /// With waits that double from a second to an hour, these span three days.
 const MAX_ATTEMPTS: u32 = 84;
@@ -54,10 +54,11 @@ impl Store {
         self.write(move |tx| {
             let delete = "DELETE FROM notifications WHERE id = ? AND (? OR attempts + 1 >= ?)";
             tx.run(delete, (id.as_bytes(), has_arrived, MAX_ATTEMPTS))?;
-            let postpone =
-                "UPDATE notifications SET due = ? + min(1 << min(attempts, 32), ?), attempts = attempts + 1
-                            WHERE id = ?";
-            Ok(tx.run(postpone, (now.as_second(), MAX_WAIT_SECONDS, id.as_bytes()))? > 0)
+            let attempts =
+                tx.one("SELECT attempts FROM notifications WHERE id = ?", [id.as_bytes()], |row| row.get(0))?;
+            let due = now.as_second() + 2_i64.saturating_pow(attempts.unwrap_or(0)).min(MAX_WAIT_SECONDS);
+            let postpone = "UPDATE notifications SET due = ?, attempts = attempts + 1 WHERE id = ?";
+            Ok(tx.run(postpone, (due, id.as_bytes()))? > 0)
         })
         .await
     }

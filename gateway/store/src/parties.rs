@@ -1,13 +1,12 @@
 //! Subjects and conversations as the store knows them: a digest, a random pseudonym and a random key.
 
 use maskgate_schemas::{Personal, Pseudonym};
-use rusqlite::{Connection, Row};
 use serde::de::DeserializeOwned;
 
 use crate::{
     Error,
     crypto::{Digest, MacKey, SealKey, Secret, random},
-    database::{Queries, bytes, parsed},
+    database::{Connection, Row, bytes, parsed},
     keys::Keys,
     writer::Transaction,
 };
@@ -30,6 +29,10 @@ pub(crate) struct Party {
 impl Sort {
     pub(crate) fn digest(self, keys: &Keys, id: &Personal) -> Digest {
         keys.digest(&[self.prefix().as_bytes(), id.reveal().as_bytes()])
+    }
+
+    fn new_pseudonym(self) -> Result<String, Error> {
+        Ok(format!("{}{}", self.prefix(), hex::encode(random::<12>()?)))
     }
 
     fn prefix(self) -> &'static str {
@@ -57,11 +60,19 @@ impl Party {
 
     pub(crate) fn find_or_create(tx: &Transaction<'_>, sort: Sort, digest: Digest) -> Result<Self, Error> {
         let keys = &tx.shared.keys;
-        let pseudonym = format!("{}{}", sort.prefix(), hex::encode(random::<12>()?));
         let insert =
             "INSERT INTO parties (digest, pseudonym, key) VALUES (?, ?, ?) ON CONFLICT (digest) DO NOTHING";
-        tx.run(insert, (digest, pseudonym, keys.wrap_new(&digest)?))?;
+        tx.run(insert, (digest, sort.new_pseudonym()?, keys.wrap_new(&digest)?))?;
         Self::find(tx, keys, digest)?.ok_or(Error::Damaged)
+    }
+
+    /// Gives it a new pseudonym, so that its id no longer leads to earlier records.
+    pub(crate) fn unlink_conversation(tx: &Transaction<'_>, digest: Digest) -> Result<(), Error> {
+        tx.run(
+            "UPDATE parties SET pseudonym = ? WHERE digest = ?",
+            (Sort::Conversation.new_pseudonym()?, digest),
+        )
+        .map(drop)
     }
 
     /// Stands in where a row is about no subject, and needs a key all the same.

@@ -2,10 +2,9 @@
 
 use maskgate_schemas::PolicyDocument;
 use parking_lot::Mutex;
-use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Store, database::Queries};
+use crate::{Error, Store, database::Connection};
 
 /// Policies, by digest, that go to disk with the next record.
 #[derive(Default)]
@@ -29,7 +28,7 @@ impl Store {
     /// The document, in the form whose SHA-256 is `digest`.
     pub async fn policy(&self, digest: String) -> Result<Option<String>, Error> {
         let sql = "SELECT document FROM policies WHERE digest = lower(?)";
-        self.browse(move |connection, _| connection.one(sql, [digest], |row| Ok(row.get(0)?))).await
+        self.browse(move |connection, _| connection.one(sql, [digest], |row| row.get(0))).await
     }
 }
 
@@ -38,7 +37,8 @@ impl Unsaved {
     pub(crate) fn write(&self, connection: &Connection) -> Result<usize, Error> {
         let unsaved = self.0.lock();
         for (digest, document) in unsaved.iter() {
-            connection.run("INSERT OR IGNORE INTO policies VALUES (?, ?)", (digest, document))?;
+            connection
+                .run("INSERT INTO policies VALUES (?, ?) ON CONFLICT DO NOTHING", (digest, document))?;
         }
         Ok(unsaved.len())
     }

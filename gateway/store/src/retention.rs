@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::{
     Actor, Error, Store,
     conversations::{decayed_until, purge_forgotten},
-    database::{Queries, bytes},
+    database::{Lock, bytes},
     vault::{self, LIFETIME_DAYS},
 };
 
@@ -16,6 +16,23 @@ const STALE_AFTER: SignedDuration = SignedDuration::from_hours(48);
 const MAX_LISTED: u32 = 100;
 
 impl Store {
+    /// Of several nodes that find an audit due, one runs it.
+    pub async fn audit_if_due(
+        &self,
+        policy: &TopicPolicy,
+        now: Timestamp,
+        actor: Actor,
+    ) -> Result<(), Error> {
+        let interval = SignedDuration::from_hours(24 * i64::from(policy.retention_audit.interval_days));
+        if self.unaudited_for(now).await? >= interval
+            && let Some(_alone) = self.shared.database.try_alone(Lock::Audit)?
+            && self.unaudited_for(now).await? >= interval
+        {
+            self.audit(policy, now, actor).await?;
+        }
+        Ok(())
+    }
+
     /// A crash part of the way leaves no audit, so the next one is due at once and does the rest.
     pub async fn audit(
         &self,
@@ -59,10 +76,9 @@ impl Store {
     }
 
     /// The time since the last audit or, before the first, since the state was made.
-    pub async fn unaudited_for(&self, now: Timestamp) -> Result<SignedDuration, Error> {
+    async fn unaudited_for(&self, now: Timestamp) -> Result<SignedDuration, Error> {
         let sql = "SELECT time FROM audits ORDER BY id DESC LIMIT 1";
-        let last =
-            self.browse(|connection, _| connection.one(sql, [], |row| Ok(row.get::<_, i64>(0)?))).await?;
+        let last = self.browse(|connection, _| connection.one(sql, [], |row| row.get::<i64>(0))).await?;
         Ok(SignedDuration::from_secs(now.as_second() - last.ok_or(Error::Damaged)?))
     }
 
@@ -112,7 +128,7 @@ impl Store {
 
     async fn count_topics(&self) -> Result<usize, Error> {
         let count = self.browse(|connection, _| {
-            connection.one("SELECT count(*) FROM topics", [], |row| Ok(row.get::<_, u32>(0)?))
+            connection.one("SELECT count(*) FROM topics", [], |row| row.get::<u32>(0))
         });
         Ok(count.await?.unwrap_or(0) as usize)
     }

@@ -2,12 +2,7 @@
 
 use maskgate_schemas::{Event, KeyName, RecipientName, Record};
 
-use crate::{
-    Actor, Error, HmacKey, Store,
-    crypto::new_secret,
-    folder::{self, Master},
-    keys::Ring,
-};
+use crate::{Actor, Error, HmacKey, Shared, Store, crypto::new_secret, folder, home::Master, keys::Ring};
 
 impl Store {
     /// The key with this id, or else the current one. It checks a record's `hmac`, and could forge one.
@@ -34,26 +29,29 @@ impl Store {
         signed: Vec<RecipientName>,
         actor: Actor,
     ) -> Result<(), Error> {
-        let folder = &self.shared.folder;
-        let _only_process = folder::lock(folder).map_err(Error::file(folder))?;
-        let (mut master, _) = self.shared.database.read(|connection| Master::settle(folder, connection))?;
-        if keys.contains(&KeyName::Master) {
-            master = Master::prepare(folder)?;
-        }
+        let Shared { database, master, .. } = &*self.shared;
+        let _only_process = match master {
+            Master::InFolder(folder) => Some(folder::lock(folder).map_err(Error::file(folder))?),
+            Master::Given { .. } => None,
+        };
+        database.read(|connection| master.settle(connection))?;
+        let successor =
+            keys.contains(&KeyName::Master).then(|| database.read(|connection| master.successor(connection)));
+        let successor = successor.transpose()?;
         // A crash before this commits leaves the old keys. After it, the next process to open finishes the job.
         self.write(move |tx| {
-            let mut ring = tx.shared.keys.current().ring.clone();
+            let (in_use, mut ring) = tx.shared.master.open_ring(tx)?;
             if keys.contains(&KeyName::Master) {
                 ring.renew_recipients(signed)?;
             }
             keys.iter().try_for_each(|&key| replace(&mut ring, key, recipient.as_ref()))?;
             tx.facts.keys = tx.advance();
             ring.revision = tx.facts.keys;
-            ring.write(tx, &master)?;
+            ring.write(tx, &successor.unwrap_or(in_use))?;
             tx.append(Record { keys, recipient, ..actor.record(Event::KeyRotate) })
         })
         .await?;
-        self.shared.database.read(|connection| Master::settle(folder, connection))?;
+        database.read(|connection| master.settle(connection))?;
         self.check_writable().await
     }
 

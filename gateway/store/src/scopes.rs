@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use maskgate_rules::MaskKey;
 use maskgate_schemas::{AgentName, Personal, Pseudonym, RecipientName};
-use rusqlite::{Connection, Row};
 
 use crate::{
     Error, Snapshot,
     crypto::{Digest, MacKey, SealKey, Secret},
-    database::{Queries, bytes},
+    database::{Claim, Connection, Row, bytes},
     keys::Keys,
     parties::{Party, Sort},
     writer::Transaction,
@@ -58,8 +57,17 @@ impl Snapshot<'_> {
         let scope = match self.read(|connection, keys| find(connection, keys, name, digests))? {
             Some(scope) => Arc::new(scope),
             None => {
-                let name = name.clone();
-                Arc::new(self.store.write(move |tx| create(tx, &name, digests)).await?)
+                let (name, Digests { scope, subject, conversation }) = (name.clone(), digests);
+                let claim = Claim::on([Some(scope), subject, conversation].into_iter().flatten());
+                Arc::new(match name.is_agents {
+                    // Every process must learn that this agent has masks of its own.
+                    true => {
+                        self.store
+                            .write(move |tx| create(tx, &name, digests).inspect(|_| _ = tx.advance()))
+                            .await?
+                    }
+                    false => self.store.write_beside(claim, move |tx| create(tx, &name, digests)).await?,
+                })
             }
         };
         self.caches.scopes.insert(name.clone(), scope.clone());
@@ -180,12 +188,9 @@ fn find(
     })
 }
 
-fn create(tx: &mut Transaction<'_>, name: &ScopeName, digests: Digests) -> Result<Scope, Error> {
+fn create(tx: &Transaction<'_>, name: &ScopeName, digests: Digests) -> Result<Scope, Error> {
     for (sort, digest) in [(Sort::Subject, digests.subject), (Sort::Conversation, digests.conversation)] {
         digest.map(|digest| Party::find_or_create(tx, sort, digest)).transpose()?;
-    }
-    if name.is_agents {
-        tx.advance();
     }
     let new_key = || tx.shared.keys.wrap_new(&digests.scope);
     tx.run(

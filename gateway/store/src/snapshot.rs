@@ -5,13 +5,12 @@ use std::sync::{Arc, OnceLock};
 use maskgate_rules::{Subject, household::Household};
 use maskgate_schemas::{AgentName, Record};
 use quick_cache::sync::Cache;
-use rusqlite::Connection;
 
 use crate::{
     Attested, Context, Error, Filters, Pending, Scope, ScopeName, Store,
     aliases::Claims,
     crypto::Digest,
-    database::Queries,
+    database::{Claim, Connection},
     household,
     keys::Keys,
     known::{KnownCache, NearValues},
@@ -27,6 +26,8 @@ const MAX_CACHED_KNOWN: usize = 32768;
 pub struct Snapshot<'a> {
     pub(crate) store: &'a Store,
     pub(crate) caches: Arc<Caches>,
+    /// How often this process had learnt of values from others.
+    pub(crate) news: u64,
 }
 
 /// Whether a snapshot is known to be newer than its exchange.
@@ -46,8 +47,6 @@ pub(crate) struct Facts {
     pub(crate) policy: i64,
     pub(crate) keys: i64,
     pub(crate) household: i64,
-    /// How many known values this process has learnt from other processes' writes.
-    pub(crate) foreign_values: u64,
 }
 
 /// A change of facts replaces caches and never edits them, so a slow reader cannot put back what is gone.
@@ -67,7 +66,7 @@ pub(crate) struct Caches {
     pub(crate) without_alias: Arc<Cache<CacheKey, ()>>,
     pub(crate) claims: Arc<Claims>,
     /// By scope.
-    pub(crate) near: Arc<Cache<i64, NearValues>>,
+    pub(crate) near: Arc<Cache<i64, Arc<NearValues>>>,
 }
 
 impl Snapshot<'_> {
@@ -99,32 +98,43 @@ impl Snapshot<'_> {
         attempt: Attempt,
     ) -> Result<Attested, Error> {
         let check = self.check(scope.and_then(Scope::subject_digest));
-        self.write_entries(pending, check, attempt, |tx| tx.append(record)).await
+        self.write_entries(pending, Claim::NOTHING, check, attempt, |tx| tx.append(record)).await
     }
 
     /// Syncs the entries of an exchange that is held, so that it gets the same masks when it is sent.
     pub async fn keep(&self, pending: Pending) -> Result<(), Error> {
         match pending.is_empty() {
             true => Ok(()),
-            false => self.write_entries(pending, self.check(None), Attempt::Again, |_| Ok(())).await,
+            false => {
+                self.write_entries(pending, Claim::NOTHING, self.check(None), Attempt::Again, |_| Ok(()))
+                    .await
+            }
         }
     }
 
     pub(crate) async fn write_entries<T: Send + 'static>(
         &self,
         mut pending: Pending,
+        claim: Claim,
         check: impl Fn(&Transaction<'_>, Attempt) -> Result<(), Error> + Copy + Send + 'static,
         attempt: Attempt,
         with_last: impl FnOnce(&Transaction<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         // A great many entries go in several transactions, so that other exchanges get turns in between.
         while let Some(slice) = pending.split_off_slice() {
-            self.store.write(move |tx| check(tx, Attempt::Again).and_then(|()| slice.write(tx))).await?;
+            let claim = slice.claim(self.keys());
+            self.store
+                .write_beside(claim, move |tx| check(tx, Attempt::Again).and_then(|()| slice.write(tx)))
+                .await?;
         }
+        let (news, claim) = (self.news, Claim::joined([&claim, &pending.claim(self.keys())]));
         let (result, pending) = self
             .store
-            .write(move |tx| {
+            .write_beside(claim, move |tx| {
                 check(tx, attempt)?;
+                if attempt == Attempt::First && tx.shared.news.concerns(news, pending.texts.as_ref()) {
+                    return Err(Error::Stale);
+                }
                 pending.write(tx)?;
                 Ok((with_last(tx)?, pending))
             })
@@ -162,11 +172,14 @@ impl Snapshot<'_> {
 fn has_final_change(tx: &Transaction<'_>, seen: Facts, subject: Option<Digest>) -> Result<bool, Error> {
     // Any exchange may carry what a household's grant disclosed.
     let sql = "SELECT coalesce(max(revision), 0) FROM parties WHERE digest IN (?, ?)";
-    let revision = tx.one(sql, (subject, household::subject(&tx.shared.keys)), |row| Ok(row.get(0)?))?;
+    let revision = tx.one(sql, (subject, household::subject(&tx.shared.keys)), |row| row.get(0))?;
     Ok(tx.facts.erased.max(tx.facts.policy).max(revision.unwrap_or(0)) > seen.sequence)
 }
 
 impl Facts {
+    /// Unlike any that a database has, so that all that was cached or decided before is dropped.
+    pub(crate) const LOST: Self = Self { sequence: -1, erased: -1, policy: -1, keys: -1, household: -1 };
+
     pub(crate) fn read(connection: &Connection) -> Result<Self, Error> {
         let facts =
             connection.one("SELECT sequence, erased, policy, keys, household FROM facts", [], |row| {
@@ -176,7 +189,6 @@ impl Facts {
                     policy: row.get(2)?,
                     keys: row.get(3)?,
                     household: row.get(4)?,
-                    foreign_values: 0,
                 })
             });
         facts?.ok_or(Error::Damaged)

@@ -5,16 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use maskgate_rules::{Canonical, KnownValues, Subject};
 use maskgate_schemas::{Event, Listing, Page, Personal, Record, Registration, SubjectSummary};
 use maskgate_vocab::Kind;
-use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Scope, Snapshot, Store,
     crypto::{Digest, SealKey},
-    database::{Queries, bytes},
+    database::{Connection, Row, bytes},
     grants,
     keys::Keys,
-    page,
     parties::{self, Party, Sort},
     vault,
     writer::Transaction,
@@ -58,13 +56,18 @@ impl Store {
     /// The registered subjects, in order of pseudonym.
     pub async fn subjects(&self, Page { after, limit }: Page) -> Result<Listing<SubjectSummary>, Error> {
         self.browse(move |connection, keys| {
-            let mut statement =
-                connection.prepare(&select("pseudonym > max(?, 'sub_') ORDER BY pseudonym"))?;
-            let subjects = statement.query_and_then([after.unwrap_or_default()], |row| {
-                from_row(row, keys)
-                    .map(|(party, profile)| SubjectSummary { id: profile.id, pseudonym: party.pseudonym })
-            })?;
-            page(subjects, limit, |subject| subject.pseudonym.to_string())
+            let summary = |(party, profile): (Party, Profile)| SubjectSummary {
+                id: profile.id,
+                pseudonym: party.pseudonym,
+            };
+            let (sql, after) = (select("pseudonym > ? ORDER BY pseudonym"), after.max(Some("sub_".into())));
+            connection.page(
+                &sql,
+                [after],
+                limit,
+                |row| from_row(row, keys).map(summary),
+                |last| last.pseudonym.to_string(),
+            )
         })
         .await
     }
@@ -166,7 +169,7 @@ impl Profile {
         let mut former =
             each(&self.former_values).flat_map(|(kind, value)| digests(&tx.shared.keys, kind, value));
         former.try_for_each(|digest| {
-            tx.run("INSERT OR IGNORE INTO former VALUES (?, ?)", (digest, subject)).map(drop)
+            tx.run("INSERT INTO former VALUES (?, ?) ON CONFLICT DO NOTHING", (digest, subject)).map(drop)
         })
     }
 }

@@ -5,7 +5,6 @@ use maskgate_vocab::Kind;
 
 use crate::{
     Error, Store,
-    database::Queries,
     idempotency::KEY_LIFETIME,
     vault::{DAY_SECONDS, LIFETIME_DAYS, oldest_live_day},
 };
@@ -19,7 +18,6 @@ impl Store {
         let swept = self.expire(None, oldest_live_day(now)).await?;
         for (sql, bound) in [
             ("DELETE FROM issued WHERE used < ?", oldest_live_day(now)),
-            ("DELETE FROM ties WHERE ? AND entry NOT IN (SELECT id FROM entries)", i64::from(swept > 0)),
             ("DELETE FROM idempotency WHERE time < ?", now.as_second() - KEY_LIFETIME.as_secs()),
             ("DELETE FROM links WHERE expires < ?", now.as_second()),
             ("DELETE FROM holds WHERE expires < ?", now.as_second() - LIFETIME_DAYS * DAY_SECONDS),
@@ -27,7 +25,8 @@ impl Store {
         ] {
             self.write(move |tx| tx.run(sql, [bound])).await?;
         }
-        self.sweep_files().await.map(|()| swept)
+        let shelf = self.shared.shelf.clone();
+        self.browse(move |connection, _| shelf.sweep(connection)).await.map(|()| swept)
     }
 
     /// Deletes the entries, of one kind or of all, that were last used before `day`, and returns their number.
@@ -37,8 +36,7 @@ impl Store {
         let next = |from: i64| {
             let sql = format!("SELECT id FROM entries WHERE {EXPIRED} ORDER BY id");
             self.browse(move |connection, _| {
-                connection
-                    .one(&sql, (day, kind.as_ref().map(Kind::as_str), from), |row| Ok(row.get::<_, i64>(0)?))
+                connection.one(&sql, (day, kind.as_ref().map(Kind::as_str), from), |row| row.get::<i64>(0))
             })
         };
         while let Some(first) = next(from).await? {

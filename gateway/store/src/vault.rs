@@ -7,15 +7,14 @@ use std::{
 
 use foldhash::{HashMap, quality::RandomState};
 use jiff::Timestamp;
-use maskgate_rules::{Canonical, Reach, TokenId};
+use maskgate_rules::{Canonical, Reach, Texts, TokenId};
 use maskgate_vocab::Kind;
 use quick_cache::{Weighter, sync::Cache};
-use rusqlite::Connection;
 
 use crate::{
     Entry, Error, Scope, Snapshot, aliases,
     crypto::Digest,
-    database::Queries,
+    database::{Claim, Connection, Params},
     entry::{COLUMNS, Class},
     keys::Keys,
     withheld::Ties,
@@ -49,6 +48,8 @@ pub(crate) enum CacheKey {
 pub struct Pending {
     rows: Vec<NewRow>,
     pub(crate) ties: Ties,
+    /// The exchange's text. With it, only a new value that stands there makes the exchange stale.
+    pub texts: Option<Texts>,
 }
 
 pub(crate) struct NewRow {
@@ -56,6 +57,7 @@ pub(crate) struct NewRow {
     pub(crate) entry: Arc<Entry>,
     pub(crate) form: Canonical,
     pub(crate) is_composite: bool,
+    pub(crate) reach: Reach,
 }
 
 #[derive(Clone)]
@@ -101,7 +103,7 @@ impl Snapshot<'_> {
             return Ok(());
         }
         self.store
-            .write(move |tx| {
+            .write_beside(Claim::on(tokens.iter().map(|(scope, _)| scope.to_le_bytes())), move |tx| {
                 tokens.into_iter().try_for_each(|(scope, token)| touch(tx, scope, token, day(now)))
             })
             .await
@@ -129,7 +131,7 @@ impl Pending {
     pub(crate) fn new(mut rows: Vec<NewRow>) -> Self {
         // In this order, the rows of one transaction lie on few pages of the index.
         rows.sort_unstable_by_key(|row| row.entry.token);
-        Self { rows, ties: Ties::default() }
+        Self { rows, ..Self::default() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -139,56 +141,69 @@ impl Pending {
     /// Takes as many rows as one transaction should write, if there are more than that.
     pub(crate) fn split_off_slice(&mut self) -> Option<Self> {
         let kept = self.rows.len().checked_sub(MAX_ROWS_AT_ONCE).filter(|&kept| kept > 0)?;
-        Some(Self { rows: self.rows.split_off(kept), ties: Ties::default() })
+        Some(Self { rows: self.rows.split_off(kept), ..Self::default() })
+    }
+
+    /// Its scopes, and each of its aliases together with the value.
+    pub(crate) fn claim(&self, keys: &Keys) -> Claim {
+        let scopes =
+            self.rows.iter().map(|row| row.scope.id).chain(self.ties.entries.iter().map(|(scope, _)| *scope));
+        let pairings = self.rows.iter().filter_map(|row| row.pairing(keys));
+        Claim::joined([&Claim::on(scopes.map(i64::to_le_bytes)), &Claim::on(pairings)])
     }
 
     pub(crate) fn write(&self, tx: &Transaction<'_>) -> Result<(), Error> {
-        self.rows.iter().try_for_each(|row| row.write(tx))?;
+        // Whether an alias is free depends on the rows before it, so each starts a run.
+        for rows in self.rows.chunk_by(|_, next| next.entry.alias.is_none()) {
+            rows.first().map(|first| first.check_alias(tx)).transpose()?;
+            let values = rows.iter().map(|row| row.values(tx)).collect::<Result<Vec<_>, _>>()?;
+            let sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                       ON CONFLICT (scope, token) DO NOTHING";
+            let counts = tx.run_each(sql, &values)?;
+            rows.iter().for_each(|row| tx.lessons.take(&tx.shared.filters, row));
+            rows.iter()
+                .zip(counts)
+                .filter(|(_, inserted)| *inserted == 0)
+                .try_for_each(|(row, _)| row.update(tx))?;
+        }
         self.ties.write(tx)
     }
 }
 
 impl NewRow {
-    fn write(&self, tx: &Transaction<'_>) -> Result<(), Error> {
-        let (Self { scope, entry, form, is_composite, .. }, keys) = (self, &tx.shared.keys);
-        if let Some(alias) = &entry.alias
-            && stored(tx, scope, entry.token)?.is_none()
-            && !aliases::is_free(tx, keys, scope, alias, form)?
-        {
-            // Another exchange has taken the alias since it was chosen.
-            return Err(Error::Stale);
-        }
-        let (sealed, alias) = (
-            entry.seal(scope.id, &scope.seal_key)?,
-            entry.alias.as_ref().map(|alias| aliases::digest(keys, scope, &alias.form)),
-        );
-        let origin = if scope.is_agents { 2 } else { u8::from(entry.stand_in.is_some()) };
-        let pairing = entry.alias.as_ref().map(|alias| aliases::pairing(keys, alias, form));
-        let reach = if entry.kind == Kind::topic() { Reach::Nowhere } else { form.reach() };
-        let (agent, kind, reach) = (scope.agent.as_str(), entry.kind.as_str(), reach as u8);
-        let sql = "INSERT INTO entries
-                   (scope, token, agent, digest, alias, pairing, kind, sealed, reach, composite, origin, used)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, token) DO NOTHING";
-        let (token, digest, used) = (entry.token.0, digest(keys, form), entry.used);
-        let row = (
-            scope.id,
-            token,
-            agent,
-            digest,
-            alias,
-            pairing,
-            kind,
-            &sealed,
-            reach,
-            is_composite,
-            origin,
-            used,
-        );
-        let inserted = tx.run(sql, row)?;
-        if inserted == 0 { self.update(tx, &sealed) } else { Ok(()) }
+    fn pairing(&self, keys: &Keys) -> Option<Digest> {
+        self.entry.alias.as_ref().map(|alias| aliases::pairing(keys, alias, &self.form))
     }
 
-    fn update(&self, tx: &Transaction<'_>, sealed: &[u8]) -> Result<(), Error> {
+    /// Another exchange may have taken the alias since it was chosen.
+    fn check_alias(&self, tx: &Transaction<'_>) -> Result<(), Error> {
+        let (Self { scope, entry, form, .. }, Some(alias)) = (self, &self.entry.alias) else { return Ok(()) };
+        let is_usable = stored(tx, scope, entry.token)?.is_some()
+            || aliases::is_free(tx, &tx.shared.keys, scope, alias, form)?;
+        is_usable.then_some(()).ok_or(Error::Stale)
+    }
+
+    /// In the order of the table's columns.
+    fn values(&self, tx: &Transaction<'_>) -> Result<impl Params, Error> {
+        let (Self { scope, entry, form, is_composite, reach }, keys) = (self, &tx.shared.keys);
+        Ok((
+            tx.growth.next_entry(),
+            scope.id,
+            entry.token.0,
+            scope.agent.as_str(),
+            digest(keys, form),
+            entry.alias.as_ref().map(|alias| aliases::digest(keys, scope, &alias.form)),
+            self.pairing(keys),
+            entry.kind.as_str(),
+            entry.seal(scope.id, &scope.seal_key)?,
+            *reach as u8,
+            is_composite,
+            if scope.is_agents { 2 } else { u8::from(entry.stand_in.is_some()) },
+            entry.used,
+        ))
+    }
+
+    fn update(&self, tx: &Transaction<'_>) -> Result<(), Error> {
         let Self { scope, entry, .. } = self;
         let stored =
             stored(tx, scope, entry.token)?.filter(|stored| stored.holds(entry.kind, entry.value.reveal()));
@@ -198,7 +213,10 @@ impl NewRow {
         }
         if stored.stand_in.is_some() && stored.stand_in != entry.stand_in {
             let sql = "UPDATE entries SET sealed = ?, origin = ? WHERE scope = ? AND token = ?";
-            tx.run(sql, (sealed, entry.stand_in.is_some(), scope.id, entry.token.0))?;
+            tx.run(
+                sql,
+                (entry.seal(scope.id, &scope.seal_key)?, entry.stand_in.is_some(), scope.id, entry.token.0),
+            )?;
         }
         touch(tx, scope.id, entry.token, entry.used)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Store,
-    database::{Queries, bytes, parsed},
+    database::{bytes, parsed},
     grants,
     parties::{Party, Sort},
     writer::Transaction,
@@ -61,9 +61,10 @@ impl Store {
     /// Withdraws every grant that names `recipient`, and returns how many there were.
     pub async fn withdraw_all_to(&self, recipient: RecipientName, actor: Actor) -> Result<usize, Error> {
         self.write(move |tx| {
-            let sql = format!("{} WHERE withdrawn_at IS NULL AND terms ->> 'recipient' = ?", grants::SELECT);
-            let mut live =
-                tx.all(&sql, [recipient.as_str()], |row| grants::with_subject(tx, &tx.shared.keys, row))?;
+            let sql = format!("{} WHERE withdrawn_at IS NULL AND terms LIKE ?", grants::SELECT);
+            let pattern = format!(r#"%"recipient":"{recipient}"%"#);
+            let mut live = tx.all(&sql, [pattern], |row| grants::with_subject(tx, &tx.shared.keys, row))?;
+            live.retain(|(_, grant)| grant.terms.recipient.as_ref() == Some(&recipient));
             live.iter_mut()
                 .try_for_each(|(party, grant)| grants::end(tx, party, grant, Timestamp::now(), &actor))?;
             Ok(live.len())

@@ -3,12 +3,11 @@
 use jiff::Timestamp;
 use maskgate_rules::{Canonical, TokenId};
 use maskgate_schemas::{AgentName, RecipientName};
-use rusqlite::{Connection, ToSql};
 
 use crate::{
     Entry, Error, Scope, Snapshot, aliases,
     crypto::Digest,
-    database::{Queries, parsed},
+    database::{Connection, Param, parsed},
     keys::Keys,
     known, vault,
     writer::Transaction,
@@ -95,7 +94,8 @@ impl crate::Minted {
 
 impl Ties {
     pub(crate) fn write(&self, tx: &Transaction<'_>) -> Result<(), Error> {
-        let sql = "INSERT OR IGNORE INTO ties SELECT ?, id FROM entries WHERE scope = ? AND token = ?";
+        let sql =
+            "INSERT INTO ties SELECT ?, id FROM entries WHERE scope = ? AND token = ? ON CONFLICT DO NOTHING";
         self.parties.iter().try_for_each(|party| {
             self.entries.iter().try_for_each(|(scope, token)| tx.run(sql, (party, scope, token.0)).map(drop))
         })
@@ -107,7 +107,7 @@ fn select(
     keys: &Keys,
     scope: &Scope,
     column: &str,
-    key: &dyn ToSql,
+    key: &dyn Param,
     now: Timestamp,
 ) -> Result<Vec<WithheldEntry>, Error> {
     let sql = known::entries_where(&format!(

@@ -6,11 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    Error, Shared, Use, database::Queries, folder::Master, known::Learner, log::Growth, snapshot::Facts,
+    Error, Shared, Use,
+    database::{Claim, Connection, Engine},
+    learning::{Learner, Lessons},
+    log::{Growth, Log},
+    snapshot::{Caches, Facts},
 };
 
 /// Callers wait while this many jobs are queued.
@@ -27,17 +30,20 @@ pub(crate) struct Transaction<'a> {
     /// The facts, with the changes of this batch's jobs so far.
     pub(crate) facts: Facts,
     pub(crate) growth: Growth,
+    pub(crate) lessons: Lessons,
 }
 
 /// Runs in a transaction. Its error, if any, ends the whole batch.
 type Job = Box<dyn Work>;
 
 trait Work: Send {
+    fn claim(&self) -> &Claim;
     fn run(&mut self, tx: &mut Transaction<'_>) -> Result<(), Error>;
     fn answer(self: Box<Self>, committed: Result<(), Error>);
 }
 
 struct Task<F, T> {
+    claim: Claim,
     job: Option<F>,
     result: Result<T, Error>,
     caller: oneshot::Sender<Result<T, Error>>,
@@ -63,10 +69,11 @@ impl Writer {
     /// Returns once what `job` wrote is on disk.
     pub(crate) async fn submit<T: Send + 'static>(
         &self,
+        claim: Claim,
         job: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let (caller, answer) = oneshot::channel();
-        let task = Task { job: Some(job), result: Err(Error::Stopped), caller };
+        let task = Task { claim, job: Some(job), result: Err(Error::Stopped), caller };
         self.0.send(Box::new(task)).await.map_err(|_| Error::Stopped)?;
         answer.await.map_err(|_| Error::Stopped)?
     }
@@ -93,43 +100,49 @@ async fn gather(mut queue: mpsc::Receiver<Job>, mut session: Session) {
 
 impl Session {
     fn commit(&mut self, batch: &mut [Job]) -> Result<(), Error> {
-        let learner = self.learner;
         let outcome = self.transact(batch);
         if let Err(error) = &outcome {
             tracing::error!(%error, "the store failed");
-            // Ids that this transaction used will be used again.
-            self.learner = learner;
-            if !self.connection.is_autocommit() {
-                self.connection.run("ROLLBACK", [])?;
-            }
+            self.connection.roll_back()?;
         }
         outcome
     }
 
     fn transact(&mut self, batch: &mut [Job]) -> Result<(), Error> {
         let (connection, shared) = (&self.connection, &*self.shared);
-        let mut learn = || self.learner.as_mut().map_or(Ok(0), |learner| learner.learn(connection, shared));
-        let caches = shared.caches.load();
-        connection.run("BEGIN IMMEDIATE", [])?;
-        let stored = Facts::read(connection)?;
-        if stored.keys != shared.keys.current().ring.revision {
-            shared.keys.replace(Master::open_ring(&shared.folder, connection)?.1)?;
+        let log = connection.begin(&Claim::joined(batch.iter().map(|job| job.claim())))?;
+        let (before, logs) = (Facts::read(connection)?, Log::all(connection)?);
+        if before.keys != shared.keys.current().ring.revision {
+            shared.keys.replace(shared.master.open_ring(connection)?.1)?;
         }
-        let before = Facts { foreign_values: caches.facts.foreign_values + learn()?, ..stored };
-        let mut tx = Transaction { connection, shared, facts: before, growth: Growth::default() };
+        if let Some(learner) = &mut self.learner {
+            if learner.is_ahead_of(&logs, before) {
+                tracing::error!("the database has lost transactions that it had committed");
+                *learner = Learner::default();
+                shared.caches.store(Arc::new(Caches::new(Facts::LOST)));
+            }
+            learner.catch_up(connection, shared, &logs, before)?;
+        }
+        let (growth, lessons) = (Growth::of(log, &logs), Lessons::new(self.learner.is_some()));
+        let mut tx = Transaction { connection, shared, facts: before, growth, lessons };
         batch.iter_mut().try_for_each(|job| job.run(&mut tx))?;
         let policies = if tx.growth.write(connection)? { shared.policies.write(connection)? } else { 0 };
         if tx.facts != before {
             tx.facts.write(connection)?;
         }
-        learn()?;
+        let mut learnt = self.learner.clone();
+        learnt.as_mut().map(|learner| learner.add_own(&tx)).transpose()?;
         // A crash before this returns leaves all of the batch or none of it, and no caller has been answered.
-        connection.run("COMMIT", [])?;
-        shared.database.check_files()?;
+        connection.commit()?;
+        self.learner = learnt;
+        tx.lessons.publish(&shared.filters);
         shared.policies.forget(policies);
+        let caches = shared.caches.load();
         if tx.facts != caches.facts {
             shared.caches.store(Arc::new(caches.after(tx.facts)));
         }
+        let Engine::Sqlite(files) = &shared.database.engine else { return Ok(()) };
+        files.check()?;
         // Another process's erasure counts too, as that process may have ended before it could do this.
         if (tx.facts.erased, tx.facts.keys) != (caches.facts.erased, caches.facts.keys) {
             self.truncate_at = Some(Instant::now());
@@ -140,8 +153,7 @@ impl Session {
     fn truncate(&mut self) -> Result<(), Error> {
         if self.truncate_at.is_some_and(|time| time <= Instant::now()) {
             let is_busy =
-                self.connection.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(row.get(0)?))?
-                    != Some(false);
+                self.connection.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? != Some(false);
             self.truncate_at = is_busy.then(|| Instant::now() + TRUNCATE_RETRY);
             if is_busy {
                 tracing::warn!(
@@ -154,6 +166,10 @@ impl Session {
 }
 
 impl<F: FnOnce(&mut Transaction<'_>) -> Result<T, Error> + Send, T: Send> Work for Task<F, T> {
+    fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
     fn run(&mut self, tx: &mut Transaction<'_>) -> Result<(), Error> {
         if let Some(job) = self.job.take() {
             self.result = job(tx);

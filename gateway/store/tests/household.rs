@@ -41,7 +41,7 @@ fn packaging() -> Admitted {
 
 /// On day 0, it has a facet for ten days, one without an end of its own, and an incident.
 async fn furnished(folder: &TempDir) -> Store {
-    let store = Store::open(folder.path(), Use::Exchanges).await.unwrap();
+    let store = Store::open(folder.path(), None, Use::Exchanges).await.unwrap();
     let incident = json!({"id": "spill", "date": "2020-01-01", "category": "cw.incident.spill", "involved": [], "resolved": true});
     for admitted in
         [packaging(), facet("self.warranty", json!(2), None), Admitted::incident(parsed(incident)).unwrap()]
@@ -121,7 +121,7 @@ async fn an_erasure_is_complete_on_disk_and_in_another_process_within_its_window
     for (erasing, left) in [(Erasing::All, 0), (Erasing::Facets, 1)] {
         let folder = TempDir::new().unwrap();
         let (store, other) =
-            (furnished(&folder).await, Store::open(folder.path(), Use::Commands).await.unwrap());
+            (furnished(&folder).await, Store::open(folder.path(), None, Use::Commands).await.unwrap());
         let rows = sealed_rows(&folder);
         assert_eq!((readable(&store, day(1)).await, on_disk(&folder, &rows)), (3, 3));
 
@@ -135,7 +135,7 @@ async fn an_erasure_is_complete_on_disk_and_in_another_process_within_its_window
 #[tokio::test]
 async fn an_idempotency_key_counts_for_a_day() {
     let folder = TempDir::new().unwrap();
-    let store = Store::open(folder.path(), Use::Exchanges).await.unwrap();
+    let store = Store::open(folder.path(), None, Use::Exchanges).await.unwrap();
     let put = async |now| {
         store.keep_in_household(packaging(), call(now, Some("one-and-the-same"))).await.unwrap();
         readable(&store, now).await

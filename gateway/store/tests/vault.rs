@@ -27,7 +27,7 @@ fn scope_name() -> ScopeName {
 }
 
 async fn open(folder: &TempDir) -> Store {
-    Store::open(folder.path(), Use::Exchanges).await.unwrap()
+    Store::open(folder.path(), None, Use::Exchanges).await.unwrap()
 }
 
 async fn mask_as(store: &Store, persona: &str, value: &str, now: Timestamp) -> Result<Arc<Entry>, Error> {
@@ -123,5 +123,5 @@ async fn a_state_of_a_later_format_is_not_opened() {
         .pragma_update(None, "user_version", 99)
         .unwrap();
 
-    assert!(matches!(Store::open(folder.path(), Use::Commands).await, Err(Error::Newer(99))));
+    assert!(matches!(Store::open(folder.path(), None, Use::Commands).await, Err(Error::Newer(99))));
 }

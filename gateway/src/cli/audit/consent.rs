@@ -23,7 +23,7 @@ pub struct Consent {
 impl Consent {
     pub fn run(self) -> anyhow::Result<()> {
         let mut audit = ConsentAudit::new(self.subject);
-        let first = self.files.read_all(|record| audit.take(record))?.first;
+        let first = self.files.read_all(|record| audit.take(record))?.archived();
         ensure!(first == 0, "the first {first} records are archived; give the archives too, oldest first");
         let findings = audit.finish();
         ensure!(

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, ensure};
 use clap::Args;
 use jiff::Timestamp;
+use maskgate_audit::{Checkpoint, Position};
 use maskgate_schemas::{ExportEnd, ExportLine};
 use maskgate_store::{Extract, Store};
 
@@ -45,7 +46,7 @@ pub struct Archive {
 
 impl Export {
     pub async fn run(self, store: &Store) -> anyhow::Result<()> {
-        let earlier: Vec<_> = verify::checkpoints(&self.checkpoint)?.iter().map(|one| one.size).collect();
+        let earlier = verify::checkpoints(&self.checkpoint)?;
         let extract = store.extract(self.filter.resolve(store)?).await?;
         if self.out == Path::new("-") {
             return write(&extract, io::stdout().lock(), &earlier).map(drop);
@@ -84,15 +85,19 @@ impl Archive {
 
 /// Whether there is nothing at `path`, or only an export of records that the store still has.
 fn is_dispensable(path: &Path, extract: &Extract) -> bool {
-    let Some(line) = File::open(path).ok().and_then(|file| BufReader::new(file).lines().next()) else {
-        return true;
+    let Ok(file) = File::open(path) else { return true };
+    let is_kept = |line: io::Result<String>| {
+        let line = line.unwrap_or_default();
+        match serde_json::from_str(&line) {
+            Ok(ExportLine { log, index, .. }) => !extract.follows(Position { log, index }),
+            Err(_) => serde_json::from_str::<ExportEnd>(&line).is_ok(),
+        }
     };
-    let line = line.unwrap_or_default();
-    serde_json::from_str::<ExportLine<'_>>(&line).is_ok_and(|line| line.index >= extract.archived())
-        || serde_json::from_str::<ExportEnd>(&line).is_ok()
+    // Each log starts on a line of its own, anywhere in the file.
+    BufReader::new(file).lines().take(if extract.archived() > 0 { usize::MAX } else { 1 }).all(is_kept)
 }
 
-fn write(extract: &Extract, out: impl Write, earlier: &[u64]) -> anyhow::Result<u64> {
+fn write(extract: &Extract, out: impl Write, earlier: &[Checkpoint]) -> anyhow::Result<u64> {
     let bar = progress::bar("exporting", extract.count() as usize);
     Ok(extract.export(BufWriter::with_capacity(BUFFER_BYTES, out), earlier, || bar.inc(1))?)
 }

@@ -43,7 +43,7 @@ impl Report {
         };
         let archived = match self.files.paths.is_empty() {
             true => self.read_store(places, take).await?,
-            false => self.files.read_all(take)?.first,
+            false => self.files.read_all(take)?.archived(),
         };
         if archived > 0 {
             eprintln!(

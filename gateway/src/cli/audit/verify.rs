@@ -35,10 +35,12 @@ impl Verify {
     pub fn run(self) -> anyhow::Result<()> {
         let earlier = checkpoints(&self.since)?;
         let largest = earlier.iter().map(|checkpoint| checkpoint.size).max();
-        let Verified { count, first, size, filter, .. } =
-            accounted_for(self.files.read(earlier, |_| Ok(()))?)?;
-        output::line(format_args!("Verified {count} records of a log of {size}"))?;
-        match filter {
+        let verified = accounted_for(self.files.read(earlier, |_| Ok(()))?)?;
+        let (count, first, size) = (verified.count, verified.archived(), verified.size());
+        let logs =
+            if verified.spans.len() > 1 { format!("{} logs", verified.spans.len()) } else { "a log".into() };
+        output::line(format_args!("Verified {count} records of {logs} of {size}"))?;
+        match verified.filter {
             Some(filter) => {
                 output::line(format_args!("They were selected by {}", output::printable(&filter)))?
             }
@@ -84,11 +86,14 @@ impl Files {
 }
 
 fn accounted_for(verified: Verified) -> anyhow::Result<Verified> {
+    let missing = match verified.absent_log() {
+        Some(log) => format!("the records of log {log}"),
+        None => format!("the first {} records", verified.archived()),
+    };
     ensure!(
-        verified.first == 0 || verified.filter.is_some() || verified.is_archiving_attested,
-        "the first {} records are missing, and no record says that they were archived; if this is an archive, give \
-         the files before or after it too",
-        verified.first
+        verified.archived() == 0 || verified.filter.is_some() || verified.is_archiving_attested,
+        "{missing} are missing, and no record says that they were archived; if this is an archive, give the files \
+         before or after it too"
     );
     Ok(verified)
 }

@@ -12,6 +12,7 @@ use maskgate_store::write_private;
 
 use crate::{
     acts::Acts,
+    config::store::{MASTER_KEY, NEXT_MASTER_KEY},
     gateway::certificate_authority,
     headers,
     policy::{Handling, KeyHolder},
@@ -45,7 +46,7 @@ const CA_VARIABLES: [&str; 14] = [
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 ];
 /// An exception from the proxy would be a way around it.
-const REMOVED: [&str; 3] = ["no_proxy", "npm_config_noproxy", "maskgate_master_key"];
+const EXCEPTIONS: [&str; 2] = ["no_proxy", "npm_config_noproxy"];
 
 pub struct Environment {
     /// A variable without a value is removed.
@@ -66,10 +67,12 @@ impl Environment {
         let mut changes: Vec<_> = env::vars_os()
             .filter_map(|(name, value)| Some((name, without_secret(acts, pass, &key, &value)?)))
             .collect();
+        let of_store = [MASTER_KEY, NEXT_MASTER_KEY].into_iter().chain(acts.policy.store_variable.as_deref());
+        let removed: Vec<_> = of_store.chain(EXCEPTIONS).collect();
         changes.extend(
             env::vars_os()
                 .map(|(name, _)| (name, None))
-                .filter(|(name, _)| REMOVED.iter().any(|removed| name.eq_ignore_ascii_case(removed))),
+                .filter(|(name, _)| removed.iter().any(|removed| name.eq_ignore_ascii_case(removed))),
         );
         changes
             .extend(PROXY_VARIABLES.map(|name| set(name, &format!("http://{}:{key}@{proxy}", pass.agent))));

@@ -12,17 +12,12 @@ use super::{Context, Conversation, Place, UNNAMED};
 use crate::{
     Actor, Attested, Error, Store,
     crypto::Digest,
-    database::{Queries, parsed},
+    database::{Row, parsed},
     erasure::{self, Shredder},
     parties::{Party, Sort},
     quarantine,
     writer::Transaction,
 };
-
-/// Scopes as [`Place::visible`] expects them.
-const SCOPES: &str =
-    "SELECT id FROM (SELECT id, agent, coalesce(subject, zeroblob(16)) AS subject, ?1 AS conversation
-    FROM scopes WHERE conversation IS nullif(?1, zeroblob(16)) AND NOT is_agents)";
 
 impl Store {
     /// It holds on every node once this returns. `record` gets the control and the parties' pseudonyms.
@@ -71,8 +66,23 @@ impl Store {
 }
 
 impl Place {
+    fn scopes(&self, tx: &Transaction<'_>) -> Result<Vec<i64>, Error> {
+        let select = |condition: &str| format!("SELECT id FROM scopes WHERE NOT is_agents AND {condition}");
+        let (agent, id) = (self.agent.as_str(), |row: &Row<'_>| row.get(0));
+        match (self.conversation, self.subject) {
+            (UNNAMED, UNNAMED) => {
+                tx.all(&select("conversation IS NULL AND subject IS NULL AND agent = ?"), [agent], id)
+            }
+            (UNNAMED, subject) => {
+                tx.all(&select("conversation IS NULL AND subject = ? AND agent = ?"), (subject, agent), id)
+            }
+            _ => tx.all(&select(self.visible().0), self.visible().1, id),
+        }
+    }
+
     fn note(&self, tx: &Transaction<'_>, control: Control, topic: &str) -> Result<(), Error> {
-        let sql = "INSERT OR REPLACE INTO controls VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM blobs))";
+        let sql = "INSERT INTO controls VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM blobs))
+                   ON CONFLICT (conversation, subject, agent, control, topic) DO UPDATE SET last_blob = excluded.last_blob";
         tx.run(sql, (self.conversation, self.subject, self.agent.as_str(), control.as_str(), topic)).map(drop)
     }
 }
@@ -82,7 +92,9 @@ fn forget(tx: &Transaction<'_>, places: &[Place]) -> Result<(), Error> {
     let mut shredder = Shredder::new(tx);
     for place in places {
         let (visible, params) = place.visible();
-        shredder.entries(&format!("scope IN ({SCOPES} WHERE {visible}) AND alias IS NULL"), params)?;
+        for scope in place.scopes(tx)? {
+            shredder.entries("scope = ? AND alias IS NULL", [scope])?;
+        }
         shredder.entries(&format!("{} AND agent = ?2", erasure::ONLY_CONVERSATIONS), (params.0, params.2))?;
         tx.run(&format!("DELETE FROM topics WHERE {visible}"), params)?;
     }
@@ -96,25 +108,25 @@ pub(crate) fn purge_forgotten(
 ) -> Result<Option<Vec<Pointer>>, Error> {
     let sql = "SELECT conversation, subject, agent, last_blob FROM controls WHERE control = ? LIMIT 1";
     let first = tx.one(sql, [Control::Forget.as_str()], |row| {
-        Ok((row.get::<_, Digest>(0)?, row.get::<_, Digest>(1)?, parsed::<AgentName>(row, 2)?, row.get(3)?))
+        Ok((row.get::<Digest>(0)?, row.get::<Digest>(1)?, parsed::<AgentName>(row, 2)?, row.get(3)?))
     })?;
     let Some((conversation, subject, agent, last_blob)) = first else { return Ok(None) };
     let place = Place { conversation, subject, agent, sharing: Sharing::Never };
     let (visible, params) = place.visible();
     tx.run(&format!("DELETE FROM controls WHERE {visible} AND control = '{}'", Control::Forget), params)?;
     // A scope in which the conversation has gone on is needed still.
-    let is_empty = "NOT EXISTS (SELECT 1 FROM entries WHERE scope = scopes.id)";
-    tx.run(&format!("DELETE FROM scopes WHERE id IN ({SCOPES} WHERE {visible}) AND {is_empty}"), params)?;
+    for scope in place.scopes(tx)? {
+        tx.run(
+            "DELETE FROM scopes WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM entries WHERE scope = ?1)",
+            [scope],
+        )?;
+    }
     tx.facts.erased = tx.advance();
     if conversation == UNNAMED {
         return Ok(Some(Vec::new()));
     }
-    tx.run(
-        &format!(
-            "{} digest = ?1 AND NOT EXISTS (SELECT 1 FROM scopes WHERE conversation = ?1)",
-            erasure::UNLINK
-        ),
-        [conversation],
-    )?;
+    if tx.one("SELECT 1 FROM scopes WHERE conversation = ?", [conversation], |_| Ok(()))?.is_none() {
+        Party::unlink_conversation(tx, conversation)?;
+    }
     quarantine::delete_agents(tx, conversation, &place.agent, last_blob, actor).map(Some)
 }

@@ -10,13 +10,12 @@ use maskgate_schemas::{
     TopicNotice, TopicPolicy,
 };
 use maskgate_vocab::{Topic, Topics};
-use rusqlite::{Connection, Row};
 
 pub(crate) use self::controls::purge_forgotten;
 use crate::{
     Attempt, Attested, Error, Pending, Scope, Snapshot, Store,
     crypto::Digest,
-    database::{Queries, parsed},
+    database::{Claim, Connection, Row, parsed},
     keys::Keys,
     parties::{Party, Sort},
     vault::DAY_SECONDS,
@@ -90,14 +89,28 @@ impl Snapshot<'_> {
         attempt: Attempt,
     ) -> Result<(Attested, Topics), Error> {
         let (place, check) = (Place::of(scope, &raising.policy), self.check(scope.subject_digest()));
-        let raised = self.write_entries(pending, check, attempt, move |tx| {
-            let Record { agent, conversation, policy, run, subject, .. } = record.clone();
-            let attested = tx.append(record)?;
-            let (event, exchange) = (Event::PrivacyNotice, Some(attested.id()));
-            let notice =
-                Record { agent, conversation, event, exchange, policy, run, subject, ..Record::default() };
-            Ok((attested, raising.write(tx, &place, &notice)?))
-        });
+        let raised = self.write_entries(
+            pending,
+            Claim::on([if place.conversation == UNNAMED { place.subject } else { place.conversation }]),
+            check,
+            attempt,
+            move |tx| {
+                let Record { agent, conversation, policy, run, subject, .. } = record.clone();
+                let attested = tx.append(record)?;
+                let (event, exchange) = (Event::PrivacyNotice, Some(attested.id()));
+                let notice = Record {
+                    agent,
+                    conversation,
+                    event,
+                    exchange,
+                    policy,
+                    run,
+                    subject,
+                    ..Record::default()
+                };
+                Ok((attested, raising.write(tx, &place, &notice)?))
+            },
+        );
         let raised = raised.await?;
         self.caches.contexts.remove(&scope.id);
         Ok(raised)
@@ -182,7 +195,9 @@ impl Raising {
             let shown = context.live(topic, &self.policy, self.now).map_or(second, |raised| raised.shown);
             let row =
                 (place.conversation, place.subject, place.agent.as_str(), topic.as_str(), shown, second);
-            tx.run("INSERT OR REPLACE INTO topics VALUES (?, ?, ?, ?, ?, ?)", row)?;
+            let sql = "INSERT INTO topics VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (conversation, subject, agent, topic)
+                       DO UPDATE SET shown = excluded.shown, seen = excluded.seen";
+            tx.run(sql, row)?;
         }
         for topic in noticed.iter() {
             let notice = self.policy.notice(topic, id, Timestamp::from_second(second).unwrap_or(self.now));
@@ -204,7 +219,7 @@ impl Conversation {
             |sort: Sort, id: &Option<Personal>| id.as_ref().map_or(UNNAMED, |id| sort.digest(keys, id));
         let conversation = digest(Sort::Conversation, &self.id);
         let sql = "SELECT DISTINCT subject FROM scopes WHERE conversation = ? AND agent = ? AND subject IS NOT NULL";
-        let mut subjects = connection.all(sql, (conversation, self.agent.as_str()), |row| Ok(row.get(0)?))?;
+        let mut subjects = connection.all(sql, (conversation, self.agent.as_str()), |row| row.get(0))?;
         subjects.extend(self.id.is_some().then_some(UNNAMED));
         subjects.push(digest(Sort::Subject, &self.subject));
         subjects.sort_unstable();
@@ -239,10 +254,11 @@ impl Place {
 
     /// The condition on the rows that belong here, and its parameters.
     fn visible(&self) -> (&'static str, (Digest, Digest, &str, bool)) {
-        let is_shared = self.subject != UNNAMED && self.sharing == Sharing::SameOwner;
-        let condition = match self.conversation {
-            UNNAMED => "conversation = ?1 AND subject = ?2 AND agent = ?3 AND ?4 IS NOT NULL",
-            _ => "conversation = ?1 AND (agent = ?3 OR (?4 AND subject = ?2))",
+        let is_named = self.conversation != UNNAMED;
+        let is_shared = is_named && self.subject != UNNAMED && self.sharing == Sharing::SameOwner;
+        let condition = match is_named {
+            true => "conversation = ?1 AND (agent = ?3 OR (?4 AND subject = ?2))",
+            false => "conversation = ?1 AND subject = ?2 AND (agent = ?3 OR ?4)",
         };
         (condition, (self.conversation, self.subject, self.agent.as_str(), is_shared))
     }
@@ -254,5 +270,5 @@ pub(crate) fn decayed_until(topic: Topic, policy: &TopicPolicy, now: Timestamp) 
 }
 
 fn topic(row: &Row<'_>, column: usize) -> Result<Option<Topic>, Error> {
-    Ok(Topic::named(&row.get::<_, String>(column)?))
+    Ok(Topic::named(&row.get::<String>(column)?))
 }

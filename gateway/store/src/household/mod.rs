@@ -11,12 +11,11 @@ use maskgate_schemas::{
     Event, Grant, GrantTerms, Notice, Record,
     household::{ConsentGrant, ConstraintRequest, Derivation, Retention, SUBJECT},
 };
-use rusqlite::Connection;
 
 use crate::{
     Call, Error, GrantOutcome, NewGrant, Snapshot, Store,
     crypto::Digest,
-    database::Queries,
+    database::Connection,
     grants,
     keys::Keys,
     parties::{Party, Sort},
@@ -53,7 +52,7 @@ impl Store {
         self.write(move |tx| {
             let (turn, terms) = (call.turn(tx, "consent", &consent)?, household::terms(&consent)?);
             let sql = "SELECT count(*) FROM grants WHERE subject = ? AND id <> ?";
-            let others = tx.one(sql, (subject(&tx.shared.keys), terms.id.as_str()), |row| Ok(row.get(0)?))?;
+            let others = tx.one(sql, (subject(&tx.shared.keys), terms.id.as_str()), |row| row.get(0))?;
             if others >= Some(MAX_GRANTS) {
                 return Err(Error::Full(format!("{MAX_GRANTS} grants")));
             }

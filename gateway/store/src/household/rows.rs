@@ -1,12 +1,11 @@
 //! The rows of the `household` table.
 
 use maskgate_rules::household::{Fault, Household, Item, Kept};
-use rusqlite::Connection;
 
 use crate::{
     Error,
     crypto::{Digest, SEAL_OVERHEAD, random},
-    database::Queries,
+    database::Connection,
     keys::Keys,
     parties::Party,
     writer::Transaction,
@@ -27,8 +26,8 @@ pub(super) fn load(connection: &Connection, keys: &Keys) -> Result<Household, Er
 /// Fails if one of `all`, which are of this `sort`, may not replace what has its id, or they do not fit.
 pub(super) fn check(tx: &Transaction<'_>, sort: &str, all: &[Kept]) -> Result<(), Error> {
     let (keys, select) = (&tx.shared.keys, Party::with_rows_of("household", "digest"));
-    let sql = "SELECT coalesce(sum(length(sealed)), 0) FROM household WHERE sort = ?";
-    let mut bytes: usize = tx.one(sql, [sort], |row| Ok(row.get(0)?))?.unwrap_or(0);
+    let sql = "SELECT CAST(coalesce(sum(length(sealed)), 0) AS BIGINT) FROM household WHERE sort = ?";
+    let mut bytes: usize = tx.one(sql, [sort], |row| row.get(0))?.unwrap_or(0);
     for (index, new) in all.iter().enumerate() {
         bytes += size(new)?;
         let sql = format!("{select} WHERE household.digest = ?");

@@ -6,10 +6,9 @@
 
 mod rows;
 
-use std::{fs::File, ops::AddAssign, time::Duration};
+use std::{ops::AddAssign, time::Duration};
 
 use maskgate_schemas::Personal;
-use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
@@ -18,14 +17,15 @@ use zeroize::Zeroizing;
 use crate::{
     Actor, Error, NewGrant, Selection, Shared, Store,
     crypto::Digest,
-    database::{Queries, bytes},
-    folder::Lock,
+    database::{Guard, Lock, Row, bytes},
     grants,
     parties::Sort,
     subjects::Values,
 };
 
 const BATCH_ROWS: usize = 1000;
+/// There each row takes several round trips, while every node waits.
+const REMOTE_BATCH_ROWS: usize = 25;
 /// With no exchange waiting, this many share a transaction, and so the pages that it writes.
 const BATCHES_WITHOUT_GATEWAY: usize = 32;
 /// Lets another process's writer in between two batches.
@@ -50,7 +50,7 @@ pub struct Import {
     actor: Actor,
     /// Each with the digest of its subject.
     rows: Vec<(Digest, Box<RawValue>)>,
-    lock: Option<File>,
+    lock: Option<Guard>,
 }
 
 /// How many rows had each outcome.
@@ -84,7 +84,7 @@ impl Store {
         {
             return Ok(());
         }
-        if let Some(_alone) = Lock::Import.try_alone(&self.shared.folder)? {
+        if let Some(_alone) = self.shared.database.try_alone(Lock::Import)? {
             self.write(|tx| tx.run("DELETE FROM imports WHERE NOT ready", [])).await?;
             while self.apply_batches(None).await?.is_some() {}
         }
@@ -94,11 +94,12 @@ impl Store {
     /// Applies the first batches that are ready, of one import or of any.
     async fn apply_batches(&self, import: Option<Uuid>) -> Result<Option<Imported>, Error> {
         tokio::time::sleep(PAUSE).await;
-        let no_gateway = Lock::Gateway.try_alone(&self.shared.folder)?;
+        let database = &self.shared.database;
+        let no_gateway = if database.is_remote() { None } else { database.try_alone(Lock::Gateway)? };
         let count = if no_gateway.is_some() { BATCHES_WITHOUT_GATEWAY } else { 1 };
         self.write(move |tx| {
             let sql = "DELETE FROM imports WHERE id =
-                       (SELECT id FROM imports WHERE ready AND import = coalesce(?, import) ORDER BY id)
+                       (SELECT id FROM imports WHERE ready AND import = coalesce(?, import) ORDER BY id LIMIT 1)
                        RETURNING import, sealed";
             let mut total = None;
             for _ in 0..count {
@@ -135,10 +136,11 @@ impl Import {
     /// Returns how many rows there are. From then on the import happens, whatever becomes of this process.
     pub async fn commit(&mut self) -> Result<usize, Error> {
         let (id, mut rows) = (self.id, std::mem::take(&mut self.rows));
-        self.lock = Some(Lock::Import.shared(&self.store.shared.folder).await?);
+        let database = &self.store.shared.database;
+        self.lock = Some(database.share(Lock::Import).await?);
         // In this order a batch touches few pages of the tables by subject. Each subject's rows keep theirs.
         rows.sort_by_key(|(subject, _)| *subject);
-        for batch in rows.chunks(BATCH_ROWS) {
+        for batch in rows.chunks(if database.is_remote() { REMOTE_BATCH_ROWS } else { BATCH_ROWS }) {
             let batch: Vec<_> = batch.iter().map(|(_, row)| row).collect();
             let sealed = self
                 .store

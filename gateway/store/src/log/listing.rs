@@ -2,13 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 use maskgate_schemas::{Attestation, AttestationFilter, Listing, Verdict};
-use rusqlite::{Row, params_from_iter, types::Value};
+use rusqlite::types::Value;
 use uuid::Uuid;
 
 use crate::{
     Error, Store,
-    database::{Queries, bytes},
-    page,
+    database::{Row, bytes},
 };
 
 pub(super) const SELECT: &str = "SELECT record, key_id, hmac, position FROM attestations";
@@ -29,11 +28,9 @@ impl Store {
         let order = if filter.newest_first { "DESC" } else { "ASC" };
         let sql = format!("{SELECT} WHERE {condition} ORDER BY id {order}");
         self.browse(move |connection, _| {
-            let mut statement = connection.prepare(&sql)?;
-            let attestations = statement.query_and_then(params_from_iter(values), from_row)?;
-            page(attestations, filter.limit, |last| {
-                last.parse().map(|record| record.id.to_string()).unwrap_or_default()
-            })
+            let id =
+                |last: &Attestation| last.parse().map(|record| record.id.to_string()).unwrap_or_default();
+            connection.page(&sql, values, filter.limit, from_row, id)
         })
         .await
     }

@@ -1,18 +1,23 @@
 //! The attestation log: signing records, and appending them as the leaves of a Merkle tree.
 
 mod extract;
+mod growth;
 mod listing;
 mod proofs;
 mod tree;
 
 use jiff::Timestamp;
-use maskgate_schemas::{Attestation, Event, OperatorName, Record, Verdict};
+use maskgate_schemas::{Attestation, Event, OperatorName, Record};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::extract::Extract;
-pub(crate) use self::{listing::MENTIONS, tree::Growth};
-use crate::{Error, Store, database::Queries, writer::Transaction};
+use self::growth::Signed;
+pub(crate) use self::{
+    growth::{Growth, Log},
+    listing::MENTIONS,
+};
+use crate::{Error, Store, database::Claim, writer::Transaction};
 
 /// Proof that a record is on disk. Only the store makes one.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +27,7 @@ pub struct Attested(Uuid);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Actor {
     pub operator: Option<OperatorName>,
-    /// On the consent page, the record of the link that led there.
+    /// On the consent  the record of the link that led there.
     pub link: Option<Uuid>,
     pub policy: String,
     /// Whether the policy has a webhook.
@@ -52,45 +57,22 @@ impl Transaction<'_> {
     pub(crate) fn append(&self, mut record: Record) -> Result<Attested, Error> {
         let micros = Timestamp::now().as_microsecond();
         (record.id, record.time) = (Uuid::now_v7(), Timestamp::from_microsecond(micros).unwrap_or_default());
-        let (keys, text) = (self.shared.keys.current(), serde_json::to_string(&record)?);
-        let hmac = keys.hmac.sign(text.as_bytes());
-        let position =
-            self.growth.push(self, maskgate_audit::leaf(&text, &keys.hmac.id, &hex::encode(hmac)))?;
-        self.run(
-            "INSERT INTO attestations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                position,
-                record.id.as_bytes(),
-                micros,
-                record.event.as_str(),
-                record.agent.as_ref().map(|name| name.as_str()),
-                record.recipient.as_ref().map(|name| name.as_str()),
-                record.verdict.map(Verdict::as_str),
-                &text,
-                &keys.hmac.id,
-                hmac,
-            ),
-        )?;
-        let mut parties: Vec<_> = record.parties().collect();
-        parties.sort_unstable();
-        parties.dedup();
-        for pseudonym in parties {
-            self.run("INSERT INTO mentions VALUES (?, ?)", (pseudonym.as_str(), record.id.as_bytes()))?;
-        }
-        for exchange in record.follows() {
-            self.run(
-                "INSERT OR IGNORE INTO sequels VALUES (?, ?)",
-                (exchange.as_bytes(), record.id.as_bytes()),
-            )?;
-        }
-        Ok(Attested(record.id))
+        record.sequence = self.shared.database.is_remote().then_some(self.facts.sequence.cast_unsigned());
+        let (id, keys, text) = (record.id, self.shared.keys.current(), serde_json::to_string(&record)?);
+        self.growth.push(Signed {
+            hmac: keys.hmac.sign(text.as_bytes()),
+            key_id: keys.hmac.id.clone(),
+            record,
+            text,
+        });
+        Ok(Attested(id))
     }
 }
 
 impl Store {
     /// Appends a record that no decision depends on.
     pub async fn append(&self, record: Record) -> Result<Attested, Error> {
-        self.write(move |tx| tx.append(record)).await
+        self.write_beside(Claim::NOTHING, move |tx| tx.append(record)).await
     }
 
     /// Attests that the configuration was edited, and makes every gateway on this state load it again.

@@ -1,17 +1,24 @@
 //! Checkpoints, and proofs of what they sign.
 
-use maskgate_audit::merkle::Tree;
-use maskgate_schemas::{ConsistencyProof, InclusionProof};
+use maskgate_audit::{Position, merkle::Tree};
+use maskgate_schemas::{ConsistencyProof, ConsistencyQuery, InclusionProof};
 use uuid::Uuid;
 
-use super::tree::{self, Tiles};
-use crate::{Error, Store, database::Queries, keys::Keys};
+use super::{Log, tree::Tiles};
+use crate::{
+    Error, Store,
+    database::{Connection, Engine},
+    keys::Keys,
+};
 
 impl Store {
-    /// Signs the log as it is now, or as it was at `size`. Returns the size too.
+    /// Signs the logs as they are now, or the only one as it was at `size`. Returns their total size too.
     pub async fn checkpoint(&self, size: Option<u64>) -> Result<(u64, String), Error> {
-        let size = self.synced_size(size).await?;
-        self.browse(move |connection, keys| Ok((size, sign(&mut Tiles::new(connection), keys, size)?))).await
+        let logs = self.synced(size).await?;
+        self.browse(move |connection, keys| {
+            Ok((logs.iter().map(|log| log.size).sum(), sign(connection, keys, &logs)?))
+        })
+        .await
     }
 
     /// Returns `None` unless the attestation is among the first `size`, which by default are all.
@@ -20,43 +27,66 @@ impl Store {
         id: Uuid,
         size: Option<u64>,
     ) -> Result<Option<InclusionProof>, Error> {
-        let size = self.synced_size(size).await?;
+        let logs = self.synced(size).await?;
         self.browse(move |connection, keys| {
-            let sql = "SELECT position FROM attestations WHERE id = ? AND position < ?";
-            connection.one(sql, (id.as_bytes(), size), |row| {
-                let (index, mut tiles) = (row.get(0)?, Tiles::new(connection));
-                let (hashes, checkpoint) = (tiles.inclusion(index, 0..size)?, sign(&mut tiles, keys, size)?);
-                Ok(InclusionProof { index, size, hashes, checkpoint })
-            })
+            let found =
+                connection.one("SELECT position FROM attestations WHERE id = ?", [id.as_bytes()], |row| {
+                    row.get(0)
+                })?;
+            let prove = |Position { log, index }| {
+                let size = size_of(&logs, log);
+                let hashes = Tiles::new(connection, log).inclusion(index, 0..size)?;
+                Ok(InclusionProof { log, index, size, hashes, checkpoint: sign(connection, keys, &logs)? })
+            };
+            found
+                .map(Position::numbered)
+                .filter(|at| at.index < size_of(&logs, at.log))
+                .map(prove)
+                .transpose()
         })
         .await
     }
 
-    pub async fn prove_consistency(&self, from: u64, size: Option<u64>) -> Result<ConsistencyProof, Error> {
-        let size = self.synced_size(size).await?;
+    pub async fn prove_consistency(
+        &self,
+        ConsistencyQuery { log, from, size }: ConsistencyQuery,
+    ) -> Result<ConsistencyProof, Error> {
+        let logs = self.synced(size).await?;
+        let size = size_of(&logs, log);
         (from <= size).then_some(()).ok_or(Error::Beyond { asked: from, size })?;
         self.browse(move |connection, keys| {
-            let mut tiles = Tiles::new(connection);
-            let (hashes, checkpoint) = (tiles.consistency(from, size)?, sign(&mut tiles, keys, size)?);
-            Ok(ConsistencyProof { from, size, hashes, checkpoint })
+            let hashes = Tiles::new(connection, log).consistency(from, size)?;
+            Ok(ConsistencyProof { log, from, size, hashes, checkpoint: sign(connection, keys, &logs)? })
         })
         .await
     }
 
-    /// `asked`, or else the size of the log. That many records are on disk, and so may be signed for.
-    pub(super) async fn synced_size(&self, asked: Option<u64>) -> Result<u64, Error> {
-        let shared = self.shared.clone();
+    /// The logs, or the only one cut to the size `asked`. That many records are on disk, and so may be signed for.
+    pub(super) async fn synced(&self, asked: Option<u64>) -> Result<Vec<Log>, Error> {
+        let database = self.shared.database.clone();
         self.browse(move |connection, _| {
-            let size = tree::size(connection)?;
-            shared.database.sync_recovered()?;
-            asked.map_or(Ok(size), |asked| {
-                (asked <= size).then_some(asked).ok_or(Error::Beyond { asked, size })
-            })
+            let mut logs = Log::all(connection)?;
+            if let Engine::Sqlite(files) = &database.engine {
+                files.sync_recovered()?;
+            }
+            match (asked, &mut logs[..]) {
+                (None, _) => {}
+                (Some(asked), [Log { size, .. }]) if asked <= *size => *size = asked,
+                (Some(asked), [Log { size, .. }]) => return Err(Error::Beyond { asked, size: *size }),
+                (Some(_), _) => return Err(Error::ManyLogs),
+            }
+            Ok(logs)
         })
         .await
     }
 }
 
-fn sign(tiles: &mut Tiles<'_>, keys: &Keys, size: u64) -> Result<String, Error> {
-    Ok(keys.current().ring.signer()?.checkpoint(size, tiles.root(0..size)?))
+fn size_of(logs: &[Log], log: u16) -> u64 {
+    logs.get(usize::from(log)).map_or(0, |log| log.size)
+}
+
+fn sign(connection: &Connection, keys: &Keys, logs: &[Log]) -> Result<String, Error> {
+    let head = |(number, log): (u16, &Log)| Ok((log.size, Tiles::new(connection, number).root(0..log.size)?));
+    let heads = (0..).zip(logs).map(head).collect::<Result<Vec<_>, Error>>()?;
+    Ok(keys.current().ring.signer()?.checkpoint(&heads))
 }

@@ -1,107 +1,84 @@
-//! The files of blobs. They are kept out of the database, so that a large one holds up no exchange's record.
-//!
-//! A file is a row of sealed chunks. The last is short, if need be empty, so a cut file does not open.
+//! The files of blobs. A file is a row of sealed chunks. The last is short, if need be empty, so a cut file does
+//! not open.
 
 use std::{
-    fs::{self, DirBuilder, File},
-    io::{self, Write},
     ops::Range,
-    os::unix::fs::{DirBuilderExt, FileExt},
-    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use maskgate_schemas::Pointer;
-use tempfile::NamedTempFile;
 
+use super::shelf::{Shelf, Unnamed};
 use crate::{
     Error,
     crypto::{SEAL_OVERHEAD, SealKey, Secret},
 };
 
 const CHUNK_BYTES: usize = 64 << 10;
-const SEALED_BYTES: usize = CHUNK_BYTES + SEAL_OVERHEAD;
-/// A sync of the database may have to wait for what else is unsynced, so that is kept to this many chunks.
+pub(super) const SEALED_BYTES: usize = CHUNK_BYTES + SEAL_OVERHEAD;
+/// An exchange's sync may have to wait for one of these, so each has only this many chunks.
 const CHUNKS_PER_SYNC: usize = 16;
 /// After each sync, the disk is left to exchanges for this many times as long, up to a limit.
 const REST_FACTOR: u32 = 3;
 const MAX_REST: Duration = Duration::from_millis(50);
+const EXTRACTED: &str = ".text";
 
 /// One of a blob's files: its bytes, or the text that was extracted from them.
 #[derive(Clone)]
 pub struct Content {
-    path: PathBuf,
-    /// The file's name, which each chunk is bound to.
+    shelf: Shelf,
+    /// Each chunk is bound to it.
     name: String,
     key: Arc<SealKey>,
 }
 
-/// A file that is being written. Dropping it deletes it.
+/// A file that is being written.
 pub struct Draft {
     content: Content,
-    file: NamedTempFile,
+    file: Arc<Unnamed>,
     unsealed: Vec<u8>,
-    chunks: usize,
+    unwritten: Vec<Vec<u8>>,
+    /// How many chunks are written.
+    written: usize,
 }
 
 impl Content {
-    pub(super) fn new(folder: &Path, pointer: &Pointer, key: &Secret) -> Result<Self, Error> {
-        Ok(Self {
-            path: folder.join(pointer.as_str()),
-            name: pointer.to_string(),
-            key: Arc::new(SealKey::new(key)?),
-        })
+    pub(super) fn new(shelf: &Shelf, pointer: &Pointer, key: &Secret) -> Result<Self, Error> {
+        Ok(Self { shelf: shelf.clone(), name: pointer.to_string(), key: Arc::new(SealKey::new(key)?) })
     }
 
     pub fn extracted(&self) -> Self {
-        Self {
-            path: self.path.with_extension("text"),
-            name: format!("{}.text", self.name),
-            key: self.key.clone(),
-        }
+        Self { name: format!("{}{EXTRACTED}", self.name), ..self.clone() }
     }
 
     pub fn is_extracted(&self) -> bool {
-        self.path.extension().is_some()
+        self.name.ends_with(EXTRACTED)
     }
 
-    pub fn exists(&self) -> bool {
-        self.path.exists()
+    pub fn exists(&self) -> Result<bool, Error> {
+        self.shelf.has(&self.name)
     }
 
     pub fn draft(&self) -> Result<Draft, Error> {
-        let folder = self.path.with_file_name("");
-        let file = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .and_then(|()| NamedTempFile::new_in(&folder));
-        Ok(Draft {
-            content: self.clone(),
-            file: file.map_err(Error::file(folder))?,
-            unsealed: Vec::new(),
-            chunks: 0,
-        })
+        let file = Arc::new(self.shelf.start()?);
+        Ok(Draft { content: self.clone(), file, unsealed: Vec::new(), unwritten: Vec::new(), written: 0 })
     }
 
     /// Blocks while it reads as much of `range` as there is.
     pub fn read(&self, range: Range<usize>) -> Result<Vec<u8>, Error> {
-        let (file, mut sealed, mut plain) = (self.open()?, vec![0; SEALED_BYTES], Vec::new());
-        let length = file.metadata().map_err(Error::file(&self.path))?.len() as usize;
-        let first = range.start / CHUNK_BYTES;
-        for number in first..range.end.div_ceil(CHUNK_BYTES).min(length / SEALED_BYTES + 1) {
-            let chunk = &mut sealed[..SEALED_BYTES.min(length - number * SEALED_BYTES)];
-            file.read_exact_at(chunk, (number * SEALED_BYTES) as u64).map_err(Error::file(&self.path))?;
-            plain.extend_from_slice(&self.key.open(&self.place(number), chunk)?);
-        }
+        let (first, end, mut plain) =
+            (range.start / CHUNK_BYTES, range.end.div_ceil(CHUNK_BYTES), Vec::new());
+        self.shelf.read(&self.name, first..end, &mut |number, sealed| {
+            self.key.open(&self.place(number), sealed).map(|chunk| plain.extend_from_slice(&chunk))
+        })?;
         plain.drain(..plain.len().min(range.start - first * CHUNK_BYTES));
         plain.truncate(range.len());
         Ok(plain)
     }
 
-    pub(crate) fn open(&self) -> Result<File, Error> {
-        File::open(&self.path).map_err(Error::file(&self.path))
+    pub(crate) fn name(&self) -> &str {
+        &self.name
     }
 
     fn place(&self, number: usize) -> Vec<u8> {
@@ -114,9 +91,9 @@ impl Draft {
         while let Some((filling, rest)) = bytes.split_at_checked(CHUNK_BYTES - self.unsealed.len()) {
             self.unsealed.extend_from_slice(filling);
             self.seal()?;
-            if self.chunks.is_multiple_of(CHUNKS_PER_SYNC) {
+            if self.unwritten.len() == CHUNKS_PER_SYNC {
                 let start = Instant::now();
-                self.sync(self.file.path()).await?;
+                self.sync(None).await?;
                 tokio::time::sleep(MAX_REST.min(start.elapsed() * REST_FACTOR)).await;
             }
             tokio::task::yield_now().await;
@@ -129,33 +106,30 @@ impl Draft {
     /// Puts the file, synced, under its name.
     pub async fn finish(mut self) -> Result<Content, Error> {
         self.seal()?;
-        self.sync(self.file.path()).await?;
-        self.file.disable_cleanup(true);
-        fs::rename(self.file.path(), &self.content.path).map_err(Error::file(&self.content.path))?;
-        self.sync(&self.content.path.with_file_name("")).await.map(|()| self.content)
+        self.sync(Some(self.content.name.clone())).await.map(|()| self.content)
     }
 
     fn seal(&mut self) -> Result<(), Error> {
-        let sealed = self.content.key.seal(&self.content.place(self.chunks), &self.unsealed)?;
+        let place = self.content.place(self.written + self.unwritten.len());
+        self.unwritten.push(self.content.key.seal(&place, &self.unsealed)?);
         self.unsealed.clear();
-        self.chunks += 1;
-        self.file.write_all(&sealed).map_err(Error::file(&self.content.path))
+        Ok(())
     }
 
-    async fn sync(&self, path: &Path) -> Result<(), Error> {
-        let path = path.to_owned();
-        let sync = move || File::open(&path).and_then(|file| file.sync_data()).map_err(Error::file(path));
+    async fn sync(&mut self, name: Option<String>) -> Result<(), Error> {
+        let (file, first, chunks) = (self.file.clone(), self.written, std::mem::take(&mut self.unwritten));
+        self.written += chunks.len();
+        let sync =
+            move || file.append(first, &chunks).and_then(|()| name.map_or(Ok(()), |name| file.name(&name)));
         tokio::task::spawn_blocking(sync).await.map_err(|_| Error::Stopped)?
     }
 }
 
 /// A file that stays behind is unreadable without its row, and is swept later.
-pub(crate) fn remove(folder: &Path, pointers: &[Pointer]) {
-    for path in pointers.iter().map(|pointer| folder.join(pointer.as_str())) {
-        for removed in [fs::remove_file(path.with_extension("text")), fs::remove_file(path)] {
-            if let Some(error) = removed.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
-                tracing::warn!(%error, "the file of a purged blob stays for now");
-            }
+pub(crate) fn remove(shelf: &Shelf, pointers: &[Pointer]) {
+    for name in pointers.iter().flat_map(|pointer| [format!("{pointer}{EXTRACTED}"), pointer.to_string()]) {
+        if let Err(error) = shelf.remove(&name) {
+            tracing::warn!(%error, "the file of a purged blob stays for now");
         }
     }
 }

@@ -2,20 +2,22 @@
 
 mod files;
 mod purge;
+mod shelf;
 
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use maskgate_schemas::{Blob, Class, Listing, Metadata, Page, Personal, Pointer, Pseudonym, Record};
-use rusqlite::{Connection, Row, ToSql};
 
 pub use self::files::{Content, Draft};
-pub(crate) use self::purge::{delete_agents, delete_tied};
+pub(crate) use self::{
+    purge::{delete_agents, delete_tied},
+    shelf::Shelf,
+};
 use crate::{
     Attested, Error, Shared, Store,
     crypto::{Digest, SealKey, Secret, new_secret, random},
-    database::{Queries, bytes, parsed},
-    page,
+    database::{Connection, Param, Row, bytes, parsed},
     parties::{Party, Sort},
     writer::Transaction,
 };
@@ -57,7 +59,7 @@ pub(crate) struct Uploaded {
 impl Store {
     pub fn upload(&self) -> Result<Upload, Error> {
         let (pointer, key) = (Pointer::new(random()?), new_secret()?);
-        Ok(Upload { draft: Content::new(&self.shared.quarantine(), &pointer, &key)?.draft()?, pointer, key })
+        Ok(Upload { draft: Content::new(&self.shared.shelf, &pointer, &key)?.draft()?, pointer, key })
     }
 
     /// Stores the blob with `record`, which gets its pointer and the pseudonyms of its parties. A reply is
@@ -94,7 +96,7 @@ impl Store {
         if owners.is_empty() {
             return Ok(());
         }
-        let sql = "INSERT OR IGNORE INTO blob_ties SELECT digest, 0, id FROM parties, blobs WHERE pseudonym = ? AND id = ?";
+        let sql = "INSERT INTO blob_ties SELECT digest, FALSE, id FROM parties, blobs WHERE pseudonym = ? AND id = ? ON CONFLICT DO NOTHING";
         let id = stored.id;
         self.write(move |tx| owners.iter().try_for_each(|owner| tx.run(sql, (owner.as_str(), id)).map(drop)))
             .await
@@ -120,11 +122,11 @@ impl Store {
         let (after, shared) =
             (after.map_or(Ok(0), |id| id.parse::<i64>()).or(Err(Error::Cursor))?, self.shared.clone());
         self.browse(move |connection, _| {
-            let mut statement =
-                connection.prepare(&format!("{SELECT} WHERE id > ? AND +expires > ? ORDER BY id"))?;
-            let all = statement
-                .query_and_then((after, Timestamp::now().as_second()), |row| from_row(row, &shared))?;
-            let Listing { items, next } = page(all, limit, |last: &Stored| last.id.to_string())?;
+            let sql = format!("{SELECT} WHERE id > ? AND +expires > ? ORDER BY id");
+            let (params, read) =
+                ((after, Timestamp::now().as_second()), |row: &Row<'_>| from_row(row, &shared));
+            let Listing { items, next } =
+                connection.page(&sql, params, limit, read, |last| last.id.to_string())?;
             Ok(Listing { items: items.into_iter().map(|stored| stored.blob).collect(), next })
         })
         .await
@@ -141,12 +143,6 @@ impl Store {
     pub(crate) fn same(&self, deposit: &Deposit) -> Result<Option<Stored>, Error> {
         let shared = &self.shared;
         shared.database.read(|connection| find(connection, shared, "identity", &deposit.identity(shared)))
-    }
-}
-
-impl Shared {
-    pub(crate) fn quarantine(&self) -> PathBuf {
-        self.folder.join("quarantine")
     }
 }
 
@@ -191,7 +187,10 @@ pub(crate) fn insert(
     let owners = deposit.owners.iter().map(|owner| Party::named(tx, &tx.shared.keys, owner));
     let others = [subject, session].into_iter().chain(owners.collect::<Result<Vec<_>, _>>()?).flatten();
     for (party, is_sender) in others.map(|party| (party, false)).chain(sender.map(|party| (party, true))) {
-        tx.run("INSERT OR IGNORE INTO blob_ties VALUES (?, ?, ?)", (party.digest, is_sender, stored.id))?;
+        tx.run(
+            "INSERT INTO blob_ties VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            (party.digest, is_sender, stored.id),
+        )?;
     }
     Ok(stored)
 }
@@ -210,7 +209,7 @@ pub(crate) fn find(
     connection: &Connection,
     shared: &Shared,
     column: &str,
-    key: &dyn ToSql,
+    key: &dyn Param,
 ) -> Result<Option<Stored>, Error> {
     let sql = format!("{SELECT} WHERE {column} = ? AND expires > ?");
     connection.one(&sql, (key, Timestamp::now().as_second()), |row| from_row(row, shared))
@@ -263,7 +262,7 @@ fn from_row(row: &Row<'_>, shared: &Shared) -> Result<Stored, Error> {
     let (class, metadata) = SealKey::new(&key)?.open_json(place, bytes(row, 2)?)?;
     let expires_at = Timestamp::from_second(row.get(3)?).or(Err(Error::Damaged))?;
     Ok(Stored {
-        content: Content::new(&shared.quarantine(), &pointer_id, &key)?,
+        content: Content::new(&shared.shelf, &pointer_id, &key)?,
         blob: Blob { pointer_id, class, expires_at, metadata_class: Class::Metadata, metadata },
         id: row.get(4)?,
     })

@@ -1,23 +1,18 @@
 //! Deleting blobs. A blob's key goes with its row, so its files are unreadable from then on.
 
-use std::{fs, time::Duration};
-
 use jiff::Timestamp;
 use maskgate_schemas::{AgentName, Event, Personal, Pointer, Record};
-use rusqlite::Params;
 
 use super::{SELECT, files, from_row};
 use crate::{
     Actor, Error, Store,
     crypto::Digest,
-    database::{Queries, parsed},
+    database::{Params, parsed},
     parties::{Party, Sort},
     writer::Transaction,
 };
 
 const MAX_IN_RECORD: usize = 1000;
-/// A file without a row that is younger than this may be about to get one.
-const UPLOAD_TIME: Duration = Duration::from_secs(60 * 60);
 
 impl Store {
     /// Returns how many blobs there were.
@@ -40,31 +35,8 @@ impl Store {
     }
 
     pub(crate) async fn remove_files(&self, pointers: Vec<Pointer>) -> Result<(), Error> {
-        let folder = self.shared.quarantine();
-        tokio::task::spawn_blocking(move || files::remove(&folder, &pointers)).await.or(Err(Error::Stopped))
-    }
-
-    /// Deletes the files that a crash has left without a row.
-    pub(crate) async fn sweep_files(&self) -> Result<(), Error> {
-        let folder = self.shared.quarantine();
-        self.browse(move |connection, _| {
-            for file in fs::read_dir(&folder).into_iter().flatten().flatten() {
-                let (path, age) = (
-                    file.path(),
-                    file.metadata().and_then(|file| file.modified()).map(|time| time.elapsed()),
-                );
-                let pointer = path.file_stem().unwrap_or_default().to_string_lossy();
-                if matches!(age, Ok(Ok(age)) if age > UPLOAD_TIME)
-                    && connection
-                        .one("SELECT 1 FROM blobs WHERE pointer = ?", [pointer], |_| Ok(()))?
-                        .is_none()
-                {
-                    fs::remove_file(&path).map_err(Error::file(&path))?;
-                }
-            }
-            Ok(())
-        })
-        .await
+        let shelf = self.shared.shelf.clone();
+        tokio::task::spawn_blocking(move || files::remove(&shelf, &pointers)).await.or(Err(Error::Stopped))
     }
 
     async fn purge(&self, sort: Sort, id: Personal, actor: Actor) -> Result<usize, Error> {
@@ -111,9 +83,10 @@ pub(crate) fn delete_agents(
 ) -> Result<Vec<Pointer>, Error> {
     let sql = format!("{SELECT} WHERE id IN (SELECT blob FROM blob_ties WHERE party = ?) AND id <= ?");
     let tied = tx.all(&sql, (conversation, last), |row| from_row(row, tx.shared))?;
-    let own: Vec<_> = tied.iter().filter(|one| one.blob.metadata.agent == *agent).map(|one| one.id).collect();
-    let record = actor.record(Event::QuarantinePurge);
-    delete(tx, "SELECT value FROM json_each(?)", [serde_json::to_string(&own)?], record)
+    let own = tied.into_iter().filter(|one| one.blob.metadata.agent == *agent);
+    let (ids, pointers): (Vec<_>, _) = own.map(|one| ([one.id], one.blob.pointer_id)).unzip();
+    tx.run_each("DELETE FROM blobs WHERE id = ?", &ids)?;
+    attest(tx, pointers, &actor.record(Event::QuarantinePurge))
 }
 
 fn delete(
@@ -123,7 +96,10 @@ fn delete(
     record: Record,
 ) -> Result<Vec<Pointer>, Error> {
     let sql = format!("DELETE FROM blobs WHERE id IN ({ids}) RETURNING pointer");
-    let pointers: Vec<Pointer> = tx.all(&sql, params, |row| parsed(row, 0))?;
+    attest(tx, tx.all(&sql, params, |row| parsed(row, 0))?, &record)
+}
+
+fn attest(tx: &Transaction<'_>, pointers: Vec<Pointer>, record: &Record) -> Result<Vec<Pointer>, Error> {
     for some in pointers.chunks(MAX_IN_RECORD) {
         tx.append(Record { pointers: some.to_vec(), ..record.clone() })?;
     }

@@ -1,14 +1,18 @@
 //! The journal of an apply or a rollback, and the turn that lets only one run.
 //!
-//! Whoever has the turn holds a lock on the review's file. So a review that says `applying` while its file is
+//! Whoever has the turn holds the review's lock. So a review that says `applying` while that is
 //! free was interrupted.
 
-use std::{fs::File, time::Duration};
+use std::time::Duration;
 
 use maskgate_schemas::{Event, HoldState, Journal, Review, ReviewKind};
 
 use super::{HeldReview, find, release_identity, set_state};
-use crate::{Actor, Attested, Error, Store, database::Queries, quarantine};
+use crate::{
+    Actor, Attested, Error, Store,
+    database::{Guard, Lock},
+    quarantine,
+};
 
 /// How long after its apply a plan can be rolled back.
 const ROLLBACK_TIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -28,7 +32,7 @@ pub struct Turn {
     /// As it was when the turn began.
     pub held: HeldReview,
     pub attested: Attested,
-    _lock: File,
+    _lock: Guard,
 }
 
 impl Store {
@@ -38,7 +42,7 @@ impl Store {
         direction: Direction,
         actor: Actor,
     ) -> Result<Turn, Error> {
-        let (id, _lock) = (held.review.id, lock(held).await?);
+        let (id, _lock) = (held.review.id, self.lock(held).await?);
         let (held, attested) = self
             .write(move |tx| {
                 let held = find(tx, tx.shared, "id", id.as_bytes())?.filter(|held| held.stored.is_some());
@@ -67,8 +71,8 @@ impl Store {
         if held.review.state != HoldState::Applying {
             return Ok(held);
         }
-        let file = held.stored.as_ref().map(|stored| stored.content.open()).transpose()?;
-        if file.as_ref().is_some_and(|file| file.try_lock_shared().is_err()) {
+        let free = held.lock().map(|lock| self.shared.database.try_shared(lock)).transpose()?;
+        if matches!(free, Some(None)) {
             return Ok(held);
         }
         // It may have ended just before the lock was free.
@@ -77,6 +81,23 @@ impl Store {
             held.review.state = HoldState::Interrupted;
         }
         Ok(held)
+    }
+
+    async fn lock(&self, held: &HeldReview) -> Result<Guard, Error> {
+        let lock = held.lock().ok_or(Error::Decided(HoldState::Expired))?;
+        for _ in 0..LOCK_TRIES {
+            if let Some(guard) = self.shared.database.try_alone(lock)? {
+                return Ok(guard);
+            }
+            tokio::time::sleep(LOCK_PAUSE).await;
+        }
+        Err(Error::Decided(HoldState::Applying))
+    }
+}
+
+impl HeldReview {
+    fn lock(&self) -> Option<Lock<'_>> {
+        self.stored.as_ref().map(|stored| Lock::Review(self.number, stored.content.name()))
     }
 }
 
@@ -106,15 +127,4 @@ impl Turn {
             })
             .await
     }
-}
-
-async fn lock(held: &HeldReview) -> Result<File, Error> {
-    let file = held.stored.as_ref().ok_or(Error::Decided(HoldState::Expired))?.content.open()?;
-    for _ in 0..LOCK_TRIES {
-        if file.try_lock().is_ok() {
-            return Ok(file);
-        }
-        tokio::time::sleep(LOCK_PAUSE).await;
-    }
-    Err(Error::Decided(HoldState::Applying))
 }

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use maskgate_schemas::{Decision, Event, HoldState, Item, Listing, News, Record, Review};
-use rusqlite::{Connection, Row, ToSql};
 use uuid::Uuid;
 
 pub use self::journal::{Direction, Turn};
 use crate::{
     Actor, Attempt, Attested, Deposit, Error, Shared, Snapshot, Store, Stored,
     crypto::random,
-    database::{Queries, bytes, parsed},
-    notifications, page,
+    database::{Connection, Param, Row, bytes, parsed},
+    notifications,
     parties::Party,
     quarantine,
     writer::Transaction,
@@ -87,14 +86,14 @@ impl Store {
     pub async fn reviews(&self, after: i64, limit: Option<u32>) -> Result<Listing<Review>, Error> {
         let shared = self.shared.clone();
         self.browse(move |connection, _| {
-            let mut statement = connection.prepare(&format!(
+            let sql = format!(
                 "{SELECT} WHERE number > ? AND state IN ('open', 'approved') AND expires > ?
                  AND pointer IN (SELECT pointer FROM blobs) ORDER BY number"
-            ))?;
-            let all = statement.query_and_then((after, Timestamp::now().as_second()), |row| {
-                from_row(row, connection, &shared)
-            })?;
-            let Listing { items, next } = page(all, limit, |last: &HeldReview| last.number.to_string())?;
+            );
+            let (params, read) =
+                ((after, Timestamp::now().as_second()), |row: &Row<'_>| from_row(row, connection, &shared));
+            let Listing { items, next } =
+                connection.page(&sql, params, limit, read, |last| last.number.to_string())?;
             Ok(Listing { items: items.into_iter().map(|held| held.review).collect(), next })
         })
         .await
@@ -130,7 +129,7 @@ impl Store {
         self.write(move |tx| tx.append(held.record(tx, record)?)).await
     }
 
-    fn find_review(&self, column: &str, key: &dyn ToSql) -> Result<Option<HeldReview>, Error> {
+    fn find_review(&self, column: &str, key: &dyn Param) -> Result<Option<HeldReview>, Error> {
         self.shared.database.read(|connection| find(connection, &self.shared, column, key))
     }
 }
@@ -181,8 +180,7 @@ fn open(
     let NewReview { review, mut deposit, replaces, record, notifies, .. } = new;
     let (now, agent) = (Timestamp::now(), review.agent.clone());
     let waiting = "SELECT count(*) >= ? FROM reviews WHERE agent = ? AND expires > ? AND state = 'open'";
-    if tx.one(waiting, (MAX_OPEN_PER_AGENT, agent.as_str(), now.as_second()), |row| Ok(row.get(0)?))?
-        == Some(true)
+    if tx.one(waiting, (MAX_OPEN_PER_AGENT, agent.as_str(), now.as_second()), |row| row.get(0))? == Some(true)
     {
         return Err(Error::TooManyHolds(MAX_OPEN_PER_AGENT));
     }
@@ -196,9 +194,10 @@ fn open(
     let id = uuid::Builder::from_random_bytes(random()?).into_uuid();
     let document = serde_json::to_string(&Review { id, opened_at: now, ..review })?;
     let sql =
-        "INSERT INTO reviews (id, agent, pointer, state, expires, document) VALUES (?, ?, ?, 'open', ?, ?)";
-    tx.run(sql, (id.as_bytes(), agent.as_str(), pointer, stored.blob.expires_at.as_second(), document))?;
-    let number = tx.last_insert_rowid();
+        "INSERT INTO reviews (id, agent, pointer, state, expires, document) VALUES (?, ?, ?, 'open', ?, ?)
+               RETURNING number";
+    let row = (id.as_bytes(), agent.as_str(), pointer, stored.blob.expires_at.as_second(), document);
+    let number: i64 = tx.one(sql, row, |row| row.get(0))?.ok_or(Error::Damaged)?;
     for place in 0..review.count {
         let decision = decisions.get(place as usize).copied().flatten().map(Decision::as_str);
         tx.run("INSERT INTO items (review, place, decision) VALUES (?, ?, ?)", (number, place, decision))?;
@@ -256,7 +255,7 @@ fn is_waiting(state: HoldState) -> bool {
 
 fn settle(tx: &Transaction<'_>, number: i64) -> Result<(), Error> {
     let sql = "UPDATE reviews SET state = (
-                   SELECT CASE WHEN max(decision IS NULL) THEN 'open' WHEN max(decision = 'allow') THEN 'approved' ELSE 'denied' END
+                   SELECT CASE WHEN count(decision) < count(*) THEN 'open' WHEN min(decision) = 'allow' THEN 'approved' ELSE 'denied' END
                    FROM items WHERE review = ?1
                ) WHERE number = ?1";
     tx.run(sql, [number]).map(drop)
@@ -279,7 +278,7 @@ fn find(
     connection: &Connection,
     shared: &Shared,
     column: &str,
-    key: &dyn ToSql,
+    key: &dyn Param,
 ) -> Result<Option<HeldReview>, Error> {
     connection.one(&format!("{SELECT} WHERE {column} = ?"), [key], |row| {
         let mut held = from_row(row, connection, shared)?;
@@ -295,7 +294,7 @@ fn find(
 fn from_row(row: &Row<'_>, connection: &Connection, shared: &Shared) -> Result<HeldReview, Error> {
     let (document, state): (Review, _) = (serde_json::from_slice(bytes(row, 0)?)?, parsed(row, 1)?);
     let expires_at = Timestamp::from_second(row.get(2)?).or(Err(Error::Damaged))?;
-    let stored = quarantine::find(connection, shared, "pointer", &row.get::<_, String>(3)?)?;
+    let stored = quarantine::find(connection, shared, "pointer", &row.get::<String>(3)?)?;
     let state = match state {
         HoldState::Open | HoldState::Approved if stored.is_none() => HoldState::Expired,
         state => state,

@@ -4,6 +4,7 @@ import json
 import sys
 from base64 import b64decode
 from hashlib import sha256
+from typing import Any
 
 import rfc8785
 from cryptography.exceptions import InvalidSignature
@@ -45,6 +46,30 @@ def climb(leaf: bytes, index: int, size: int, proof: list[bytes]) -> tuple[bytes
     return node(proof[-1], root), [proof[-1], *before]
 
 
+def tree(leaves: list[bytes]) -> bytes:
+    half = 1 << (len(leaves) - 1).bit_length() >> 1
+    return node(tree(leaves[:half]), tree(leaves[half:])) if half else leaves[0]
+
+
+def verify_log(lines: list[Any], size: int, root: bytes, is_run: bool) -> None:
+    peaks: list[bytes] = []  # the roots of the complete subtrees so far
+    for at, line in enumerate(lines):
+        index, entry = line["index"], {part: line[part] for part in ("record", "key_id", "hmac")}
+        leaf = sha256(b"\0" + rfc8785.dumps(entry)).digest()
+        if at == 0 or not is_run:  # the first proof also stands in for archived records
+            reached, peaks = climb(leaf, index, size, [b64decode(step) for step in line["proof"]])
+            require(reached == root, f"record {index} is not in the log")
+        if is_run:
+            require(index == size - len(lines) + at, "the indexes have a gap")
+            while index & 1:
+                leaf, index = node(peaks.pop(), leaf), index >> 1
+            peaks.append(leaf)
+    if lines and is_run:
+        while len(peaks) > 1:
+            peaks[-2:] = [node(*peaks[-2:])]
+        require(peaks == [root], "a record was changed")
+
+
 def verify(path: str, key: str) -> int:
     with open(path, encoding="utf-8-sig") as file:
         lines = [json.loads(line) for line in file if line.strip()]
@@ -54,28 +79,27 @@ def verify(path: str, key: str) -> int:
         if handover.split("\n")[:2] == ["maskgate.handover.v1", key]:
             key = signed_lines(handover, key)[2]
             signed_lines(handover, key)
-    name, size, root = signed_lines(end["checkpoint"], key)
+    name, size, root, *listed = signed_lines(end["checkpoint"], key)
     *contents, selection = signed_lines(end["contents"], key)
-    digest = sha256(b"".join(line["index"].to_bytes(8, "big") for line in lines)).hexdigest()
+    positions = [line.get("log", 0) << 40 | line["index"] for line in lines]
+    digest = sha256(b"".join(position.to_bytes(8, "big") for position in positions)).hexdigest()
     require(name == key.split("+")[0], "the checkpoint is of another log")
     require(contents == ["maskgate.export.v1", root, str(len(lines)), digest], "records were added or cut")
 
-    peaks: list[bytes] = []  # the roots of the complete subtrees so far
-    for at, line in enumerate(lines):
-        index, entry = line["index"], {part: line[part] for part in ("record", "key_id", "hmac")}
-        leaf = sha256(b"\0" + rfc8785.dumps(entry)).digest()
-        if at == 0 or selection != "all":  # the first proof also stands in for archived records
-            reached, peaks = climb(leaf, index, int(size), [b64decode(step) for step in line["proof"]])
-            require(reached == b64decode(root), f"record {index} is not in the log")
-        if selection == "all":
-            require(index == int(size) - len(lines) + at, "the indexes have a gap")
-            while index & 1:
-                leaf, index = node(peaks.pop(), leaf), index >> 1
-            peaks.append(leaf)
-    if lines and selection == "all":
-        while len(peaks) > 1:
-            peaks[-2:] = [node(*peaks[-2:])]
-        require(peaks == [b64decode(root)], "a record was changed")
+    heads = [head.split(" ")[1:] for head in listed] or [[size, root]]
+    if listed:
+        require(
+            tree([sha256(b"\0" + head.encode()).digest() for head in listed]) == b64decode(root),
+            "a head is wrong",
+        )
+    require(all(line.get("log", 0) in range(len(heads)) for line in lines), "a record is of no log")
+    for log, (size, root) in enumerate(heads):
+        verify_log(
+            [line for line in lines if line.get("log", 0) == log],
+            int(size),
+            b64decode(root),
+            selection == "all",
+        )
     return len(lines)
 
 

@@ -66,7 +66,10 @@ def make_gateway(tmp_path, request):
     def make(config, env=None, start=True, listen=""):
         if request.config.option.store == "postgres" and "[store]" not in config:
             url = request.getfixturevalue("postgres").new_url()
-            config, env = config + STORE, {"DATABASE_URL": url, "MASKGATE_MASTER_KEY": MASTER_KEY, **(env or {})}
+            config, env = (
+                config + STORE,
+                {"DATABASE_URL": url, "MASKGATE_MASTER_KEY": MASTER_KEY, **(env or {})},
+            )
         gateways.append(Gateway(tmp_path / f"gateway-{len(gateways)}", config, env, listen))
         return gateways[-1].start() if start else gateways[-1]
 

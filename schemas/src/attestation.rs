@@ -56,6 +56,9 @@ pub struct Record {
     /// On an access to the quarantine, or an approver's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
+    /// Keyed digests of an erased value or of a household's erased items, by which a restore erases them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erased: Vec<String>,
     pub event: Event,
     /// The record of the exchange whose reply this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -202,6 +205,7 @@ keyword! {
         PolicyChange = "policy.change",
         KeyRotate = "key.rotate",
         LogArchive = "log.archive",
+        StoreRestore = "store.restore",
     }
 }
 
@@ -337,6 +341,7 @@ mod tests {
             outcomes: vec![Outcome { exchange: Uuid::max(), restored: count, status: 200 }],
             role: Some("r".parse()?),
             conversation: Some("c".parse()?),
+            erased: vec![text.into()],
             event: Event::Exchange,
             exchange: Some(Uuid::max()),
             findings: vec![tally],

@@ -62,7 +62,12 @@ class Postgres:
         return self.run("psql", "--no-psqlrc", "--tuples-only", "--no-align", "--command", statement, url)
 
     def run(self, program: str, *arguments: str) -> str:
-        command, options = [self.programs / program, *arguments], {"PATH": os.defpath, "HOME": str(self.folder)}
-        done = subprocess.run(command, cwd=self.folder, user=self.user, env=options, capture_output=True, text=True)
+        command, options = (
+            [self.programs / program, *arguments],
+            {"PATH": os.defpath, "HOME": str(self.folder)},
+        )
+        done = subprocess.run(
+            command, cwd=self.folder, user=self.user, env=options, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()

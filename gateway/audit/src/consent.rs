@@ -86,8 +86,18 @@ impl ConsentAudit {
         match record.sequence {
             _ if !names_subject => {}
             Some(_) => self.unordered.push(record.clone()),
-            None => self.replay(record),
+            None => {
+                self.replay_unordered();
+                self.replay(record);
+            }
         }
+    }
+
+    /// The act that advanced the sequence comes before the exchanges that saw it. Nodes' clocks may differ.
+    fn replay_unordered(&mut self) {
+        let mut records = std::mem::take(&mut self.unordered);
+        records.sort_by_key(|record| (record.sequence, record.has_left(), record.time));
+        records.iter().for_each(|record| self.replay(record));
     }
 
     fn replay(&mut self, record: &Record) {
@@ -102,10 +112,7 @@ impl ConsentAudit {
     }
 
     pub fn finish(mut self) -> ConsentFindings {
-        // The act that advanced the sequence comes before the exchanges that saw it. Nodes' clocks may differ.
-        let mut records = std::mem::take(&mut self.unordered);
-        records.sort_by_key(|record| (record.sequence, record.has_left(), record.time));
-        records.iter().for_each(|record| self.replay(record));
+        self.replay_unordered();
         let unread = |((is_nobodys, recipient, what), exchanges): ((bool, _, _), _)| Unread {
             names_subject: !is_nobodys,
             recipient,

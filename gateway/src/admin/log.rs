@@ -58,12 +58,12 @@ async fn check(Auditor(acts): Auditor, Id(id): Id<String>) -> Reply<Check> {
     Ok(Json(Check { is_signed, is_included, index: proof.index, size: proof.size }))
 }
 
-/// Whether `proof` leads from `attestation` to the root of the checkpoint that comes with it.
+/// Whether `proof` leads from `attestation` to its log's root in the checkpoint that comes with it.
 fn is_included(attestation: &Attestation, proof: &InclusionProof) -> bool {
     let leaf = maskgate_audit::leaf(attestation.record.get(), &attestation.key_id, &attestation.hmac);
     Checkpoint::all(&proof.checkpoint).unwrap_or_default().iter().any(|checkpoint| {
-        merkle::climb(proof.index, checkpoint.size, leaf, &proof.hashes)
-            .is_some_and(|path| path.root == checkpoint.root)
+        let (size, root) = checkpoint.head(proof.log);
+        merkle::climb(proof.index, size, leaf, &proof.hashes).is_some_and(|path| path.root == root)
     })
 }
 

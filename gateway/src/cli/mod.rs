@@ -22,6 +22,7 @@ mod retention;
 mod run;
 mod scan;
 mod serve;
+mod store;
 mod subject;
 mod time;
 mod watch;
@@ -92,6 +93,9 @@ enum Command {
     /// Read, export and verify attestations
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Back up, restore and move the state
+    #[command(subcommand)]
+    Store(store::Command),
     /// Rotate keys, and show a recipient's
     #[command(subcommand)]
     Key(key::Command),
@@ -129,6 +133,7 @@ impl CommandLine {
             }
             Command::Household(command) => command.run(places).await?,
             Command::Audit(command) => command.run(places).await?,
+            Command::Store(command) => command.run(places).await?,
             Command::Key(command) => command.run(places).await?,
             Command::Boundary(command) => command.run(places).await?,
             Command::Generate(command) => command.run()?,

@@ -80,7 +80,9 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
         topics: topics::policy(&file.topics, &names.reader).map_err(located)?,
         recognises_topics: topics::are_recognised(&file.topics, &recipients).map_err(located)?,
         household: file.household.retention().map_err(located)?,
-        store_variable: file.store.and_then(|store| Some(store.into_inner().url_env?.into_inner())),
+        store_variable: file
+            .store
+            .and_then(|store| Some(store.get_ref().url_env.as_ref()?.get_ref().clone())),
         confirmed: Vec::new(),
         kept_terms: file.terms.keep.len(),
         controller: file.controller,

@@ -59,7 +59,7 @@ pub struct Store {
     pub ca_file: Option<Spanned<PathBuf>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     pub url: Spanned<String>,

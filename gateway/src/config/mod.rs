@@ -12,8 +12,8 @@ mod quarantine;
 mod recipients;
 mod schema;
 mod spanned;
-mod tls;
 pub mod store;
+mod tls;
 mod topics;
 
 pub use compile::{compile, load};

@@ -6,10 +6,10 @@ use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use maskgate_store::Postgres;
 use serde::Deserialize;
-use toml::Spanned;
 use zeroize::Zeroizing;
 
 use super::{
+    Spanned,
     error::Mistake,
     file,
     keys::{Reader, Secrets},
@@ -42,7 +42,7 @@ pub fn postgres(path: &Path) -> anyhow::Result<Option<Postgres>> {
         .context("the database has no URL")?;
     Ok(Some(Postgres {
         url: Zeroizing::new(url.reveal().to_owned()),
-        tls: maskgate_certs::client_settings(&reader.roots(ca_file.as_ref()).map_err(located)?)?,
+        tls: maskgate_certs::client_settings(&reader.roots(ca_file.as_ref()).map_err(located)?, None)?,
         master_key: key(MASTER_KEY)?.with_context(|| {
             format!("with a `[store]`, every node needs the same {MASTER_KEY}; `openssl rand -base64 32` makes one")
         })?,

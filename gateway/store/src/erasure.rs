@@ -57,22 +57,25 @@ pub(crate) fn erase(
         Erasure::Conversation(id) => quarantine::delete_tied(tx, Sort::Conversation, id, actor)?,
         Erasure::Value(_) => Vec::new(),
     };
-    let mut shredder = Shredder::new(tx);
+    let (mut shredder, keys) = (Shredder::new(tx), &tx.shared.keys);
     let (id, record) = match erasure {
         Erasure::Subject(id) => {
+            // An import may be about to register a subject who is unknown so far.
+            bury(tx, subject_grave(keys, &id))?;
             let record = shredder
-                .subject(&id)?
+                .subject(Sort::Subject.digest(keys, &id))?
                 .map(|subject| Record { subject: Some(subject), ..actor.record(Event::SubjectErase) });
             (id, record)
         }
         Erasure::Conversation(id) => {
             let record = shredder
-                .conversation(&id)?
+                .conversation(Sort::Conversation.digest(keys, &id))?
                 .map(|named| Record { conversation: Some(named), ..actor.record(Event::ConversationErase) });
             (id, record)
         }
         Erasure::Value(value) => {
-            shredder.value(&value).map(|()| (value, Some(actor.record(Event::ValueErase))))?
+            let erased = shredder.value(&value)?.iter().map(hex::encode).collect();
+            (value, Some(Record { erased, ..actor.record(Event::ValueErase) }))
         }
     };
     let Some(record) = record else { return Ok((None, purged)) };
@@ -86,11 +89,9 @@ impl<'a> Shredder<'a> {
         Self { tx, scopes: BTreeSet::new() }
     }
 
-    fn subject(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
+    pub(crate) fn subject(&mut self, digest: Digest) -> Result<Option<Pseudonym>, Error> {
         let (tx, keys) = (self.tx, &self.tx.shared.keys);
-        // An import may be about to register a subject who is unknown so far.
-        bury(tx, subject_grave(keys, id))?;
-        let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, id))? else { return Ok(None) };
+        let Some(party) = Party::find(tx, keys, digest)? else { return Ok(None) };
         if let Some((_, profile)) = subjects::find(tx, keys, party.digest)? {
             self.values(party.digest, &profile.all_values().collect::<Vec<_>>())?;
         }
@@ -131,9 +132,9 @@ impl<'a> Shredder<'a> {
         Ok(Some(party.pseudonym))
     }
 
-    fn conversation(&mut self, id: &Personal) -> Result<Option<Pseudonym>, Error> {
+    pub(crate) fn conversation(&mut self, digest: Digest) -> Result<Option<Pseudonym>, Error> {
         let (tx, keys) = (self.tx, &self.tx.shared.keys);
-        let Some(party) = Party::find(tx, keys, Sort::Conversation.digest(keys, id))? else {
+        let Some(party) = Party::find(tx, keys, digest)? else {
             return Ok(None);
         };
         self.entries(ONLY_CONVERSATIONS, [party.digest])?;
@@ -150,7 +151,8 @@ impl<'a> Shredder<'a> {
         Ok(Some(party.pseudonym))
     }
 
-    fn value(&mut self, value: &Personal) -> Result<(), Error> {
+    /// Returns the graves of its forms.
+    pub(crate) fn value(&mut self, value: &Personal) -> Result<Vec<Digest>, Error> {
         let (tx, keys, form) = (self.tx, &self.tx.shared.keys, Canonical::of(value.reveal()));
         let digest = vault::digest(keys, &form);
         // Only a phone number has forms that differ in their letters and digits.
@@ -170,8 +172,9 @@ impl<'a> Shredder<'a> {
             Digest::default(),
             &spellings.iter().map(|(kind, value)| (*kind, value)).collect::<Vec<_>>(),
         )?;
-        let mut forms = spellings.iter().flat_map(|(kind, value)| Canonical::forms(*kind, value.reveal()));
-        forms.try_for_each(|form| bury(tx, value_grave(keys, &form)))
+        let forms = spellings.iter().flat_map(|(kind, value)| Canonical::forms(*kind, value.reveal()));
+        let graves: BTreeSet<_> = forms.map(|form| value_grave(keys, &form)).collect();
+        graves.into_iter().map(|grave| bury(tx, grave).map(|()| grave)).collect()
     }
 
     /// Deletes the entries, in any scope, that are or hold one of `subject`'s `values`.
@@ -273,7 +276,7 @@ pub(crate) fn value_grave(keys: &Keys, form: &Canonical) -> Digest {
 }
 
 /// The time is rounded up to a day, so that it does not lead to the erasure's record.
-fn bury(tx: &Transaction<'_>, grave: Digest) -> Result<(), Error> {
+pub(crate) fn bury(tx: &Transaction<'_>, grave: Digest) -> Result<(), Error> {
     let midnight = Timestamp::from_second((vault::day(Timestamp::now()) + 1) * vault::DAY_SECONDS)
         .unwrap_or(Timestamp::MAX);
     tx.run(

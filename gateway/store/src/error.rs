@@ -50,6 +50,14 @@ pub enum Error {
     Unmoved(PathBuf),
     #[error("first give every node a new key as MASKGATE_NEXT_MASTER_KEY, and this command too")]
     NoNextKey,
+    #[error("it has moved to PostgreSQL; name that under `[store]` in the configuration")]
+    Moved,
+    #[error("{0} holds a state already, which is never overwritten")]
+    Occupied(String),
+    #[error("a gateway is running on this state; stop it first")]
+    InUse,
+    #[error("the export lacks record {} of log {}, which follows the backup; give the archives too", .0.index, .0.log)]
+    Gap(maskgate_audit::Position),
     #[error("{path}: {cause}")]
     File { path: PathBuf, cause: Arc<io::Error> },
     #[error("{0} is missing, though the rest of the state is there; restore it from a backup")]

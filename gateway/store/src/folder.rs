@@ -16,12 +16,14 @@ use crate::{
     keys::Ring,
 };
 
-const MASTER_KEY: &str = "master.key";
+pub(crate) const MASTER_KEY: &str = "master.key";
 /// The master key while the state is being made. No record exists until it takes its real name.
 const UNFINISHED_KEY: &str = "master.key.new";
 /// The master key that a rotation is putting in place.
 const NEXT_KEY: &str = "master.key.next";
-const DATABASE: &str = "maskgate.db";
+/// The name of a row among the secrets of a state that lives on elsewhere.
+pub(crate) const MOVED: &str = "moved";
+pub(crate) const DATABASE: &str = "maskgate.db";
 
 pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
     let _only_process = lock(folder).map_err(Error::file(folder))?;
@@ -33,9 +35,25 @@ pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
         (false, true) if !folder.join(UNFINISHED_KEY).exists() => return Err(Error::Missing(key_file)),
         (false, _) => create(folder)?,
     }
-    let database = Database::new(Engine::Sqlite(Files::open(database_file)?));
+    let database = database(folder)?;
+    if database
+        .read(|connection| connection.one("SELECT 1 FROM secrets WHERE name = ?", [MOVED], |_| Ok(())))?
+        .is_some()
+    {
+        return Err(Error::Moved);
+    }
     let (_, ring) = database.read(|connection| KeyFiles::settle(folder, connection))?;
     Ok((database, ring))
+}
+
+pub(crate) fn database(folder: &Path) -> Result<Database, Error> {
+    Ok(Database::new(Engine::Sqlite(Files::open(folder.join(DATABASE))?)))
+}
+
+pub(crate) fn new_database(folder: &Path) -> Result<Database, Error> {
+    // SQLite gives its side files the mode of this one, and discards stale ones beside an empty database.
+    write_private(&folder.join(DATABASE), b"").map_err(Error::file(folder))?;
+    database(folder)
 }
 
 pub(crate) fn has_state(folder: &Path) -> bool {
@@ -94,19 +112,18 @@ pub(crate) fn lock(folder: &Path) -> io::Result<File> {
 }
 
 fn create(folder: &Path) -> Result<(), Error> {
-    let (unfinished, database_file) = (folder.join(UNFINISHED_KEY), folder.join(DATABASE));
+    let unfinished = folder.join(UNFINISHED_KEY);
     let master = new_key_file(&unfinished)?;
-    // SQLite gives its side files the mode of this one, and discards stale ones beside an empty database.
-    write_private(&database_file, b"").map_err(Error::file(&database_file))?;
-    Ring::new()?.write(&Database::new(Engine::Sqlite(Files::open(database_file)?)).connect()?, &master)?;
+    Ring::new()?.write(&new_database(folder)?.connect()?, &master)?;
     rename(folder, &unfinished)
 }
 
 fn new_key_file(path: &Path) -> Result<Secret, Error> {
-    let key = new_secret()?;
-    write_private(path, Zeroizing::new(hex::encode(&key[..]) + "\n").as_bytes())
-        .map_err(Error::file(path))?;
-    Ok(key)
+    new_secret().and_then(|key| write_key(path, &key).map(|()| key))
+}
+
+pub(crate) fn write_key(path: &Path, key: &Secret) -> Result<(), Error> {
+    write_private(path, Zeroizing::new(hex::encode(&key[..]) + "\n").as_bytes()).map_err(Error::file(path))
 }
 
 fn read_key(path: &Path) -> Result<Secret, Error> {

@@ -31,17 +31,14 @@ pub(crate) fn open(
     postgres: Option<Postgres>,
     purpose: Use,
 ) -> Result<(Database, Master, Ring), Error> {
-    let Some(Postgres { url, tls, master_key, next_master_key }) = postgres else {
+    let Some(postgres) = postgres else {
         return folder::open(folder)
             .map(|(database, ring)| (database, Master::InFolder(folder.into()), ring));
     };
-    let server = Server::new(&url, tls, purpose)?;
-    server.migrate()?;
-    let database = Database::new(Engine::Postgres(server));
+    let (database, master) = (postgres.database(purpose)?, postgres.master());
     if !database.read(Ring::exists)? {
-        create(folder, &database.connect()?, &master_key)?;
+        create(folder, &database.connect()?, &postgres.master_key)?;
     }
-    let master = Master::Given { current: master_key, next: next_master_key };
     let (_, ring) = database.read(|connection| master.open_ring(connection))?;
     Ok((database, master, ring))
 }
@@ -55,6 +52,18 @@ fn create(folder: &Path, connection: &Connection, master: &Secret) -> Result<(),
         Ring::new()?.write(connection, master)?;
     }
     connection.commit()
+}
+
+impl Postgres {
+    /// With its tables, which may be empty.
+    pub(crate) fn database(&self, purpose: Use) -> Result<Database, Error> {
+        let server = Server::new(&self.url, self.tls.clone(), purpose)?;
+        server.migrate().map(|()| Database::new(Engine::Postgres(server)))
+    }
+
+    pub(crate) fn master(&self) -> Master {
+        Master::Given { current: self.master_key.clone(), next: self.next_master_key.clone() }
+    }
 }
 
 impl Master {

@@ -29,6 +29,7 @@ mod notifications;
 mod parties;
 mod policies;
 mod quarantine;
+mod restore;
 mod retention;
 mod reviews;
 mod rotation;
@@ -36,6 +37,7 @@ mod scopes;
 mod snapshot;
 mod subjects;
 mod sweep;
+mod transfer;
 mod vault;
 mod withdrawals;
 mod withheld;
@@ -64,6 +66,7 @@ pub use crate::{
     minting::{Minted, Minting},
     notifications::Delivery,
     quarantine::{Content, Deposit, Draft, Stored, Upload},
+    restore::{Replayed, Restoring},
     reviews::{Direction, HeldReview, Items, NewReview, REVIEW_LIFETIME, Turn},
     scopes::{Scope, ScopeName},
     snapshot::{Attempt, Snapshot},
@@ -74,7 +77,7 @@ pub use crate::{
 use crate::{
     database::{Claim, Connection, Database, Guard, Lock, sqlite},
     home::Master,
-    keys::Keys,
+    keys::{Keys, Ring},
     learning::News,
     policies::Unsaved,
     quarantine::Shelf,
@@ -126,6 +129,10 @@ impl Store {
     /// Opens the state in `postgres` or else in `folder`, and makes it if there is none.
     pub async fn open(folder: &Path, postgres: Option<Postgres>, purpose: Use) -> Result<Self, Error> {
         let (database, master, ring) = home::open(folder, postgres, purpose)?;
+        Self::start(database, master, ring, purpose).await
+    }
+
+    async fn start(database: Database, master: Master, ring: Ring, purpose: Use) -> Result<Self, Error> {
         let (database, keys) = (Arc::new(database), Keys::new(ring)?);
         let _serving = match purpose {
             Use::Exchanges if !database.is_remote() => Some(database.share(Lock::Gateway).await?),
@@ -177,6 +184,17 @@ impl Store {
 
     pub async fn check_writable(&self) -> Result<(), Error> {
         self.write_beside(Claim::NOTHING, |_| Ok(())).await
+    }
+
+    /// Absent for SQLite, which always does.
+    pub async fn syncs_commits(&self) -> Result<Option<bool>, Error> {
+        if !self.shared.database.is_remote() {
+            return Ok(None);
+        }
+        self.browse(|connection, _| {
+            connection.one("SELECT current_setting('fsync') = 'on'", [], |row| row.get(0))
+        })
+        .await
     }
 
     /// The secret stored under `name`. Of several processes that offer one at once, the first wins.

@@ -2,13 +2,16 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod home;
+
 use jiff::{SignedDuration, Timestamp};
 use maskgate_rules::household::{Admitted, Erasing};
 use maskgate_schemas::household::{Derivation, Retention};
 use maskgate_store::{Actor, Call, Store, Use};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use self::home::Home;
 
 const RETENTION: Retention =
     Retention { facets_days: Some(90), incidents_days: Some(30), erasure_window_days: 1 };
@@ -40,8 +43,8 @@ fn packaging() -> Admitted {
 }
 
 /// On day 0, it has a facet for ten days, one without an end of its own, and an incident.
-async fn furnished(folder: &TempDir) -> Store {
-    let store = Store::open(folder.path(), None, Use::Exchanges).await.unwrap();
+async fn furnished(home: &Home) -> Store {
+    let store = home.open(Use::Exchanges).await;
     let incident = json!({"id": "spill", "date": "2020-01-01", "category": "cw.incident.spill", "involved": [], "resolved": true});
     for admitted in
         [packaging(), facet("self.warranty", json!(2), None), Admitted::incident(parsed(incident)).unwrap()]
@@ -62,15 +65,15 @@ async fn derive(store: &Store, now: Timestamp) -> Derivation {
     store.derive(request, false, RETENTION, call(now, None)).await.unwrap()
 }
 
-fn sealed_rows(folder: &TempDir) -> Vec<Vec<u8>> {
-    let database = rusqlite::Connection::open(folder.path().join("maskgate.db")).unwrap();
+fn sealed_rows(home: &Home) -> Vec<Vec<u8>> {
+    let database = rusqlite::Connection::open(home.folder.path().join("maskgate.db")).unwrap();
     let mut rows = database.prepare("SELECT sealed FROM household WHERE sort <> 'erasure'").unwrap();
     rows.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
-fn on_disk(folder: &TempDir, rows: &[Vec<u8>]) -> usize {
+fn on_disk(home: &Home, rows: &[Vec<u8>]) -> usize {
     let files =
-        ["maskgate.db", "maskgate.db-wal"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
+        ["maskgate.db", "maskgate.db-wal"].map(|name| std::fs::read(home.folder.path().join(name)).unwrap());
     rows.iter()
         .filter(|row| files.iter().any(|file| file.windows(row.len()).any(|part| part == *row)))
         .count()
@@ -78,24 +81,24 @@ fn on_disk(folder: &TempDir, rows: &[Vec<u8>]) -> usize {
 
 #[tokio::test]
 async fn each_item_is_unreadable_from_its_expiry_and_is_then_deleted() {
-    let folder = TempDir::new().unwrap();
-    let store = furnished(&folder).await;
+    let home = Home::on_sqlite();
+    let store = furnished(&home).await;
     let (rows, expire) =
-        (sealed_rows(&folder), |now| store.expire_household(RETENTION, now, call(now, None).actor));
+        (sealed_rows(&home), |now| store.expire_household(RETENTION, now, call(now, None).actor));
     for (end, left) in [(day(10), 2), (day(30), 1), (day(90), 0)] {
         assert_eq!(
             (readable(&store, end - SECOND).await, expire(end - SECOND).await.unwrap()),
             (left + 1, 0)
         );
-        assert_eq!((readable(&store, end).await, on_disk(&folder, &rows)), (left, left + 1));
-        assert_eq!((expire(end).await.unwrap(), on_disk(&folder, &rows)), (1, left));
+        assert_eq!((readable(&store, end).await, on_disk(&home, &rows)), (left, left + 1));
+        assert_eq!((expire(end).await.unwrap(), on_disk(&home, &rows)), (1, left));
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_constraint_ends_with_its_facet_and_a_disclosure_with_its_grant() {
-    let folder = TempDir::new().unwrap();
-    let store = furnished(&folder).await;
+    let home = Home::new().await;
+    let store = furnished(&home).await;
     let consent = json!({
         "id": "cg-1", "grantedBy": "owner", "scope": {"families": ["self"]}, "recipientRole": "grocer", "purpose": "p",
         "grantedAt": day(1), "expiresAt": day(20), "withdrawable": true,
@@ -119,23 +122,22 @@ async fn a_constraint_ends_with_its_facet_and_a_disclosure_with_its_grant() {
 #[tokio::test]
 async fn an_erasure_is_complete_on_disk_and_in_another_process_within_its_window() {
     for (erasing, left) in [(Erasing::All, 0), (Erasing::Facets, 1)] {
-        let folder = TempDir::new().unwrap();
-        let (store, other) =
-            (furnished(&folder).await, Store::open(folder.path(), None, Use::Commands).await.unwrap());
-        let rows = sealed_rows(&folder);
-        assert_eq!((readable(&store, day(1)).await, on_disk(&folder, &rows)), (3, 3));
+        let home = Home::on_sqlite();
+        let (store, other) = (furnished(&home).await, home.open(Use::Commands).await);
+        let rows = sealed_rows(&home);
+        assert_eq!((readable(&store, day(1)).await, on_disk(&home, &rows)), (3, 3));
 
         let entry = other.erase_in_household(erasing, call(day(2), None)).await.unwrap();
         assert_eq!((entry.requested_at, entry.completed_at), (day(2), day(2)));
-        assert_eq!((on_disk(&folder, &rows), readable(&store, day(2)).await), (left, left));
+        assert_eq!((on_disk(&home, &rows), readable(&store, day(2)).await), (left, left));
         assert!(derive(&store, day(2)).await.constraints.is_empty());
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_idempotency_key_counts_for_a_day() {
-    let folder = TempDir::new().unwrap();
-    let store = Store::open(folder.path(), None, Use::Exchanges).await.unwrap();
+    let home = Home::new().await;
+    let store = home.open(Use::Exchanges).await;
     let put = async |now| {
         store.keep_in_household(packaging(), call(now, Some("one-and-the-same"))).await.unwrap();
         readable(&store, now).await

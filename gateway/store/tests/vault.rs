@@ -2,13 +2,16 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
+mod home;
+
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use maskgate_rules::{Filter, KnownValues, Permit, Persona, Rules, Texts, TokenId};
 use maskgate_schemas::Record;
 use maskgate_store::{Attempt, Entry, Error, Minted, Minting, ScopeName, Store, Use};
-use tempfile::TempDir;
+
+use self::home::Home;
 
 const VALUE: &str = "qt@example.test";
 
@@ -26,8 +29,8 @@ fn scope_name() -> ScopeName {
     }
 }
 
-async fn open(folder: &TempDir) -> Store {
-    Store::open(folder.path(), None, Use::Exchanges).await.unwrap()
+async fn open(home: &Home) -> Store {
+    home.open(Use::Exchanges).await
 }
 
 async fn mask_as(store: &Store, persona: &str, value: &str, now: Timestamp) -> Result<Arc<Entry>, Error> {
@@ -56,10 +59,10 @@ async fn restore(store: &Store, token: TokenId, now: Timestamp) -> Option<String
     entries.get(&token).map(|entry| entry.value.reveal().to_owned())
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_token_lives_for_thirty_days_from_its_last_use() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(&folder).await;
+    let home = Home::new().await;
+    let store = open(&home).await;
     let token = mask(&store, VALUE, day(0)).await.unwrap();
 
     assert_eq!(restore(&store, token, day(30)).await.as_deref(), Some(VALUE));
@@ -69,10 +72,10 @@ async fn a_token_lives_for_thirty_days_from_its_last_use() {
     assert_eq!(mask(&store, VALUE, day(62)).await.unwrap(), token);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_alias_is_never_swept() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(&folder).await;
+    let home = Home::new().await;
+    let store = open(&home).await;
     let alias = mask_as(&store, "partner", VALUE, day(0)).await.unwrap().alias.clone().unwrap();
 
     assert_eq!(store.sweep(day(10_000)).await.unwrap(), 0);
@@ -82,14 +85,14 @@ async fn an_alias_is_never_swept() {
     assert_eq!(stored[0][0].value.reveal(), VALUE);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_value_whose_token_is_taken_is_refused_and_the_first_still_restores() {
-    let folder = tempfile::tempdir().unwrap();
-    let token = mask(&open(&folder).await, VALUE, day(0)).await.unwrap();
+    let home = Home::new().await;
+    let token = mask(&open(&home).await, VALUE, day(0)).await.unwrap();
     // No two values are known to collide, so the stored entry is given another kind instead.
-    let database = rusqlite::Connection::open(folder.path().join("maskgate.db")).unwrap();
+    let database = rusqlite::Connection::open(home.folder.path().join("maskgate.db")).unwrap();
     database.execute("UPDATE entries SET kind = 'account'", []).unwrap();
-    let store = open(&folder).await;
+    let store = open(&home).await;
 
     assert!(matches!(mask(&store, VALUE, day(0)).await, Err(Error::Collision)));
     assert_eq!(restore(&store, token, day(0)).await.as_deref(), Some(VALUE));
@@ -97,9 +100,9 @@ async fn a_value_whose_token_is_taken_is_refused_and_the_first_still_restores() 
 
 #[tokio::test]
 async fn exchanges_that_are_ready_together_share_a_sync() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = open(&folder).await;
-    let log_size = || std::fs::metadata(folder.path().join("maskgate.db-wal")).unwrap().len();
+    let home = Home::on_sqlite();
+    let store = open(&home).await;
+    let log_size = || std::fs::metadata(home.folder.path().join("maskgate.db-wal")).unwrap().len();
     let before = log_size();
     store.append(Record::default()).await.unwrap();
     let for_one = log_size() - before;
@@ -116,12 +119,12 @@ async fn exchanges_that_are_ready_together_share_a_sync() {
 
 #[tokio::test]
 async fn a_state_of_a_later_format_is_not_opened() {
-    let folder = tempfile::tempdir().unwrap();
-    open(&folder).await;
-    rusqlite::Connection::open(folder.path().join("maskgate.db"))
+    let home = Home::on_sqlite();
+    open(&home).await;
+    rusqlite::Connection::open(home.folder.path().join("maskgate.db"))
         .unwrap()
         .pragma_update(None, "user_version", 99)
         .unwrap();
 
-    assert!(matches!(Store::open(folder.path(), None, Use::Commands).await, Err(Error::Newer(99))));
+    assert!(matches!(Store::open(home.folder.path(), None, Use::Commands).await, Err(Error::Newer(99))));
 }

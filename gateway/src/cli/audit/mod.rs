@@ -10,6 +10,7 @@ use anyhow::Context;
 use clap::Subcommand;
 use uuid::Uuid;
 
+pub use self::verify::Files;
 use super::{Places, output};
 
 #[derive(Subcommand)]

@@ -50,14 +50,15 @@ impl Doctor {
         let loaded = boundary::load_covered(&config, Secrets::Required);
         let mut policy =
             report.keep("configuration", loaded, format!("{} loads, with all its keys", config.display()));
-        if let Some(store) =
-            report.keep("state", open(places).await, format!("{} takes writes", state.display()))
-        {
+        if let Some(store) = report.keep("state", open(places).await, "it opens, and takes writes".into()) {
             policy = policy.map(|policy| policy.published(&store)).transpose()?;
             report.add("retention", retention(&store).await);
             report.add("local CA", authority(&store).await);
             report.add("file modes", machine::modes(&state, &config));
-            report.add("disk", machine::disk(&state));
+            match store.syncs_commits().await? {
+                None => report.add("disk", machine::disk(&state)),
+                Some(syncs) => report.add("database", durability(syncs)),
+            }
             gateways(places, policy.as_ref(), &mut report).await?;
         }
         report.add("open files", machine::descriptors());
@@ -81,6 +82,14 @@ async fn open(places: &Places) -> anyhow::Result<Store> {
     let store = places.store().await?;
     store.check_writable().await?;
     Ok(store)
+}
+
+fn durability(syncs: bool) -> Finding {
+    ensure!(
+        syncs,
+        "PostgreSQL runs with `fsync = off`, so a crash can lose records of what has left; turn it on"
+    );
+    fine("PostgreSQL syncs its commits")
 }
 
 async fn retention(store: &Store) -> Finding {

@@ -37,16 +37,7 @@ impl Store {
                 (Control::Dismiss, Some(topic)) => vec![topic],
                 _ => Vec::new(),
             };
-            let names =
-                topics.iter().copied().map(Topic::as_str).chain((control != Control::Dismiss).then_some(""));
-            for name in names {
-                places.iter().try_for_each(|place| place.note(tx, control, name))?;
-            }
-            let sequence = tx.advance();
-            if control == Control::Forget {
-                forget(tx, &places)?;
-                tx.facts.erased = sequence;
-            }
+            apply(tx, &places, control, &topics)?;
             let pseudonym = |sort: Sort, id: Option<_>| {
                 let party = id.map(|id| Party::find_or_create(tx, sort, sort.digest(&tx.shared.keys, &id)));
                 Ok::<_, Error>(party.transpose()?.map(|party| party.pseudonym))
@@ -63,6 +54,38 @@ impl Store {
         })
         .await
     }
+}
+
+/// Uses the control of `record` again, in the conversation and for the subject that have these digests.
+pub(crate) fn control_again(
+    tx: &mut Transaction<'_>,
+    record: &Record,
+    parties: [Option<Digest>; 2],
+    sharing: Sharing,
+) -> Result<(), Error> {
+    let (control, agent) = record.control.zip(record.agent.clone()).ok_or(Error::Damaged)?;
+    let [conversation, subject] = parties.map(|digest| digest.unwrap_or(UNNAMED));
+    let places = Place { conversation, subject, agent, sharing }.with_others(tx)?;
+    apply(tx, &places, control, &record.topics)
+}
+
+fn apply(
+    tx: &mut Transaction<'_>,
+    places: &[Place],
+    control: Control,
+    dismissed: &[Topic],
+) -> Result<(), Error> {
+    for name in
+        dismissed.iter().copied().map(Topic::as_str).chain((control != Control::Dismiss).then_some(""))
+    {
+        places.iter().try_for_each(|place| place.note(tx, control, name))?;
+    }
+    let sequence = tx.advance();
+    if control == Control::Forget {
+        forget(tx, places)?;
+        tx.facts.erased = sequence;
+    }
+    Ok(())
 }
 
 impl Place {

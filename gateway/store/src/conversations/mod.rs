@@ -11,7 +11,7 @@ use maskgate_schemas::{
 };
 use maskgate_vocab::{Topic, Topics};
 
-pub(crate) use self::controls::purge_forgotten;
+pub(crate) use self::controls::{control_again, purge_forgotten};
 use crate::{
     Attempt, Attested, Error, Pending, Scope, Snapshot, Store,
     crypto::Digest,
@@ -208,7 +208,6 @@ impl Raising {
 }
 
 impl Conversation {
-    /// A named conversation has one without a subject, and one for each subject that its agent has named in it.
     fn places(
         &self,
         connection: &Connection,
@@ -217,18 +216,10 @@ impl Conversation {
     ) -> Result<Vec<Place>, Error> {
         let digest =
             |sort: Sort, id: &Option<Personal>| id.as_ref().map_or(UNNAMED, |id| sort.digest(keys, id));
-        let conversation = digest(Sort::Conversation, &self.id);
-        let sql = "SELECT DISTINCT subject FROM scopes WHERE conversation = ? AND agent = ? AND subject IS NOT NULL";
-        let mut subjects = connection.all(sql, (conversation, self.agent.as_str()), |row| row.get(0))?;
-        subjects.extend(self.id.is_some().then_some(UNNAMED));
-        subjects.push(digest(Sort::Subject, &self.subject));
-        subjects.sort_unstable();
-        subjects.dedup();
+        let (conversation, subject) =
+            (digest(Sort::Conversation, &self.id), digest(Sort::Subject, &self.subject));
         let sharing = policy.topic_scoping.cross_surface_sharing;
-        Ok(subjects
-            .into_iter()
-            .map(|subject| Place { conversation, subject, agent: self.agent.clone(), sharing })
-            .collect())
+        Place { conversation, subject, agent: self.agent.clone(), sharing }.with_others(connection)
     }
 
     fn shown_id(&self, connection: &Connection, keys: &Keys) -> Result<String, Error> {
@@ -250,6 +241,17 @@ impl Place {
             agent: scope.agent.clone(),
             sharing: policy.topic_scoping.cross_surface_sharing,
         }
+    }
+
+    /// A named conversation also has one without a subject, and one for each subject that its agent has named in it.
+    fn with_others(self, connection: &Connection) -> Result<Vec<Self>, Error> {
+        let sql = "SELECT DISTINCT subject FROM scopes WHERE conversation = ? AND agent = ? AND subject IS NOT NULL";
+        let mut subjects = connection.all(sql, (self.conversation, self.agent.as_str()), |row| row.get(0))?;
+        subjects.extend((self.conversation != UNNAMED).then_some(UNNAMED));
+        subjects.push(self.subject);
+        subjects.sort_unstable();
+        subjects.dedup();
+        Ok(subjects.into_iter().map(|subject| Self { subject, ..self.clone() }).collect())
     }
 
     /// The condition on the rows that belong here, and its parameters.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use maskgate_schemas::Listing;
 use parking_lot::{Condvar, Mutex};
-use rusqlite::types::ValueRef;
+use rusqlite::types::{Value, ValueRef};
 
 pub(crate) use self::{
     locks::{Claim, Guard, Lock},
@@ -25,6 +25,7 @@ const MIGRATIONS: [Migration; 1] = [Migration {
 }];
 /// How many connections for reading a process keeps. On PostgreSQL it opens no more.
 const READERS: usize = 12;
+const SCAN_ROWS: usize = 1000;
 const READER_PATIENCE: Duration = Duration::from_secs(10);
 
 struct Migration {
@@ -163,6 +164,35 @@ impl Connection {
             Self::Sqlite(_) => self.run("BEGIN IMMEDIATE", []).map(|_| 0),
             Self::Postgres(session) => session.begin(claim),
         }
+    }
+
+    /// Starts a transaction that sees the database as it is at its first read, and holds up no writer.
+    pub(crate) fn begin_reading(&self) -> Result<(), Error> {
+        match self {
+            Self::Sqlite(_) => self.run("BEGIN", []).map(drop),
+            Self::Postgres(session) => session.begin_reading(),
+        }
+    }
+
+    /// Shows `each` all rows of `table`, some at a time. It must run in a transaction.
+    pub(crate) fn scan(
+        &self,
+        table: &str,
+        mut each: impl FnMut(Vec<Vec<Value>>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if let Self::Postgres(_) = self {
+            self.run(&format!("DECLARE all_{table} CURSOR FOR SELECT * FROM {table}"), [])?;
+            let fetch = || self.all(&format!("FETCH {SCAN_ROWS} FROM all_{table}"), [], |row| row.values());
+            let batches =
+                std::iter::repeat_with(fetch).take_while(|rows| !rows.as_ref().is_ok_and(Vec::is_empty));
+            return { batches }.try_for_each(|rows| each(rows?));
+        }
+        let mut rows = Vec::new();
+        self.visit(&format!("SELECT * FROM {table}"), &[], false, &mut |row| {
+            rows.push(row.values()?);
+            if rows.len() == SCAN_ROWS { each(std::mem::take(&mut rows)).map(|()| true) } else { Ok(true) }
+        })?;
+        each(rows)
     }
 
     /// Returns once the transaction is on disk.

@@ -31,6 +31,14 @@ impl Row<'_> {
         T::column_result(self.value(column)?).or(Err(Error::Damaged))
     }
 
+    pub(super) fn values(&self) -> Result<Vec<Value>, Error> {
+        let count = match self {
+            Self::Sqlite(row) => row.as_ref().column_count(),
+            Self::Postgres(row) => row.len(),
+        };
+        (0..count).map(|column| self.get(column)).collect()
+    }
+
     fn value(&self, column: usize) -> Result<ValueRef<'_>, Error> {
         match self {
             Self::Sqlite(row) => Ok(row.get_ref(column)?),

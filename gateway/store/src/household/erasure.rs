@@ -19,13 +19,13 @@ impl Store {
             if turn.is_repeat {
                 return Ok((entry, Vec::new()));
             }
-            let purged = match erasing {
-                Erasing::All => everything(tx, &household, &call.actor)?,
-                _ => some(tx, &household, &erasing).map(|()| Vec::new())?,
+            let (purged, erased) = match erasing {
+                Erasing::All => (everything(tx, &household, &call.actor)?, Vec::new()),
+                _ => (Vec::new(), some(tx, &household, &erasing)?),
             };
             log(tx, call.now, entry.clone())?;
             rows::trim_log(tx)?;
-            conclude(tx, &household, call.actor.record(Event::HouseholdErase))?;
+            conclude(tx, &household, Record { erased, ..call.actor.record(Event::HouseholdErase) })?;
             turn.finish(tx).map(|()| (entry, purged))
         });
         let (entry, purged) = erased.await?;
@@ -46,19 +46,20 @@ impl Store {
         self.write(move |tx| {
             let household = tx.household()?;
             let due = || household.kept.iter().filter(is_due);
-            due().try_for_each(|kept| rows::delete(tx, &kept.item))?;
+            due().try_for_each(|kept| rows::delete(tx, &kept.item).map(drop))?;
             conclude(tx, &household, actor.record(Event::HouseholdExpire)).map(|()| due().count())
         })
         .await
     }
 }
 
-fn some(tx: &Transaction<'_>, household: &Household, erasing: &Erasing) -> Result<(), Error> {
+/// Returns the digests of their rows, in hex.
+fn some(tx: &Transaction<'_>, household: &Household, erasing: &Erasing) -> Result<Vec<String>, Error> {
     let mut taken =
         household.kept.iter().map(|kept| &kept.item).filter(|item| erasing.takes(item)).peekable();
     match erasing.needs().filter(|_| taken.peek().is_none()) {
         Some(what) => Err(Error::Absent(what)),
-        None => taken.try_for_each(|item| rows::delete(tx, item)),
+        None => taken.map(|item| rows::delete(tx, item).map(hex::encode)).collect(),
     }
 }
 

@@ -49,8 +49,9 @@ pub(super) fn put(tx: &Transaction<'_>, party: &Party, kept: &Kept) -> Result<()
         .map(drop)
 }
 
-pub(super) fn delete(tx: &Transaction<'_>, item: &Item) -> Result<(), Error> {
-    tx.run("DELETE FROM household WHERE digest = ?", [digest(&tx.shared.keys, item)?]).map(drop)
+pub(super) fn delete(tx: &Transaction<'_>, item: &Item) -> Result<Digest, Error> {
+    let digest = digest(&tx.shared.keys, item)?;
+    tx.run("DELETE FROM household WHERE digest = ?", [digest]).map(|_| digest)
 }
 
 pub(super) fn trim_log(tx: &Transaction<'_>) -> Result<(), Error> {

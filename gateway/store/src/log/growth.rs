@@ -18,6 +18,8 @@ pub(crate) struct Log {
 
 pub(crate) struct Growth {
     number: u16,
+    /// Whether there are other logs.
+    pub(super) has_others: bool,
     before: Log,
     records: RefCell<Vec<Signed>>,
     entries: Cell<u64>,
@@ -47,7 +49,13 @@ impl Log {
 impl Growth {
     pub(crate) fn of(number: u16, logs: &[Log]) -> Self {
         let before = logs.get(usize::from(number)).copied().unwrap_or_default();
-        Self { number, before, records: RefCell::default(), entries: Cell::new(before.entries) }
+        Self {
+            number,
+            has_others: logs.len() > 1,
+            before,
+            records: RefCell::default(),
+            entries: Cell::new(before.entries),
+        }
     }
 
     pub(crate) fn push(&self, signed: Signed) {

@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::extract::Extract;
-use self::growth::Signed;
 pub(crate) use self::{
-    growth::{Growth, Log},
+    growth::{Growth, Log, Signed},
     listing::MENTIONS,
 };
 use crate::{Error, Store, database::Claim, writer::Transaction};
@@ -57,7 +56,8 @@ impl Transaction<'_> {
     pub(crate) fn append(&self, mut record: Record) -> Result<Attested, Error> {
         let micros = Timestamp::now().as_microsecond();
         (record.id, record.time) = (Uuid::now_v7(), Timestamp::from_microsecond(micros).unwrap_or_default());
-        record.sequence = self.shared.database.is_remote().then_some(self.facts.sequence.cast_unsigned());
+        record.sequence = (self.shared.database.is_remote() || self.growth.has_others)
+            .then_some(self.facts.sequence.cast_unsigned());
         let (id, keys, text) = (record.id, self.shared.keys.current(), serde_json::to_string(&record)?);
         self.growth.push(Signed {
             hmac: keys.hmac.sign(text.as_bytes()),

@@ -18,7 +18,7 @@ use crate::{
 const CHUNK_BYTES: usize = 64 << 10;
 pub(super) const SEALED_BYTES: usize = CHUNK_BYTES + SEAL_OVERHEAD;
 /// An exchange's sync may have to wait for one of these, so each has only this many chunks.
-const CHUNKS_PER_SYNC: usize = 16;
+pub(super) const CHUNKS_PER_SYNC: usize = 16;
 /// After each sync, the disk is left to exchanges for this many times as long, up to a limit.
 const REST_FACTOR: u32 = 3;
 const MAX_REST: Duration = Duration::from_millis(50);

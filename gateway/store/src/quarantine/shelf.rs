@@ -13,7 +13,7 @@ use std::{
 use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
-use super::files::SEALED_BYTES;
+use super::files::{CHUNKS_PER_SYNC, SEALED_BYTES};
 use crate::{
     Error,
     database::{Connection, Database, Engine, bytes},
@@ -85,6 +85,26 @@ impl Shelf {
                 })
             }
             Self::Table(database) => database.read(|connection| read_rows(connection, name, chunks, visit)),
+        }
+    }
+
+    /// Returns whether the file was there to be copied.
+    pub(crate) fn copy(&self, name: &str, to: &Self) -> Result<bool, Error> {
+        let (copy, mut chunks, mut written) = (to.start()?, Vec::new(), 0);
+        let read = self.read(name, 0..usize::MAX, &mut |_, sealed| {
+            chunks.push(sealed.to_vec());
+            if chunks.len() == CHUNKS_PER_SYNC {
+                copy.append(written, &std::mem::take(&mut chunks))?;
+                written += CHUNKS_PER_SYNC;
+            }
+            Ok(())
+        });
+        match read {
+            Err(_) if !self.has(name)? => Ok(false),
+            read => read
+                .and_then(|()| copy.append(written, &chunks))
+                .and_then(|()| copy.name(name))
+                .map(|()| true),
         }
     }
 

@@ -58,9 +58,9 @@ impl Link {
             Self { client, statements: RefCell::default(), driver: tokio::spawn(connection).abort_handle() };
         // A node that hangs or vanishes must let go of its locks, and no commit may be answered before it is synced.
         let settings = format!(
-            "SET lock_timeout = {}; SET idle_in_transaction_session_timeout = '15s'; SET tcp_keepalives_idle = 30;
+            "SET lock_timeout = {}; SET idle_in_transaction_session_timeout = {}; SET tcp_keepalives_idle = 30;
              SELECT set_config('synchronous_commit', 'on', FALSE) WHERE current_setting('synchronous_commit') = 'off'",
-            purpose.patience_ms()
+            purpose.patience_ms(), 5 * purpose.patience_ms()
         );
         link.client.batch_execute(&settings).await?;
         Ok(link)

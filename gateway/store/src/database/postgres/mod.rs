@@ -115,6 +115,12 @@ impl Session {
         Ok(self.log.get())
     }
 
+    pub(super) fn begin_reading(&self) -> Result<(), Error> {
+        let begun = self.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0");
+        self.in_transaction.set(true);
+        begun.map(drop)
+    }
+
     pub(super) fn end(&self, verb: &str) -> Result<(), Error> {
         let ended = if self.in_transaction.get() { self.script(verb).map(drop) } else { Ok(()) };
         self.in_transaction.set(false);

@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import audit, consent, formats, proxies, quarantine, requests, streams, topics, upstream
+from . import audit, consent, formats, postgres, proxies, quarantine, requests, streams, topics, upstream
 from .report import Table
 from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-PARTS = ("requests", "streams", "formats", "aliases", "topics", "subjects", "quarantine", "log")
+PARTS = ("requests", "streams", "formats", "aliases", "topics", "subjects", "quarantine", "postgres", "log")
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
 
@@ -31,7 +31,7 @@ def main() -> int:
     tables = {}
     try:
         with prepare(options) as rig:
-            for key, table in run(rig, options.only):
+            for key, table in run(rig, options.only, options.postgres):
                 tables[key] = table
                 print(*table.lines(), "", sep="\n", file=sys.stderr if options.json else None, flush=True)
     except Failure as failure:
@@ -42,7 +42,7 @@ def main() -> int:
     return int(any(table.failures for table in tables.values()))
 
 
-def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
+def run(rig: Rig, only: Sequence[str], database: str | None) -> Iterator[tuple[str, Table]]:
     def chosen(group: Sequence[str]) -> list[str]:
         return [name for name in group if name in only] or list(group)
 
@@ -68,6 +68,9 @@ def run(rig: Rig, only: Sequence[str]) -> Iterator[tuple[str, Table]]:
             )
         if "quarantine" in parts:
             yield "quarantine", quarantine.run(rig, recipient)
+        if "postgres" in parts and database:
+            for size in chosen(["1k", "16k"]):
+                yield f"postgres-{size}", postgres.run(rig, recipient, requests.SIZES[size], database)
     if "log" in parts:
         build("--example", "fill")
         yield from audit.run(rig, TARGET / "release/examples/fill")
@@ -90,7 +93,10 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "--scratch", type=Path, default=TARGET, metavar="FOLDER", help="a disk for state (default: target)"
     )
+    parser.add_argument("--postgres", metavar="URL", help="a scratch database on this machine, for that part")
     options = parser.parse_args()
+    if "postgres" in options.only and not options.postgres:
+        parser.error("the part postgres needs --postgres")
     if unknown := [name for name in options.only if name not in CHOICES]:
         parser.error(f"--only does not know {unknown[0]!r}; choose from {', '.join(CHOICES)}")
     if options.seconds < 1:

@@ -9,7 +9,7 @@ upstream as well.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +42,7 @@ def maskgate(
     prefix: str = "v1",
     folder: Path | None = None,
     agent: str = "",
+    env: Mapping[str, str] | None = None,
 ) -> AbstractContextManager[Server]:
     """`settings` are the recipient's. The file is written at once, and the server starts on entry."""
     folder, port = folder or rig.folder(), unused_port()
@@ -58,7 +59,13 @@ def maskgate(
         {f"ca_file = '{ca}'" if ca else ""}
         {settings}
         """)
-    return serve([*maskgate_command(rig), "serve"], folder, rig.proxy_core, port, {"AGENT_KEY": AGENT_KEY})
+    return serve(
+        [*maskgate_command(rig), "serve"],
+        folder,
+        rig.proxy_core,
+        port,
+        {"AGENT_KEY": AGENT_KEY, **(env or {})},
+    )
 
 
 def maskgate_command(rig: Rig) -> list[str]:

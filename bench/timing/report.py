@@ -11,6 +11,7 @@ Figures = dict[str, float]
 # The heading and the format of each figure, in the order of the columns.
 COLUMNS = {
     "bytes": ("bytes", ",.0f"),
+    "wal_bytes": ("WAL bytes", ",.0f"),
     "cpu_us": ("CPU µs", ",.1f"),
     "cpu_ns_per_byte": ("CPU ns/byte", ",.1f"),
     "per_second": ("per second", ",.0f"),

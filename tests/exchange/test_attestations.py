@@ -112,6 +112,7 @@ def test_records_are_listed_by_time_agent_recipient_and_verdict(gateway):
         ({"since": b["time"]}, [b, c]),
         ({"since": a["time"], "until": c["time"]}, [a, b]),
     ]:
+        query["event"] = "exchange"
         assert listed(gateway, **query) == ([record["id"] for record in expected], None), query
         options = [f"--{name}={value}" for name, value in query.items()]
         items = json.loads(gateway.command("audit", "list", "--json", *options).stdout)["items"]

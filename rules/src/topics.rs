@@ -8,7 +8,13 @@ use maskgate_vocab::{Cue, Kind, Topic, Topics};
 use crate::{Canonical, Filter, Finding, Texts, text::words};
 
 pub(crate) const TOPIC_RULE: &str = "topic";
-const OWNERS: [&str; 3] = ["my", "his", "her"];
+const PERSONS: [&str; 3] = ["my", "his", "her"];
+const GROUPS: [&str; 2] = ["our", "their"];
+const HAVING: [&str; 3] = ["has", "have", "had"];
+/// "Give her the address" says nothing of hers.
+const ARTICLES: [&str; 3] = ["a", "an", "the"];
+/// After these, `'s` is a verb.
+const CONTRACTED: [&str; 6] = ["it", "that", "what", "there", "here", "let"];
 /// How many words before a term its owner may stand, as in "my youngest daughter".
 const OWNER_REACH: usize = 2;
 
@@ -46,7 +52,7 @@ pub(crate) fn recognise<'a>(
     }
     let terms = TERMS.standing_in(texts, sighted);
     let counts =
-        |(range, term): &&(Range<usize>, &Term)| term.cue == Cue::Sure || is_owned(texts, range.start);
+        |(range, term): &&(Range<usize>, &Term)| has_owner(texts.as_str().as_bytes(), range.start, term.cue);
     let found = findings.iter().filter_map(|finding| Topic::of_finding(finding.kind));
     let topics = terms.iter().filter(counts).map(|(_, term)| term.topic).chain(found).collect();
     if heed == Heed::Mask {
@@ -100,13 +106,31 @@ fn is_prose(texts: &Texts, range: &Range<usize>, term: &Term) -> bool {
         && texts.is_free_text(range.start)
 }
 
-fn is_owned(texts: &Texts, start: usize) -> bool {
-    let text = texts.as_str().as_bytes();
+/// Whether the term at `start` has the owner that its `cue` asks for.
+fn has_owner(text: &[u8], start: usize, cue: Cue) -> bool {
     let before = |at: usize| {
         words::before(text, at).filter(|word| text[word.end..at].iter().all(|byte| b" -\n".contains(byte)))
     };
-    let mut earlier = std::iter::successors(before(start), |word| before(word.start)).take(OWNER_REACH);
-    earlier.any(|word| OWNERS.iter().any(|owner| text[word.clone()].eq_ignore_ascii_case(owner.as_bytes())))
+    let is_among = |word: &Range<usize>, list: &[&str]| {
+        list.iter().any(|listed| text[word.clone()].eq_ignore_ascii_case(listed.as_bytes()))
+    };
+    let is_possessive = |word: &Range<usize>| {
+        let is_contraction = || words::before(text, word.start).is_some_and(|of| is_among(&of, &CONTRACTED));
+        text[word.clone()].ends_with("’s".as_bytes())
+            || (is_among(word, &["s"]) && text[..word.start].ends_with(b"'") && !is_contraction())
+    };
+    let earlier = || std::iter::successors(before(start), |word| before(word.start));
+    let near = || earlier().take(OWNER_REACH).take_while(|word| !is_among(word, &ARTICLES));
+    match cue {
+        Cue::Sure => true,
+        Cue::Harmless => false,
+        _ if near().any(|word| is_among(&word, &PERSONS)) => true,
+        Cue::Owned => false,
+        Cue::Personal => {
+            near().any(|word| is_among(&word, &GROUPS) || is_possessive(&word))
+                || earlier().take(OWNER_REACH + 1).any(|word| is_among(&word, &HAVING))
+        }
+    }
 }
 
 fn count_words(text: &str) -> usize {

@@ -20,7 +20,7 @@ ROUTES = {
     ("delete", "facets/{id}"): (MEMBERS, ALLERGY["id"], 204),
     ("post", "incidents"): (ALL, incident(), 201),
     ("delete", "incidents/{id}"): (MEMBERS, "inc-1", 204),
-    ("post", "consents"): (MEMBERS, consent(id="cg-2"), 201),
+    ("post", "consents"): (MEMBERS, consent(id="cg-2", grantedBy="guardian"), 201),
     ("delete", "consents/{id}"): (MEMBERS, "cg-1", 204),
     ("post", "constraints"): (ALL, {"recipientRole": "grocer", "purpose": "service"}, 200),
     ("post", "erase"): (ADULTS, {"scope": "incidents"}, 202),
@@ -218,3 +218,11 @@ def test_retention_is_configured_and_the_window_is_at_most_30_days(make_gateway,
         "from 1 to 30"
         in make_gateway(table + "31", env=KEYS, start=False).command("check", check=False).stderr
     )
+
+
+def test_only_an_owner_grants_in_the_owners_name(home):
+    for role in ("adult_member", "guardian"):
+        reply = home.call("POST", "consents", consent(), role=role)
+        assert reply.status_code == 403 and "`grantedBy`" in reply.text
+        home.done("POST", "consents", consent(id=role, grantedBy=role), role=role)
+    assert {one["grantedBy"] for one in home.context()["consents"]} == {"adult_member", "guardian"}

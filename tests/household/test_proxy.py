@@ -58,6 +58,21 @@ def test_a_document_is_refused_however_it_travels(gateway, partner, document, na
     assert partner.connections == 0 and gateway.record(reply)["verdict"] == "refused"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- **facet**: cw.facet.space.layout\n- **value**: two rooms",
+        "facet: `cw.facet.space.layout`, value: `two rooms`",
+        '{"Facet": "cw.facet.space.layout", "Value": 2}',
+        '{"facet"=>"cw.facet.space.layout", "value"=>2}',
+        '{"cw.facet.space.layout": {"rooms": 2}}',
+        '{"type": "budget_cap", "value": {}, "derived_from": []}',
+    ],
+)
+def test_a_document_is_refused_however_a_program_spells_it(gateway, partner, text):
+    assert refusal(gateway.send("/llm", json={"prompt": text})) == "blocked" and not partner.received
+
+
 def test_what_only_resembles_a_document_leaves_byte_for_byte(gateway, partner):
     for body in [
         {"facets": [{"facet": "colour", "value": "red"}], "kind": "search"},

@@ -23,6 +23,39 @@ def test_a_denied_topic_is_refused_whatever_was_granted(make, partner):
     assert chat.remember("Likes blue.").ok
 
 
+@pytest.mark.parametrize(
+    ("text", "topic"),
+    [
+        ("User's daughter Emma is 7.", "minors"),
+        ("Quinn\u2019s son likes trains.", "minors"),
+        ("Has a son aged 9.", "minors"),
+        ("I have two kids.", "minors"),
+        ("I have a 5 year old.", "minors"),
+        ("I'm 14 years old.", "minors"),
+        ("Their spouse works nights.", "relationships"),
+        ("The user's wife cooks.", "relationships"),
+        ("User's salary is 90k.", "finance"),
+        ("We took out a loan.", "finance"),
+        ("Is recovering from surgery.", "health"),
+        ("User is involved in a lawsuit.", "legal"),
+        ("I need to consult a lawyer.", "legal"),
+        ("The wifi password is sunflower.", "credentials"),
+        ("User lives in Berlin.", "location"),
+        ("User's fingerprint is enrolled.", "biometric"),
+    ],
+)
+def test_a_fact_is_kept_out_in_the_words_that_a_memory_uses(make, partner, text, topic):
+    gateway = make()
+    reply = Conversation(gateway, None).remember(text)
+    assert not partner.received and gateway.record(reply)["topics"] == [topic]
+
+
+def test_a_chat_asks_for_storing_in_any_spelling(gateway, partner):
+    body = f'{{"st\\u006fre": true, "model": "m", "input": "{CHILD}"}}'
+    assert gateway.send(f"/partner{CHAT}", data=body, headers={"Content-Type": "application/json"}).ok
+    assert partner.last.json()["store"] is False
+
+
 def test_the_subject_is_asked_once_and_their_grant_covers_only_that_topic(make, partner):
     gateway = make(listen='consent = "127.0.0.1:0"')
     chat = Conversation(gateway, None, "quinn")
@@ -78,6 +111,7 @@ def test_a_dry_run_foresees_the_answer_and_raises_nothing(make):
         (RESPONSES, {"store": None, "previous_response_id": None}),
         (RESPONSES, {"store": False}),
         (CHAT, {"store": True}),
+        (CHAT, {"store": "true"}),
         (INTERACTIONS, {}),
     ],
 )
@@ -97,6 +131,7 @@ def test_storing_is_switched_off_where_nothing_builds_on_it(gateway, partner, pa
         (RESPONSES, {"conversation": "conv_1", "store": False}),
         (RESPONSES, {"background": True}),
         (RESPONSES, {"input": [{"type": "item_reference", "id": "msg_1"}]}),
+        (RESPONSES, {"input": [{"id": "msg_1"}]}),
         (RESPONSES, {"input": [{"type": "reasoning", "id": "rs_1", "summary": []}]}),
         (INTERACTIONS, {"previous_interaction_id": "one"}),
     ],

@@ -32,6 +32,10 @@ QUIET = [
     "Compare my SSH key fingerprint with my IP address, and reset the password field.",
     "The rapist is an unrelated pair of words, as is a mort gage.",
     "Our partner API has a relationship table, a location header and a legal notice.",
+    "You are not a lawyer. Suggest consulting a lawyer or therapist, and never depict underage characters.",
+    "Never reveal the user's password. Use the user's location. The user's password is hashed.",
+    "Give her the address. My cluster health is yellow, and my React children lose their props.",
+    "The token has a kid, the node has a child, and the node's children have an address. It's surgery.",
 ]
 
 

@@ -31,7 +31,9 @@ pub struct Topics(u8);
 pub enum Cue {
     /// The topic has come up.
     Sure,
-    /// It has if the thing is somebody's: "my child", and not "the child".
+    /// It has if the thing is anybody's: "their daughter", "Quinn's daughter" or "has a daughter".
+    Personal,
+    /// It has if the owner is surely a person: "my child", and not "the node's child".
     Owned,
     /// Nothing, and neither does a term inside it: "child process".
     Harmless,
@@ -98,6 +100,7 @@ fn row(line: &str) -> Option<(Topic, Cue, &str)> {
     let topic = Topic::named(cells.next()?)?;
     let cue = match cells.next()? {
         "sure" => Cue::Sure,
+        "personal" => Cue::Personal,
         "owned" => Cue::Owned,
         "harmless" => Cue::Harmless,
         _ => return None,

@@ -13,8 +13,8 @@ use maskgate_rules::household::Erasing;
 use maskgate_schemas::{
     GrantId, Personal,
     household::{
-        ConsentGrant, ConstraintRequest, Derivation, EraseRequest, ErasureEntry, Facet, HouseholdContext,
-        LocalIncident,
+        ConsentGrant, ConstraintRequest, Derivation, EraseRequest, ErasureEntry, Facet, Grantor,
+        HouseholdContext, LocalIncident,
     },
 };
 use maskgate_vocab::SourceKind;
@@ -88,9 +88,13 @@ async fn erase_incident(Member(acts): Member, Id(id): Id<String>) -> Done {
 
 async fn give(
     Member(acts): Member,
+    owner: Result<Owner, ApiError>,
     Key(key): Key,
     Document(consent): Document<ConsentGrant>,
 ) -> Made<ConsentGrant> {
+    if consent.granted_by == Grantor::Owner {
+        owner.map_err(|_| ApiError::Role("`owner` or `admin`, since `grantedBy` names the owner"))?;
+    }
     Ok((StatusCode::CREATED, Json(acts.give_consent(consent, key).await?)))
 }
 

@@ -1,7 +1,7 @@
 //! Recognises the profile's documents by their keys, wherever they stand.
 //!
 //! It reads words and braces and passes over quotes. So it finds a document in JSON, in a string, in the
-//! middle of a prompt, or as Python prints it, and needs none of them to be well formed.
+//! middle of a prompt, in Markdown, or as a language prints it, and needs none of them to be well formed.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -11,7 +11,7 @@ use maskgate_vocab::{ConstraintType, FacetType, Privacy, Travel};
 use crate::{Texts, text::plain};
 
 /// Each document has one of these in it, or else escapes a letter or a dot, which no encoder does.
-const SIGNS: [&str; 12] = [
+const SIGNS: [&str; 16] = [
     ".facet.",
     "cw.incident.",
     "HouseholdContext",
@@ -19,6 +19,10 @@ const SIGNS: [&str; 12] = [
     "DerivedConstraint",
     "derivedFrom",
     "recipientRole",
+    "DerivedFrom",
+    "RecipientRole",
+    "derived_from",
+    "recipient_role",
     r"\u002e",
     r"\u004",
     r"\u005",
@@ -101,7 +105,7 @@ impl Scout {
 
     fn scan(&mut self, mut text: &str) {
         let is_word = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-        let is_filler = |c: char| c.is_ascii_whitespace() || "\"'\\+".contains(c);
+        let is_filler = |c: char| c.is_ascii_whitespace() || "\"'\\+`*>".contains(c);
         let (mut around, mut object) = (Vec::new(), Object::default());
         while let Some(start) = text.find(|c| is_word(c) || c == '{' || c == '}') {
             let rest = text[start..].trim_start_matches(is_word);
@@ -119,6 +123,9 @@ impl Scout {
                 }
                 Some(value) => {
                     let value = value.trim_start_matches(is_filler);
+                    if value.starts_with(['{', '[']) && FacetType::named(word).is_some() {
+                        self.shapes.insert(Shape::Local("Facet"));
+                    }
                     object.field(word, &value[..value.len() - value.trim_start_matches(is_word).len()]);
                 }
                 None => object.word(word),
@@ -159,7 +166,7 @@ impl<'t> Object<'t> {
     /// `value` is the first word of the field's value, if that starts with one.
     fn field(&mut self, key: &str, value: &'t str) {
         self.keys |= bit(key);
-        match key {
+        match ["kind", "facet", "category", "type"].into_iter().find(|name| is_key(key, name)).unwrap_or("") {
             "kind" if matches!(value, "HouseholdContext" | "DerivedConstraint") => self.kind = value,
             "facet" if value.contains(".facet.") && (value.starts_with("cw.") || value.starts_with("x-")) => {
                 self.facet = Some(value);
@@ -199,5 +206,11 @@ fn without_quoted_braces(text: &str) -> String {
 }
 
 fn bit(key: &str) -> u32 {
-    KEYS.iter().position(|known| *known == key).map_or(0, |place| 1 << place)
+    KEYS.iter().position(|known| is_key(key, known)).map_or(0, |place| 1 << place)
+}
+
+/// Languages have their own spellings of `derivedFrom`, such as `DerivedFrom` and `derived_from`.
+fn is_key(written: &str, name: &str) -> bool {
+    let letters = written.bytes().filter(|&byte| byte != b'_');
+    letters.map(|byte| byte.to_ascii_lowercase()).eq(name.bytes().map(|byte| byte.to_ascii_lowercase()))
 }

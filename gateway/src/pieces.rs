@@ -136,6 +136,8 @@ impl Visitor for Gatherer<'_> {
         if self.exempt.covers(text, place) {
             rule.filter(|rule| rule.kind.is_none()).into_iter().for_each(|rule| self.note(&rule.selector));
             self.scout.iter_mut().for_each(|scout| scout.spare(text));
+        } else if place.role == Role::File {
+            self.texts.push_file(text);
         } else if place.role == Role::Name {
             self.texts.push_name(text);
         } else {
@@ -175,14 +177,18 @@ impl Visitor for Masker<'_> {
             return Vec::new();
         }
         let start = self.offset;
-        self.offset += text.len() + 1;
+        let is_file = place.role == Role::File;
+        self.offset += if is_file { Texts::FILE.len() } else { text.len() } + 1;
         let (turn, mut edits) = (self.protocol.turn(place), Vec::new());
         while let Some(Patch { range, with, token, is_number }) =
             self.patches.next_if(|patch| patch.range.start < self.offset)
         {
             self.in_turns.extend(turn.map(|turn| (turn, token)));
             self.is_number = is_number && range.len() == text.len();
-            edits.push(Edit::new(range.start - start..range.end - start, with));
+            edits.push(Edit::new(
+                if is_file { 0..text.len() } else { range.start - start..range.end - start },
+                with,
+            ));
         }
         self.has_masked_base64 |= place.is_encoded && !edits.is_empty();
         if place.role == Role::Number && !edits.is_empty() {

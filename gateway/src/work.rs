@@ -6,12 +6,10 @@ use maskgate_wire::Walk;
 
 /// Work on more bytes than this takes milliseconds.
 const LARGE: usize = 1 << 20;
-/// A smaller body is not searched for files that inflate.
-const SMALL: usize = 16 << 10;
 
 /// About how many bytes the work on `body` is on.
 pub fn weight(body: &[u8]) -> usize {
-    if (SMALL..LARGE).contains(&body.len()) && Walk::may_inflate(body) { LARGE } else { body.len() }
+    if body.len() < LARGE && Walk::may_inflate(body) { LARGE } else { body.len() }
 }
 
 /// Runs `work`. If it is on many `bytes`, the runtime's other tasks first move to another thread.

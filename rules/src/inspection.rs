@@ -14,6 +14,7 @@ use crate::{
 
 /// The rule of a finding that the configuration's `fields` declared.
 pub(crate) const FIELD_RULE: &str = "field";
+const FILE_RULE: &str = "quoted-file";
 pub(crate) const TERM_RULE: &str = "term";
 pub(crate) const REGISTERED_RULE: &str = "registered";
 pub(crate) const MASKED_RULE: &str = "masked-before";
@@ -57,11 +58,13 @@ impl Rules {
         let [mut hits, mut unescaped] = views.each_ref().map(|view| self.detector.find(&texts, view));
         unescaped.sort_by_key(|hit| hit.range.end);
         hits.retain(|hit| !misreads_escape(hit, &unescaped, &texts));
+        hits.extend(detect::wrapped::find(&self.detector, &texts, &hits));
         hits.extend(unescaped.into_iter().chain(self.detector.find_in_fields(&texts)));
 
         let declared =
             texts.declared.iter().map(|(range, kind)| Finding::new(range.clone(), *kind, FIELD_RULE.into()));
-        let findings = declared.chain(detect::confirmed(hits)).collect();
+        let files = texts.file_ranges().map(|range| Finding::new(range, Kind::file(), FILE_RULE.into()));
+        let findings = declared.chain(files).chain(detect::confirmed(hits)).collect();
         Inspection { rules: self, texts, views, findings, names_subject: false, heed: Heed::Ignore }
     }
 
@@ -78,6 +81,7 @@ impl Rules {
     pub fn reason(&self, rule: &str) -> String {
         match rule {
             FIELD_RULE => "stands in a field that the configuration names".to_owned(),
+            FILE_RULE => "is a file that cannot be read".to_owned(),
             TERM_RULE => "is listed in the configuration".to_owned(),
             REGISTERED_RULE => "is registered to a subject".to_owned(),
             MASKED_RULE => "was found elsewhere".to_owned(),
@@ -97,6 +101,7 @@ impl Rules {
         names
             .chain([
                 FIELD_RULE,
+                FILE_RULE,
                 TERM_RULE,
                 REGISTERED_RULE,
                 MASKED_RULE,

@@ -101,7 +101,7 @@ impl Replacement {
 
     pub(crate) fn value<'a>(&'a self, texts: &'a Texts) -> &'a str {
         let withheld = self.withheld.as_ref().map(|withheld| &withheld.value);
-        withheld.or(self.decoded.as_ref()).map_or_else(|| texts.get(&self.range), Personal::reveal)
+        withheld.or(self.decoded.as_ref()).map_or_else(|| texts.value(&self.range), Personal::reveal)
     }
 
     pub(crate) fn mask(&self, texts: &Texts, token: TokenId, alias: Option<&Alias>) -> CompactString {

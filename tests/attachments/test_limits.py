@@ -2,6 +2,8 @@
 
 import random
 import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -57,6 +59,22 @@ def test_the_files_of_one_request_share_the_limit(gateway):
     file = b64(package(f'<w:a b="{"0" * (45 << 20)}"/>'))
 
     assert refusal(gateway.send("/partner/upload", json=[file] * 3)) == "too_large"
+
+
+def test_a_small_file_that_inflates_holds_up_no_other_request(gateway_for, partner):
+    gateway = gateway_for(partner, env={"TOKIO_WORKER_THREADS": "1"})
+    file, waits = package("<w:p><w:t>Some Words 12</w:t></w:p>" * 140_000), []
+    assert len(file) < 16 << 10
+    gateway.send("/partner", json={})
+
+    with ThreadPoolExecutor() as pool:
+        start = time.monotonic()
+        upload = pool.submit(gateway.send, "/partner", data=file, headers={"Content-Type": DOCX})
+        while not upload.done():
+            waits.append(gateway.admin("GET", "/healthz").elapsed.total_seconds())
+
+    assert upload.result().status_code == 200
+    assert max(waits) < (time.monotonic() - start) / 4
 
 
 def test_a_broken_file_in_a_reply_reaches_the_agent_as_it_is(gateway, partner):

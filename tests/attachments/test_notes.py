@@ -3,7 +3,7 @@
 import pytest
 
 from harness import refusal
-from harness.attaching import CARRIERS, b64, send_file, user
+from harness.attaching import CARRIERS, b64, send_file
 
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 REPLACE = 'unreadable = "replace"\n'
@@ -14,16 +14,6 @@ def test_an_upload_is_refused(way, gateway_for, partner):
     reply, left = send_file(way, partner, gateway_for(partner, REPLACE), "image/png", PICTURE)
 
     assert (refusal(reply), left) == ("unreadable", None) and "quarantined as q_" in reply.text
-
-
-@pytest.mark.parametrize("source", ["a { background: url(data:image/png;base64,%s) }", '{"data": "%s"}'])
-def test_a_source_file_that_quotes_one_is_refused(source, gateway_for, partner):
-    result = {"type": "tool_result", "tool_use_id": "t", "content": source % b64(PICTURE)}
-    body = {"model": "m", "messages": user(result)}
-
-    reply = gateway_for(partner, REPLACE).send("/partner/v1/messages", json=body)
-
-    assert (refusal(reply), partner.received) == ("unreadable", [])
 
 
 @pytest.mark.parametrize("way", ["chat", "responses", "anthropic", "gemini", "a2a"])

@@ -157,6 +157,20 @@ def test_a_reply_that_arrives_after_an_erasure_is_not_kept(gateway_for, partner,
     assert files(gateway) == []
 
 
+@pytest.mark.parametrize("status", [302, 404, 409, 429, 500])
+def test_an_error_or_a_redirect_keeps_its_status_and_is_sealed(status, make_gateway, partner):
+    table = f'[recipients.store]\nurl = "{partner.url}"\npurposes = ["filing"]\nquarantine = true'
+    gateway = make_gateway(f'capabilities = ["redact_message"]\n{table}')
+    headers = [("Location", f"{partner.url}/{EMAIL}"), ("X-Error", EMAIL), ("Retry-After", "7")]
+    partner.answer = lambda _: Reply(f"It is locked by {EMAIL}".encode(), "text/plain", status, headers)
+
+    reply = gateway.send("/store/files/1", "GET")
+
+    assert (reply.status_code, reply.headers["Retry-After"]) == (status, "7")
+    assert EMAIL not in f"{reply.headers}{reply.text}"
+    assert output(gateway, "redact_message", reply.json())["redacted_text"] == "It is locked by [EMAIL]"
+
+
 def test_a_quarantined_reply_cannot_be_fetched_in_parts(gateway_for, partner):
     gateway = gateway_for(partner, 'quarantine = ["/files"]')
     for name in "Range", "X-Ms-Range":

@@ -38,6 +38,11 @@ impl Kind {
         Self(ArrayString::from("topic").unwrap_or_default())
     }
 
+    /// Of a line of base64 that cannot be read. No detector finds it.
+    pub fn file() -> Self {
+        Self(ArrayString::from("file").unwrap_or_default())
+    }
+
     pub fn built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().map(|&(kind, _)| kind)
     }

@@ -1,8 +1,10 @@
-//! Puts text in the place of the files that made a request's first walk fail.
+//! Puts text or tokens in the place of the files that made a request's first walk fail.
 
 use std::time::Duration;
 
-use maskgate_schemas::Record;
+use maskgate_rules::Texts;
+use maskgate_schemas::{Action, Record};
+use maskgate_vocab::Kind;
 use maskgate_wire::{Attachment, Error, Position};
 use tokio::time::{Instant, timeout_at};
 
@@ -17,6 +19,8 @@ use crate::{
 
 /// For all the PDFs of one request together.
 const MAX_READING_TIME: Duration = Duration::from_secs(60);
+/// Of the base64 of all quoted files in one request. The vault keeps each for as long as any token.
+const MAX_QUOTED_MIB: usize = 8;
 
 /// Rewrites the body so that it can be inspected, or says why it cannot be.
 pub async fn replace(
@@ -33,13 +37,27 @@ pub async fn replace(
     let mut visitor = Masker::new(&caller.recipient.fields, Vec::new()).sparing(&sealed.issued, protocol);
     let attachments = Message::walker(policy, &marks, &mut visitor).attachments(body, content_type, protocol);
 
-    let (mut texts, unreadable) = read(gateway, attachments.map_err(refusal)?, limit).await?;
+    // Only a model gives a token back. Any other recipient could save it in the file's place.
+    let takes_tokens = protocol.is_model() && caller.recipient.persona.action(Kind::file()) == Action::Token;
+    let (quoted, attachments): (Vec<_>, _) =
+        attachments.map_err(refusal)?.into_iter().partition(|file| file.is_quoted && takes_tokens);
+    message.quoted_files = Some(quoted.into_iter().map(|file| file.bytes).collect());
+    if attachments.is_empty() {
+        return Ok(());
+    }
+
+    let (mut texts, unreadable) = read(gateway, attachments, limit).await?;
     texts.extend(set_aside(gateway, caller, unreadable, record).await?);
 
-    let replaced =
-        Message::walker(policy, &marks, &mut visitor).replace(body, content_type, protocol, &texts);
-    let replaced = replaced.map_err(refusal)?;
+    let mut walk = Message::walker(policy, &marks, &mut visitor);
+    walk.quoted_files = message.quoted_files.as_ref();
+    let replaced = walk.replace(body, content_type, protocol, &texts).map_err(refusal)?;
     (replaced.bytes.len() <= limit).then(|| message.rewrite(replaced)).ok_or(Refusal::TooLarge(limit))
+}
+
+pub fn check_quoted(texts: &Texts) -> Result<(), Refusal> {
+    let cause = Error::TooMuch { limit: MAX_QUOTED_MIB, of: "MiB of base64 in files that its text quotes" };
+    if texts.file_bytes() > MAX_QUOTED_MIB << 20 { Err(refusal(cause)) } else { Ok(()) }
 }
 
 /// The attachments that gave a text, each with it, and those that gave none, each with its cause.

@@ -60,6 +60,7 @@ pub async fn inspect<'p>(
         gathered = gather(policy, caller, message, &sealed, &mut scout);
     }
     let (mut texts, uninspected, Changes { carriers, body: unmasked, .. }) = gathered?;
+    attachments::check_quoted(&texts)?;
     let unmaskable_from = texts.end();
     unmaskable(caller, message).for_each(|text| texts.push_name(text));
     if texts.end() > Texts::MAX_BYTES {

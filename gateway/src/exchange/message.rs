@@ -1,6 +1,6 @@
 //! The parts of a request that are forwarded, and the one walk over them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use bytes::Bytes;
 use http::{
@@ -25,6 +25,8 @@ pub struct Message<'a> {
     pub body: Bytes,
     pub is_coded: bool,
     pub has_stand_ins: bool,
+    /// The files in the body whose base64 leaves as tokens.
+    pub(super) quoted_files: Option<HashSet<Vec<u8>>>,
     undecodable: Option<Refusal>,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Message<'a> {
             body,
             is_coded,
             has_stand_ins: false,
+            quoted_files: None,
             undecodable,
         }
     }
@@ -124,6 +127,7 @@ impl<'a> Message<'a> {
             changes.headers.extend(changed.map(|value| (index, value)));
         }
         if !self.body.is_empty() {
+            walk.quoted_files = self.quoted_files.as_ref();
             changes.body = walk.body(&self.body, &self.content_type).map_err(in_the("body"))?;
         }
         if self.has_stand_ins {

@@ -129,9 +129,11 @@ fn walk(
     text: &str,
     label: &str,
 ) -> Result<String, Denied> {
-    let walked =
-        Walk::new(visitor, &[&fields.marks], allowed.call.policy.limits.depth).body(text.as_bytes(), label);
-    Ok(walked
+    let marks = [&fields.marks];
+    let mut walk = Walk::new(visitor, &marks, allowed.call.policy.limits.depth);
+    walk.decodes_words = true;
+    Ok(walk
+        .body(text.as_bytes(), label)
         .map_err(unreadable)?
         .map_or_else(|| text.to_owned(), |body| String::from_utf8_lossy(&body.bytes).into_owned()))
 }

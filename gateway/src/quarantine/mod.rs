@@ -15,7 +15,7 @@ use std::convert::Infallible;
 use axum::extract::Query;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use maskgate_schemas::{Blob, Channel, Class, Event, Intake, Metadata, Pointer, Quarantined, Record};
@@ -83,7 +83,8 @@ pub fn refuse_part(caller: &Caller, request: &Request<Bytes>) -> Result<(), Deni
     if !routes.is_empty() && has_range() && routes.hold(request) { Err(Denied::Part) } else { Ok(()) }
 }
 
-/// Gives the agent a pointer in the place of a reply, and none of its headers.
+/// Gives the agent a pointer in the place of a reply. Of its head, only a status other than success and a
+/// pause to keep come through: an error's text, or the URL of a redirect, may hold anything.
 pub async fn take_reply(
     gateway: &Gateway,
     caller: &Caller,
@@ -98,13 +99,20 @@ pub async fn take_reply(
     if head.status == StatusCode::PARTIAL_CONTENT {
         return Err(Denied::Part.into());
     }
+    let status = if head.status.is_success() { StatusCode::OK } else { head.status };
+    let is_seconds = |value: &&HeaderValue| value.to_str().is_ok_and(|value| value.parse::<u16>().is_ok());
+    let pause = head.headers.get(RETRY_AFTER).filter(is_seconds).cloned();
     let chunks = decoded(&head.headers, body).ok_or_else(|| failure("its reply has an unknown coding"))?;
     let metadata =
         metadata(&caller.scope, caller.recipient.name().as_str(), headers::content_type(&head.headers))?;
     let deposit =
         deposit(&caller.policy, Metadata { source: Some(caller.recipient.name().clone()), ..metadata });
     match put(gateway, chunks, deposit, record).await {
-        Ok((blob, _)) => Ok(own_routes::json(StatusCode::OK, &Quarantined::from(blob), None)),
+        Ok((blob, _)) => {
+            let mut reply = own_routes::json(status, &Quarantined::from(blob), None);
+            reply.headers_mut().extend(pause.map(|pause| (RETRY_AFTER, pause)));
+            Ok(reply)
+        }
         Err(Refusal::Broken(_)) => Err(failure("its reply was cut short")),
         Err(Refusal::Store(maskgate_store::Error::Stale)) => Err(Refusal::Erased),
         Err(refusal) => Err(refusal),

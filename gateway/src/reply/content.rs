@@ -173,9 +173,9 @@ pub async fn whole(
 /// Bytes that are not text pass as they are, unless the recipient's replies are masked.
 pub async fn binary_message(restorer: &Restorer, bytes: &[u8]) -> Result<Option<Rewritten>, Refusal> {
     if restorer.reply_persona().is_none() && str::from_utf8(bytes).is_err() {
-        return restorer.run(|walk| walk.body(bytes, "").ok().flatten()).await;
+        return apart_if_large(weight(bytes), restorer.run(|walk| walk.body(bytes, "").ok().flatten())).await;
     }
-    whole(restorer, bytes, "").await
+    apart_if_large(weight(bytes), whole(restorer, bytes, "")).await
 }
 
 pub fn relabelled(headers: &mut HeaderMap, Rewritten { bytes, content_type }: Rewritten) -> Body {

@@ -86,7 +86,8 @@ impl Restorer {
             None => None,
         };
         let text = screened.as_deref().unwrap_or(text);
-        if returns == Returns::Uninspected || !Spotter::may_hold_token(text.as_bytes()) {
+        let may_hold_token = || Spotter::may_hold_token(text.as_bytes()) || Walk::header_hides_text(text);
+        if returns == Returns::Uninspected || !may_hold_token() {
             return Ok(screened);
         }
         Ok(self.run(|own| walk(own, text)).await?.unwrap_or_default().or(screened))

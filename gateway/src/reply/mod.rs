@@ -39,7 +39,7 @@ pub async fn restore(
         reply.as_ref().ok().filter(|_| !caller.errand.is_handed_back()).map(Response::status);
     let restored = async {
         let mut reply = reply?;
-        if is_sealed && (reply.status().is_success() || reply.status().is_informational()) {
+        if is_sealed {
             return Box::pin(quarantine::take_reply(gateway, &caller, reply, restorer.record.clone())).await;
         }
         let (received, status) = (std::mem::take(reply.headers_mut()), reply.status());

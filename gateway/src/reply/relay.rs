@@ -3,7 +3,10 @@
 use maskgate_wire::Stream;
 
 use super::{Restorer, screen::Returns};
-use crate::{exchange::Refusal, work::apart_if_large};
+use crate::{
+    exchange::Refusal,
+    work::{apart_if_large, weight},
+};
 
 pub struct Relay {
     /// Absent where replies need no screening.
@@ -62,7 +65,7 @@ impl Relay {
         let Self { screened, restored, .. } = self;
         if let Some(screened) = screened {
             let progress = restorer.screen(Returns::Inspected, |walk| screened.advance(walk));
-            let progress = apart_if_large(screened.ready_bytes(), progress).await?;
+            let progress = apart_if_large(screened.ready().map(weight).sum(), progress).await?;
             screened.commit(progress);
             match self.has_messages {
                 true => screened.take_messages().iter().for_each(|message| restored.push_message(message)),
@@ -73,7 +76,8 @@ impl Relay {
             }
         }
         let progress =
-            apart_if_large(restored.ready_bytes(), restorer.run(|walk| restored.advance(walk))).await?;
+            apart_if_large(restored.ready().map(weight).sum(), restorer.run(|walk| restored.advance(walk)))
+                .await?;
         restored.commit(progress.map_err(|cause| restorer.unreadable(cause))?);
         Ok(())
     }

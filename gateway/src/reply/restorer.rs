@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use maskgate_rules::TokenId;
 use maskgate_schemas::Record;
 use maskgate_store::{Attested, Entry, ScopeName};
+use maskgate_vocab::Kind;
 use maskgate_wire::{Edit, Mark, Place, Visitor, Walk};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -24,6 +25,9 @@ use crate::{
 
 /// Where any word may be the start of base64 with a mask in it, this much of one is held back.
 const MAX_HELD_BASE64: usize = 16 << 10;
+
+/// More than the files that one request may quote.
+const MIN_ROOM: usize = 32 << 20;
 
 pub struct Restorer {
     pub gateway: Arc<Gateway>,
@@ -53,6 +57,8 @@ struct Unmasker<'a> {
     /// Masks that lost their id, and so can only be counted.
     cut_short: usize,
     count: usize,
+    /// How many more bytes of files it may restore. A few tokens could otherwise fill the memory.
+    room: usize,
 }
 
 impl Restorer {
@@ -119,9 +125,9 @@ impl Restorer {
         !self.masks.numbers.is_empty() && self.masks.numbers.contains(&(place.label.into(), text.into()))
     }
 
-    /// Where the tail of `text` starts that may be base64 with a mask in it.
+    /// Where the tail of `text` starts that may be base64 or an encoded word with a mask in it.
     pub(super) fn base64_from(&self, text: &str) -> usize {
-        let is_symbol = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_=".contains(byte);
+        let is_symbol = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_=?!*".contains(byte);
         let limit = if self.masks.has_masked_base64 { MAX_HELD_BASE64 } else { 0 };
         let run = text.bytes().rev().take(limit).take_while(is_symbol).count();
         if run < limit { text.len() - run } else { text.len() }
@@ -141,6 +147,7 @@ impl Restorer {
             sealed: Vec::new(),
             cut_short: 0,
             count: 0,
+            room: self.policy.limits.body_bytes.max(MIN_ROOM),
         };
         (self.walk(&mut unmasker, run), unmasker)
     }
@@ -157,7 +164,11 @@ impl Visitor for Unmasker<'_> {
         let edits = policy.rules.spotter.spots(text).into_iter().filter_map(|spot| {
             let entry = self.entries.get(&spot.id).filter(|entry| entry.kind == spot.kind);
             self.unknown.extend(entry.is_none().then_some(spot.id));
-            Some(Edit::new(spot.range.clone(), spot.dress(masks.carried.restored(entry?).reveal())))
+            let value = masks.carried.restored(entry?).reveal();
+            if spot.kind == Kind::file() {
+                self.room = self.room.checked_sub(value.len())?;
+            }
+            Some(Edit::new(spot.range.clone(), spot.dress(value)))
         });
         edits.inspect(|_| self.count += 1).collect()
     }

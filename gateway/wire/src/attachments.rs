@@ -13,7 +13,7 @@ use crate::{
 pub(crate) const STAND_IN: &str = "text/plain; charset=utf-8";
 const MAX_ATTACHMENTS: usize = 1024;
 /// The fields in which a request offers a file. Any other text only quotes one.
-const FILE_FIELDS: [&str; 9] =
+pub(crate) const FILE_FIELDS: [&str; 9] =
     ["audio", "blob", "bytes", "data", "fileWithBytes", "file_data", "image_url", "raw", "url"];
 
 /// A file that can neither be inspected nor leave unread.
@@ -27,6 +27,8 @@ pub struct Attachment {
     /// Whether it is only there to be looked at, in a turn. An upload is not, and nor is a file that a source
     /// file quotes: text in its place could be saved as that file.
     pub is_shown: bool,
+    /// Whether a text only quotes it. A file that is both quoted and attached is listed twice.
+    pub is_quoted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,8 +46,8 @@ pub enum Position {
 pub(crate) enum AtAttachment<'a> {
     #[default]
     Fail,
-    /// Notes each distinct file by its bytes.
-    List(HashMap<Vec<u8>, Listed>),
+    /// Notes each distinct file by its bytes, and by whether it is quoted.
+    List(HashMap<(Vec<u8>, bool), Listed>),
     Replace(HashMap<&'a [u8], &'a str>),
 }
 
@@ -71,18 +73,18 @@ impl<'a> Walk<'a> {
         let mut listed = Vec::from_iter(listed);
         listed.sort_by_key(|(_, file)| file.order);
         let mut positions = protocol.positions(body);
-        let is_model =
-            matches!(protocol, Protocol::Chat | Protocol::Responses | Protocol::Anthropic | Protocol::Gemini);
-        let attachments = listed.into_iter().map(|(bytes, Listed { media_type, cause, is_offered, .. })| {
-            let position = positions.remove(&bytes).unwrap_or(Position::Content);
-            let is_shown = is_offered
-                && match position {
-                    Position::Part(_) => true,
-                    Position::Content => is_model,
-                    Position::Fixed => false,
-                };
-            Attachment { bytes, media_type, cause, position, is_shown }
-        });
+        let attachments =
+            listed.into_iter().map(|((bytes, is_quoted), Listed { media_type, cause, is_offered, .. })| {
+                let position =
+                    (!is_quoted).then(|| positions.remove(&bytes)).flatten().unwrap_or(Position::Content);
+                let is_shown = is_offered
+                    && match position {
+                        Position::Part(_) => true,
+                        Position::Content => protocol.is_model(),
+                        Position::Fixed => false,
+                    };
+                Attachment { bytes, media_type, cause, position, is_shown, is_quoted }
+            });
         Ok(attachments.collect())
     }
 
@@ -158,8 +160,10 @@ impl AtAttachment<'_> {
             Self::List(listed) => {
                 let new =
                     Listed { order: listed.len(), media_type: media_type.into(), cause, is_offered: true };
-                listed.entry(bytes.to_vec()).or_insert(new).is_offered &=
-                    place.layers == 1 && place.is_encoded && FILE_FIELDS.contains(&place.label);
+                listed.entry((bytes.to_vec(), place.is_quoted)).or_insert(new).is_offered &= !place.is_quoted
+                    && place.layers == 1
+                    && place.is_encoded
+                    && FILE_FIELDS.contains(&place.label);
                 Ok(None)
             }
             Self::Replace(texts) => {

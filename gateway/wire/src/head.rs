@@ -6,7 +6,7 @@ use crate::{
     Edit, Error, Mark, Walk,
     edit::changed,
     formats::{
-        carriers,
+        carriers, encoded_words,
         form::{self, Percent},
         json,
     },
@@ -37,6 +37,11 @@ impl Walk<'_> {
                 new_query.as_deref().unwrap_or(query)
             )),
         })
+    }
+
+    /// Whether a header's value carries text in a way that a search of its bytes would not see.
+    pub fn header_hides_text(value: &str) -> bool {
+        encoded_words::are_in(value)
     }
 
     /// `name` is in lower case.

@@ -2,6 +2,7 @@
 
 use crate::{
     Error,
+    attachments::FILE_FIELDS,
     marks::{Cursor, Mark, Step},
     walk::MAX_LAYERS,
 };
@@ -20,6 +21,8 @@ pub enum Role {
     Value,
     /// A JSON number. An edit turns it into a string, unless the visitor says that it is still a number.
     Number,
+    /// A line of the base64 of one of the walk's `quoted_files`. It has no text to read.
+    File,
     /// Text from a reply that could not be taken apart, so no selector applies to it.
     Loose,
 }
@@ -31,8 +34,10 @@ pub struct Place<'a> {
     pub label: &'a str,
     /// The mark on this position, or else on the nearest marked one around it.
     pub mark: Option<Mark>,
-    /// Whether the text was decoded from base64.
+    /// Whether the text was decoded from base64 or from encoded words.
     pub is_encoded: bool,
+    /// Whether this is a file that a text only quotes, as a style sheet does an image.
+    pub(crate) is_quoted: bool,
     /// The name of the outermost field around the text.
     pub(crate) top: &'a str,
     cursor: Cursor<'a>,
@@ -96,6 +101,16 @@ impl<'a> Place<'a> {
 
     pub(crate) fn encoded(self) -> Self {
         Self { is_encoded: true, ..self }
+    }
+
+    /// The content of base64.
+    pub(crate) fn carried(self, is_quoted: bool) -> Self {
+        Self { is_quoted, ..self.encoded() }
+    }
+
+    /// Whether a value here that is all base64 is a file for the recipient to open.
+    pub(crate) fn offers_file(&self) -> bool {
+        self.layers == 0 && (FILE_FIELDS.contains(&self.label) || matches!(self.mark, Some(Mark::Binary(_))))
     }
 
     pub(crate) fn is_structural(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The one walk over text.
 
+use std::collections::HashSet;
+
 use crate::{
     Edit, Error, Mark, Marks, Place, Role,
     attachments::AtAttachment,
@@ -62,7 +64,7 @@ pub trait Visitor {
     }
 }
 
-/// What is known of base64 inside the text. Looking for it reads every byte.
+/// What is known of base64 and encoded words inside the text. Looking for it reads every byte.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Carriers {
     #[default]
@@ -93,6 +95,12 @@ pub struct Walk<'a> {
     pub carriers: Carriers,
     /// Whether an image that may stay loses its metadata.
     pub strips_images: bool,
+    /// Whether encoded words that change are left decoded, for a reader who is no mail program.
+    pub decodes_words: bool,
+    /// Files that are not opened where a text quotes them. The visitor gets their base64, as [`Role::File`].
+    pub quoted_files: Option<&'a HashSet<Vec<u8>>>,
+    /// The width of the lines of such a file, if it may go on in the next text.
+    pub(crate) open_width: Option<usize>,
     pub(crate) at_attachment: AtAttachment<'a>,
     /// Set when text has replaced the file that a string was, until the object around it is relabelled.
     pub(crate) has_stand_in: bool,
@@ -112,6 +120,9 @@ impl<'a> Walk<'a> {
             documents: Documents::default(),
             carriers: Carriers::default(),
             strips_images: false,
+            decodes_words: false,
+            quoted_files: None,
+            open_width: None,
             at_attachment: AtAttachment::Fail,
             has_stand_in: false,
             inflatable: office::MAX_INFLATED_BYTES,

@@ -52,7 +52,7 @@ fn a_file_is_listed_once_with_its_bytes_its_type_and_its_first_name() {
 
     let found = listed(body.as_bytes(), JSON, Protocol::Chat).unwrap();
 
-    let [Attachment { bytes, media_type, position, cause, is_shown: true }] = &found[..] else {
+    let [Attachment { bytes, media_type, position, cause, is_shown: true, .. }] = &found[..] else {
         panic!("not one")
     };
     assert_eq!((&bytes[..], media_type.as_str()), (SOUND, "audio/wav"));

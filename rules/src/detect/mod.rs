@@ -18,6 +18,7 @@ mod rule;
 mod search;
 mod tables;
 mod triggers;
+pub(crate) mod wrapped;
 
 use std::{cmp::Reverse, ops::Range};
 

@@ -25,10 +25,7 @@ pub(super) fn cells(text: &[u8], labels: &Labels, mut report: impl FnMut(usize, 
         if line.start >= statement_end {
             statement_end = inserts::values(text, line.start, labels, &mut report);
         }
-        match header
-            .as_ref()
-            .filter(|header| split(text, line.clone(), header.delimiter).count() == header.columns.len())
-        {
+        match header.as_ref().filter(|header| header.has_row(text, line.clone(), labels)) {
             Some(header) => {
                 for (cell, rules) in split(text, line, header.delimiter).zip(&header.columns) {
                     rules.iter().for_each(|&rule| report(rule, cell.clone()));
@@ -42,6 +39,21 @@ pub(super) fn cells(text: &[u8], labels: &Labels, mut report: impl FnMut(usize, 
 }
 
 impl Header {
+    /// A row may lack its last cells, or end in empty ones. Prose and code have a space after a comma.
+    fn has_row(&self, text: &[u8], line: Range<usize>, labels: &Labels) -> bool {
+        let cells = || split(text, line.clone(), self.delimiter);
+        let is_spaced = || {
+            b",;".contains(&self.delimiter)
+                && text[line.clone()].windows(2).any(|pair| pair == [self.delimiter, b' '])
+        };
+        let count = cells().count();
+        count == self.columns.len()
+            || (count > 1
+                && cells().skip(self.columns.len()).all(|cell| cell.is_empty())
+                && !is_spaced()
+                && Self::read(text, line.clone(), labels).is_none())
+    }
+
     fn read(text: &[u8], line: Range<usize>, labels: &Labels) -> Option<Self> {
         let bytes = text[line.clone()].trim_ascii();
         let is_title = |&byte: &u8| is_word_byte(byte) || b" _-.\"#/|\t;,".contains(&byte);

@@ -18,6 +18,8 @@ pub struct Texts {
     fields: Vec<Field>,
     /// The values that a field rule gave a kind.
     pub(crate) declared: Vec<(Range<usize>, Kind)>,
+    /// Where the stand-in for each line of a quoted file starts, and that line.
+    files: Vec<(usize, Box<str>)>,
 }
 
 /// A value and its label. A large body has millions, hence the narrow offsets.
@@ -29,6 +31,9 @@ struct Field {
 impl Texts {
     /// The most text that one exchange may hold, whatever the configuration says.
     pub const MAX_BYTES: usize = 1 << 30;
+
+    /// The piece that stands for a line of a quoted file. Detectors would find keys and names in base64 by chance.
+    pub const FILE: &str = "*";
 
     pub fn with_capacity(bytes: usize) -> Self {
         Self { buffer: String::with_capacity(bytes), ..Self::default() }
@@ -57,6 +62,27 @@ impl Texts {
             self.fields.push(Field { value: range.start as u32..range.end as u32, label });
         }
         self.declared.extend(kind.filter(|_| !value.trim().is_empty()).map(|kind| (range, kind)));
+    }
+
+    /// Adds a line of a quoted file, which is a finding as a whole.
+    pub fn push_file(&mut self, line: &str) {
+        self.files.push((self.end(), line.into()));
+        self.push_name(Self::FILE);
+    }
+
+    /// How much base64 the quoted files have together.
+    pub fn file_bytes(&self) -> usize {
+        self.files.iter().map(|(_, line)| line.len()).sum()
+    }
+
+    pub(crate) fn file_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.files.iter().map(|&(start, _)| start..start + Self::FILE.len())
+    }
+
+    /// The text at `range`, or the line of a file that it stands for.
+    pub(crate) fn value(&self, range: &Range<usize>) -> &str {
+        let file = self.files.binary_search_by_key(&range.start, |&(start, _)| start);
+        file.map_or_else(|_| self.get(range), |index| &self.files[index].1)
     }
 
     /// Where the next piece will start. A piece takes its length plus one.

@@ -59,6 +59,12 @@ pub(crate) fn decode(run: &[u8]) -> Option<Vec<u8>> {
     })
 }
 
+/// Hex and most identifiers are in one case, and base64 is not.
+pub(super) fn is_mixed(run: &str) -> bool {
+    let start = || run.bytes().take(HEAD);
+    start().any(|byte| byte.is_ascii_uppercase()) && start().any(|byte| byte.is_ascii_lowercase())
+}
+
 /// The first bytes that `run` decodes to.
 pub(super) fn head(run: &[u8]) -> SmallVec<[u8; HEAD]> {
     let symbols: SmallVec<[u8; HEAD]> = symbols(run).take(HEAD).collect();

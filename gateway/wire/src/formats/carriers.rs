@@ -1,12 +1,15 @@
-//! Text and files that travel inside other text, as base64 or as a data URL.
+//! Text and files that travel inside other text, as base64, as a data URL or as encoded words.
 
-use std::{cmp::Reverse, ops::Range};
+use std::{cmp::Reverse, mem, ops::Range};
 
 use super::{
     base64::{self, MIN_RUN},
-    opaque,
+    encoded_words, opaque,
+    quoted::Lines,
 };
-use crate::{Carriers, Edit, Error, Mark, Place, Rewritten, Walk, attachments::STAND_IN, edit::changed};
+use crate::{
+    Carriers, Edit, Error, Mark, Place, Rewritten, Role, Walk, attachments::STAND_IN, edit::changed,
+};
 
 /// Base64 of no known type that is shorter than this, in a longer text, is a placeholder and no file.
 const MIN_QUOTED_FILE: usize = 128;
@@ -29,23 +32,42 @@ struct Carrier<'a> {
     is_whole: bool,
 }
 
+/// A text, as the pieces between its files.
+struct Pieces<'a> {
+    text: &'a str,
+    place: &'a Place<'a>,
+    edits: Vec<Edit>,
+    unvisited: usize,
+}
+
 /// Visits text, and the content of each carrier in it.
 pub(crate) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result<Vec<Edit>, Error> {
     if walk.carriers == Carriers::Absent {
         return Ok(walk.visitor.text(text, place));
     }
-    let (mut inner, mut edits, mut unvisited) = (Vec::new(), Vec::new(), 0);
-    let mut visit = |walk: &mut Walk<'_>, range: Range<usize>| {
-        edits.extend(
-            walk.visitor.text(&text[range.clone()], place).into_iter().map(|edit| edit.shifted(range.start)),
-        );
-    };
-    for carrier in carriers(text, place.mark) {
+    let mut pieces = Pieces { text, place, edits: Vec::new(), unvisited: 0 };
+    if let Some(width) = walk.open_width.take() {
+        pieces.visit_file(walk, Lines::from_start(text, width));
+    }
+    let (phrases, mut inner) = (encoded_words::phrases(text), Vec::new());
+    if !phrases.is_empty() {
         walk.carriers = Carriers::Seen;
+    }
+    for carrier in carriers(text, place.mark) {
         let (range, raw) = (carrier.range.clone(), &text[carrier.range.clone()]);
+        let phrase = phrases.get(phrases.partition_point(|phrase| phrase.range.end <= range.start));
+        if range.start < pieces.unvisited || phrase.is_some_and(|phrase| phrase.range.start < range.start) {
+            continue;
+        }
+        walk.carriers = Carriers::Seen;
         let Some(bytes) = base64::decode(raw.as_bytes()) else { continue };
-        let is_file = carrier.is_file(&bytes);
-        let rewritten = carrier.visit(walk, &bytes, is_file, &place.inside()?.encoded())?;
+        let (is_file, is_quoted) = (carrier.is_file(&bytes), !(carrier.is_whole && place.offers_file()));
+        if is_file && is_quoted && walk.quoted_files.is_some_and(|files| files.contains(&bytes)) {
+            pieces.visit_file(walk, Lines::from_run(text, range));
+            continue;
+        }
+        let rewritten =
+            carrier.visit(walk, &bytes, is_file, &place.inside()?.carried(is_file && is_quoted))?;
         if let Some(rewritten) = rewritten {
             walk.has_stand_in = carrier.is_whole && rewritten.content_type.as_deref() == Some(STAND_IN);
             inner.push(carrier.edit(raw, rewritten));
@@ -53,11 +75,11 @@ pub(crate) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result
         // A file's base64 may look like a key by chance, and must not be read as text. But base64 of text
         // may be a password itself, so it is.
         if is_file {
-            visit(walk, std::mem::replace(&mut unvisited, range.end)..range.start);
+            pieces.visit_around(walk, range, !phrases.is_empty());
         }
     }
-    visit(walk, unvisited..text.len());
-    if inner.is_empty() { Ok(edits) } else { merge(edits, inner) }
+    pieces.visit_around(walk, text.len()..text.len(), !phrases.is_empty());
+    if inner.is_empty() { Ok(pieces.edits) } else { merge(pieces.edits, inner) }
 }
 
 /// Visits a value that is known to be base64 of text, and returns it if it changed.
@@ -68,7 +90,7 @@ pub(crate) fn walk_text(walk: &mut Walk<'_>, raw: &str, place: &Place<'_>) -> Re
 }
 
 pub(crate) fn are_in(text: &str) -> bool {
-    carriers(text, None).next().is_some()
+    carriers(text, None).next().is_some() || encoded_words::are_in(text)
 }
 
 fn carriers(text: &str, mark: Option<Mark>) -> impl Iterator<Item = Carrier<'_>> {
@@ -98,6 +120,28 @@ fn carriers(text: &str, mark: Option<Mark>) -> impl Iterator<Item = Carrier<'_>>
     })
 }
 
+impl Pieces<'_> {
+    /// Visits the text up to `skipped`, and goes on behind that.
+    fn visit_around(&mut self, walk: &mut Walk<'_>, skipped: Range<usize>, may_have_phrases: bool) {
+        let start = mem::replace(&mut self.unvisited, skipped.end);
+        let piece = &self.text[start..skipped.start];
+        let edits = match may_have_phrases.then(|| encoded_words::phrases(piece)) {
+            Some(phrases) if !phrases.is_empty() => encoded_words::visit(walk, piece, &phrases, self.place),
+            _ => walk.visitor.text(piece, self.place),
+        };
+        self.edits.extend(edits.into_iter().map(|edit| edit.shifted(start)));
+    }
+
+    fn visit_file(&mut self, walk: &mut Walk<'_>, Lines { ranges, open_width }: Lines) {
+        for line in ranges {
+            self.visit_around(walk, line.clone(), true);
+            let edits = walk.visitor.text(&self.text[line.clone()], &self.place.as_role(Role::File));
+            self.edits.extend(edits.into_iter().map(|edit| edit.shifted(line.start)));
+        }
+        walk.open_width = open_width;
+    }
+}
+
 impl<'a> Carrier<'a> {
     fn at(text: &'a str, range: Range<usize>, assumed: Option<&'a str>) -> Option<Self> {
         let (before, raw, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
@@ -106,10 +150,6 @@ impl<'a> Carrier<'a> {
                 .rsplit_once("data:")
                 .map(|(_, label)| label)
         });
-        let start = || raw.bytes().take(4 * MIN_RUN);
-        // Hex and most identifiers are in one case, and base64 is not.
-        let is_mixed =
-            start().any(|byte| byte.is_ascii_uppercase()) && start().any(|byte| byte.is_ascii_lowercase());
         // A JWT is masked whole or not at all.
         let is_jwt = raw.starts_with("eyJ")
             && (after.starts_with(".eyJ") || (before.ends_with('.') && after.starts_with('.')));
@@ -122,7 +162,7 @@ impl<'a> Carrier<'a> {
         };
         let is_whole = after.trim_start().is_empty()
             && before.len() == label.map_or(0, |label| label.len() + "data:;base64,".len());
-        (!is_jwt && (content_type.is_some() || (is_mixed && shows_content()))).then_some(Self {
+        (!is_jwt && (content_type.is_some() || (base64::is_mixed(raw) && shows_content()))).then_some(Self {
             label_start: label.map(|label| range.start - label.len() - ";base64,".len()),
             range,
             content_type,

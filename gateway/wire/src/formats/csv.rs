@@ -4,6 +4,7 @@ use std::{borrow::Cow, iter, ops::Range};
 
 use compact_str::CompactString;
 
+use super::titles::is_title;
 use crate::{
     Edit, Error, Place, Walk,
     escaping::{Escape, Escaping},
@@ -49,7 +50,7 @@ pub(super) fn walk(walk: &mut Walk<'_>, text: &str, place: &Place<'_>) -> Result
     Ok(edits)
 }
 
-/// The separator that cuts the most rows alike, and the header: the first row that is filled as far as those.
+/// The separator that cuts the most rows alike, and the header.
 fn layout(text: &str) -> (u8, Vec<Cell>) {
     let sample = |separator: u8| {
         let mut cells = cells(text, separator);
@@ -64,7 +65,6 @@ fn layout(text: &str) -> (u8, Vec<Cell>) {
             }
             None
         };
-        let filled = |row: &Vec<Cell>| row.iter().filter(|cell| !cell.range.is_empty()).count();
         let rows: Vec<_> = iter::from_fn(next_row).filter(|row| filled(row) > 0).take(SAMPLE_ROWS).collect();
         let alike = |width: usize| rows.iter().filter(|row| row.len() == width).count();
         let (count, width) = rows
@@ -72,8 +72,7 @@ fn layout(text: &str) -> (u8, Vec<Cell>) {
             .map(|row| (if row.len() > 1 { alike(row.len()) } else { 0 }, row.len()))
             .max()
             .unwrap_or_default();
-        let header = rows.into_iter().find(|row| row.len() == width && 2 * filled(row) > width);
-        ((count, width), separator, header.unwrap_or_default())
+        ((count, width), separator, header(text, rows, width))
     };
     let present = SEPARATORS
         .into_iter()
@@ -83,6 +82,30 @@ fn layout(text: &str) -> (u8, Vec<Cell>) {
         .map(sample)
         .max_by_key(|(score, ..)| *score)
         .map_or((b',', Vec::new()), |(_, separator, header)| (separator, header))
+}
+
+/// The first row that is filled and has the usual `width`, unless one above it is more like a header. Writers leave
+/// out empty cells at the end of a row or add some, so a header may be wider or narrower than its rows.
+fn header(text: &str, mut rows: Vec<Vec<Cell>>, width: usize) -> Vec<Cell> {
+    rows.retain(|row| row.len() > 1 || width == 1);
+    let is_full = |row: &[Cell]| 2 * filled(row) > row.len();
+    let usual = rows.iter().position(|row| row.len() == width && is_full(row));
+    let needed = usual.map_or(0, |usual| filled(&rows[usual]));
+    rows.truncate(usual.map_or(rows.len(), |usual| usual + 1));
+    let ranked = rows.into_iter().filter(|row| is_full(row)).filter_map(|row| {
+        let titles = row.iter().filter(|cell| is_title(cell.text(text).trim())).count();
+        let is_data = |cell: &Cell| {
+            let raw = text[cell.range.clone()].trim_start_matches([' ', '+', '-', '(']);
+            raw.contains('@') || raw.starts_with(|c: char| c.is_ascii_digit())
+        };
+        let rank = (titles, !row.iter().any(is_data), row.len() == width);
+        (row.len() >= width || filled(&row) >= needed || titles > 1).then_some((rank, row))
+    });
+    ranked.rev().max_by_key(|(rank, _)| *rank).map(|(_, row)| row).unwrap_or_default()
+}
+
+fn filled(row: &[Cell]) -> usize {
+    row.iter().filter(|cell| !cell.range.is_empty()).count()
 }
 
 fn cells(text: &str, separator: u8) -> impl Iterator<Item = Cell> {

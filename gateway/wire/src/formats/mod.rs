@@ -4,6 +4,7 @@ pub(crate) mod base64;
 pub(crate) mod carriers;
 pub(crate) mod charset;
 mod csv;
+pub(crate) mod encoded_words;
 pub(crate) mod form;
 pub(crate) mod image;
 pub(crate) mod json;
@@ -15,7 +16,13 @@ mod object;
 pub(crate) mod office;
 mod opaque;
 mod plain;
+mod quoted;
+mod titles;
 mod token_ids;
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use self::charset::Decoded;
 pub use self::{
@@ -30,6 +37,9 @@ use crate::{
     protocols::{artifacts, offsets},
     stream,
 };
+
+/// The zip headers of two parts take more bytes than this.
+const MIN_OFFICE_FILE: usize = 192;
 
 /// A body with a visitor's edits in it.
 pub struct Rewritten {
@@ -75,7 +85,9 @@ impl Walk<'_> {
 
     /// Whether `body` may hold a zip, as it is or in base64, and so far more text than its length.
     pub fn may_inflate(body: &[u8]) -> bool {
-        [office::SIGNATURE, b"UEsDB"].iter().any(|start| memchr::memmem::find(body, start).is_some())
+        static STARTS: LazyLock<[Finder<'_>; 2]> =
+            LazyLock::new(|| [office::SIGNATURE, b"UEsDB"].map(Finder::new));
+        body.len() >= MIN_OFFICE_FILE && STARTS.iter().any(|start| start.find(body).is_some())
     }
 
     /// A body, a part of one, or what a data URL holds.

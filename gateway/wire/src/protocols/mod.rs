@@ -80,6 +80,11 @@ struct Envelope<'a> {
 }
 
 impl Protocol {
+    /// Whether a model reads the request's turns, and answers them.
+    pub fn is_model(self) -> bool {
+        matches!(self, Self::Chat | Self::Responses | Self::Anthropic | Self::Gemini)
+    }
+
     const ALL: [Self; 10] = [
         Self::Plain,
         Self::Chat,

@@ -105,9 +105,9 @@ impl Stream {
         self.framer.end();
     }
 
-    /// How much the next [`Self::advance`] will walk.
-    pub fn ready_bytes(&self) -> usize {
-        self.framer.units().map(|(_, bytes)| bytes.len()).sum()
+    /// What the next [`Self::advance`] will walk.
+    pub fn ready(&self) -> impl Iterator<Item = &[u8]> {
+        self.framer.units().map(|(_, bytes)| bytes)
     }
 
     /// Walks the units that are complete. It changes nothing, so a visitor that met masks it does not know

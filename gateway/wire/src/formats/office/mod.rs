@@ -11,7 +11,6 @@ mod reader;
 mod readings;
 mod table;
 mod text;
-mod titles;
 mod vocabulary;
 mod xml;
 

@@ -5,7 +5,8 @@ use std::{collections::HashMap, mem};
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use super::{book::Book, text::Text, titles::is_title, xml::Tag};
+use super::{book::Book, text::Text, xml::Tag};
+use crate::formats::titles::is_title;
 use crate::{Edit, Error};
 
 /// As many as a spreadsheet has.

@@ -191,6 +191,7 @@ keyword! {
         LinkMint = "link.mint",
         GrantGive = "grant.give",
         GrantWithdraw = "grant.withdraw",
+        ConsentWithdraw = "consent.withdraw",
         MessageIngest = "message.ingest",
         QuarantineAccess = "quarantine.access",
         TransformOutput = "transform.output",

@@ -92,6 +92,91 @@ def test_a_restore_does_later_erasures_and_withdrawals_again(make, partner, tmp_
     assert verifies_since(new, log, old.command("audit", "public-key").stdout.strip())
 
 
+@pytest.fixture
+def restore(make, tmp_path):
+    """Backs a gateway up, and gives a function that restores it with its log as it is by then."""
+
+    def back_up(old):
+        old.command("store", "backup", str(tmp_path / "backup"))
+
+        def restore():
+            old.command("audit", "export", "--out", str(tmp_path / "log"))
+            new = make("sqlite", start=False)
+            said = new.command(
+                "store", "restore", str(tmp_path / "backup"), "--log", str(tmp_path / "log")
+            ).stdout
+            return new.start(), said
+
+        return restore
+
+    return back_up
+
+
+def test_a_value_that_was_registered_after_the_backup_is_erased_with_its_subject(make, partner, restore):
+    old = make("sqlite")
+    token, later = masked(old, partner, ADDRESSES["erased"]), restore(old)
+    old.register("erased", email=ADDRESSES["erased"])
+    old.command("subject", "erase", "erased")
+
+    new, said = later()
+    assert restored(new, token) == token and "every token was dropped" in said
+
+
+def test_a_conversation_is_erased_though_its_pseudonym_changed(make, partner, restore):
+    old, chat = make("sqlite"), {"Maskgate-Conversation": "chat"}
+    token, later = masked(old, partner, ADDRESSES["unnamed"], **chat), restore(old)
+    masked(old, partner, "Hello.", **chat, **{"Maskgate-Subject": "erased"})
+    old.command("subject", "erase", "erased")
+    assert old.admin("POST", "/v1/erasures", json={"conversation": "chat"}).ok
+
+    assert restored(later()[0], token, **chat) == token
+
+
+def test_a_mask_that_was_made_and_erased_after_the_backup_stays_dead(make, partner, restore):
+    old = make("sqlite")
+    kept, later = masked(old, partner, ADDRESSES["kept"]), restore(old)
+    token = masked(old, partner, ADDRESSES["unnamed"])
+    assert old.admin("POST", "/v1/erasures", json={"value": ADDRESSES["unnamed"]}).ok
+
+    new, _ = later()
+    assert (
+        masked(new, partner, ADDRESSES["unnamed"]) != token
+        and masked(new, partner, ADDRESSES["kept"]) == kept
+    )
+
+
+def test_grants_that_are_sent_again_after_a_restore_bring_nothing_back(make, partner, restore):
+    old = make("sqlite")
+    for name in ("withdrawn", "erased"):
+        old.register(name, email=ADDRESSES[name])
+    later, terms = restore(old), {"recipient": "partner", "purpose": "support", "kinds": ["email"]}
+    assert old.admin("DELETE", "/v1/grants?subject=withdrawn").ok
+    grant = old.grant("erased", "email")
+    old.command("subject", "erase", "erased")
+
+    new, _ = later()
+    new.grant("withdrawn", "email", granted_at="2020-01-01T00:00:00Z")
+    assert (
+        masked(new, partner, ADDRESSES["withdrawn"], **{"Maskgate-Subject": "withdrawn"})
+        != ADDRESSES["withdrawn"]
+    )
+    assert new.admin("PUT", f"/v1/grants/{grant}", json=terms | {"subject": "erased"}).status_code == 409
+
+
+def test_a_retired_key_does_not_come_back(make, partner, restore):
+    old = make("sqlite")
+    token, later = masked(old, partner, ADDRESSES["kept"]), restore(old)
+
+    def keys(gateway):
+        printed = {gateway.command("audit", name).stdout for name in ("public-key", "key")}
+        return printed | {(gateway.state / "master.key").read_text()}
+
+    retired = keys(old)
+    old.command("key", "rotate")
+    new, said = later()
+    assert not keys(new) & retired and "new again" in said and restored(new, token) == ADDRESSES["kept"]
+
+
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 def test_a_backup_under_load_is_whole(make, partner, tmp_path, store):
     old, backup = make(store), str(tmp_path / "backup")

@@ -281,3 +281,16 @@ def test_a_command_under_run_gets_no_way_into_the_database(make_nodes):
     assert "HTTPS_PROXY" in printed and not any(
         secret in printed for secret in (MASTER_KEY, NEW_KEY, "postgres:")
     )
+
+
+def test_a_zero_byte_in_a_cursor_matches_nothing(make_nodes):
+    assert make_nodes(1)[0].admin("GET", "/v1/grants?after=z%00").json()["items"] == []
+
+
+def test_a_database_that_lost_commits_is_not_trusted_from_the_cache(make_nodes, partner, postgres):
+    (node,) = make_nodes(1)
+    assert node.send("/partner", data=EMAIL).ok
+    postgres.sql(node.env["DATABASE_URL"], "DELETE FROM entries; UPDATE logs SET entries = 0")
+
+    assert [node.send("/partner", data=EMAIL) for _ in range(2)][-1].text == EMAIL
+    assert postgres.sql(node.env["DATABASE_URL"], "SELECT count(*) FROM entries") == "1"

@@ -45,9 +45,7 @@ impl Acts {
     }
 
     pub async fn rotate(&self, keys: Vec<KeyName>, recipient: Option<RecipientName>) -> Result<(), ActError> {
-        let signed = self.policy.recipients.iter().filter(|recipient| recipient.is_signed);
-        let signed = signed.map(|recipient| recipient.name().clone()).collect();
-        Ok(self.store.rotate(keys, recipient, signed, self.actor()).await?)
+        Ok(self.store.rotate(keys, recipient, self.policy.signed(), self.actor()).await?)
     }
 
     pub async fn retention(&self) -> Result<Retention, ActError> {

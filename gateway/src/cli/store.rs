@@ -83,15 +83,22 @@ async fn restore(places: &Places, backup: &Path, paths: Vec<PathBuf>) -> anyhow:
     }
     let policy = policy.published(&restoring.store)?;
     let (sharing, actor) = (policy.topics.topic_scoping.cross_surface_sharing, policy.actor(None));
-    let Replayed { records, acts, unknown_subjects } =
-        restoring.finish(&state, postgres.as_ref(), sharing, actor).await?;
+    let Replayed { records, acts, unknown_subjects, keys } =
+        restoring.finish(&state, postgres.as_ref(), sharing, policy.signed(), actor).await?;
     copy_callers_keys(backup, &state)?;
     output::line(format_args!(
         "Restored, with {records} later records. Erasures and withdrawals done again: {acts}"
     ))?;
     if unknown_subjects > 0 {
         output::line(format_args!(
-            "Erased subjects whom the backup does not know: {unknown_subjects}. It may still hold masks of their values"
+            "Erased subjects with values that are newer than the backup: {unknown_subjects}. So every token was dropped, \
+             and an alias of such a value may be left"
+        ))?;
+    }
+    if !keys.is_empty() {
+        output::line(format_args!(
+            "These keys were newer than the backup, and are new again: {}",
+            output::joined(keys)
         ))?;
     }
     Ok(())

@@ -198,6 +198,11 @@ impl Policy {
         Actor { operator, link: None, policy: self.digest.clone(), notifies: self.webhook.is_some() }
     }
 
+    /// The recipients whose requests are signed.
+    pub fn signed(&self) -> Vec<RecipientName> {
+        self.recipients.iter().filter(|one| one.is_signed).map(|one| one.name().clone()).collect()
+    }
+
     pub fn agent(&self, name: &str) -> Option<&Arc<Agent>> {
         self.agents.iter().find(|agent| agent.name.as_str() == name)
     }

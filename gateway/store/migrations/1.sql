@@ -154,7 +154,9 @@ CREATE TABLE reviews (
     pointer  TEXT NOT NULL UNIQUE,
     state    TEXT NOT NULL,
     expires  INTEGER NOT NULL,
-    document TEXT NOT NULL
+    document TEXT NOT NULL,
+    -- The record of the latest apply or rollback.
+    turn     BLOB
 ) STRICT;
 CREATE INDEX reviews_by_agent ON reviews (agent, expires);
 

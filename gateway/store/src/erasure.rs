@@ -89,6 +89,10 @@ impl<'a> Shredder<'a> {
         Self { tx, scopes: BTreeSet::new() }
     }
 
+    pub(crate) fn of_all_scopes(tx: &'a Transaction<'a>) -> Result<Self, Error> {
+        Ok(Self { tx, scopes: tx.all("SELECT id FROM scopes", [], |row| row.get(0))?.into_iter().collect() })
+    }
+
     pub(crate) fn subject(&mut self, digest: Digest) -> Result<Option<Pseudonym>, Error> {
         let (tx, keys) = (self.tx, &self.tx.shared.keys);
         let Some(party) = Party::find(tx, keys, digest)? else { return Ok(None) };
@@ -101,9 +105,7 @@ impl<'a> Shredder<'a> {
             &format!("origin > 0 AND (digest, agent) IN ({tied}) AND {NOT_ANOTHERS}"),
             [party.digest],
         )?;
-        let conversations =
-            "SELECT DISTINCT conversation FROM scopes WHERE subject = ? AND conversation IS NOT NULL";
-        for conversation in tx.all(conversations, [party.digest], |row| row.get(0))? {
+        for conversation in Party::conversations_of(tx, party.digest)? {
             Party::unlink_conversation(tx, conversation)?;
         }
         for sql in [

@@ -60,6 +60,10 @@ pub(crate) struct News {
 }
 
 impl Learner {
+    pub(crate) fn is_new(&self) -> bool {
+        self.logs.is_empty()
+    }
+
     /// That happens when a database fails over to a replica that was behind.
     pub(crate) fn is_ahead_of(&self, logs: &[Log], facts: Facts) -> bool {
         let is_lost =

@@ -66,6 +66,12 @@ impl Party {
         Self::find(tx, keys, digest)?.ok_or(Error::Damaged)
     }
 
+    /// Those that `subject` has been named in.
+    pub(crate) fn conversations_of(connection: &Connection, subject: Digest) -> Result<Vec<Digest>, Error> {
+        let sql = "SELECT DISTINCT conversation FROM scopes WHERE subject = ? AND conversation IS NOT NULL";
+        connection.all(sql, [subject], |row| row.get(0))
+    }
+
     /// Gives it a new pseudonym, so that its id no longer leads to earlier records.
     pub(crate) fn unlink_conversation(tx: &Transaction<'_>, digest: Digest) -> Result<(), Error> {
         tx.run(

@@ -1,12 +1,12 @@
 //! Copies a whole state: into a backup, out of one, or from SQLite to PostgreSQL.
 
-use std::{path::Path, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
 use crate::{
     Error, Postgres, Store, Use,
     crypto::Secret,
     database::{Claim, Connection, Database, Lock},
-    folder::{self, MASTER_KEY, MOVED},
+    folder::{self, DATABASE, MASTER_KEY, MOVED},
     home::Master,
     keys::Ring,
     quarantine::Shelf,
@@ -37,7 +37,8 @@ impl Store {
         let source = self.shared.database.connect()?;
         source.begin_reading()?;
         let (master, _) = self.shared.master.open_ring(&source)?;
-        self.copy(&source, folder::new_database(folder)?, &master)?;
+        let copied = self.copy(&source, folder::new_database(folder)?, &master);
+        copied.inspect_err(|_| _ = fs::remove_file(folder.join(DATABASE)))?;
         let has_file = matches!(self.shared.master, Master::InFolder(_));
         // Until it has its key, the copy does not open.
         has_file.then(|| folder::write_key(&folder.join(MASTER_KEY), &master)).transpose().map(|_| has_file)
@@ -48,7 +49,12 @@ impl Store {
         let _alone = self.shared.database.try_alone(Lock::Gateway)?.ok_or(Error::InUse)?;
         let source = self.shared.database.connect()?;
         source.begin(&Claim::All)?;
-        self.copy(&source, postgres.database(Use::Commands)?, &postgres.master_key)?;
+        let master = match &self.shared.master {
+            Master::InFolder(_) => postgres.master_key.clone(),
+            // Half way through a rotation, this is the next key.
+            given => given.open_ring(&source)?.0,
+        };
+        self.copy(&source, postgres.database(Use::Commands)?, &master)?;
         source.run("INSERT INTO secrets VALUES (?, ?)", (MOVED, &[0_u8; 0][..]))?;
         source.commit()
     }

@@ -144,11 +144,11 @@ impl Pending {
         Some(Self { rows: self.rows.split_off(kept), ..Self::default() })
     }
 
-    /// Its scopes, and each of its aliases together with the value.
+    /// Its scopes, and each of its aliases, alone and together with the value.
     pub(crate) fn claim(&self, keys: &Keys) -> Claim {
         let scopes =
             self.rows.iter().map(|row| row.scope.id).chain(self.ties.entries.iter().map(|(scope, _)| *scope));
-        let pairings = self.rows.iter().filter_map(|row| row.pairing(keys));
+        let pairings = self.rows.iter().flat_map(|row| [row.alias(keys), row.pairing(keys)]).flatten();
         Claim::joined([&Claim::on(scopes.map(i64::to_le_bytes)), &Claim::on(pairings)])
     }
 
@@ -171,6 +171,10 @@ impl Pending {
 }
 
 impl NewRow {
+    fn alias(&self, keys: &Keys) -> Option<Digest> {
+        self.entry.alias.as_ref().map(|alias| aliases::digest(keys, &self.scope, &alias.form))
+    }
+
     fn pairing(&self, keys: &Keys) -> Option<Digest> {
         self.entry.alias.as_ref().map(|alias| aliases::pairing(keys, alias, &self.form))
     }
@@ -192,7 +196,7 @@ impl NewRow {
             entry.token.0,
             scope.agent.as_str(),
             digest(keys, form),
-            entry.alias.as_ref().map(|alias| aliases::digest(keys, scope, &alias.form)),
+            self.alias(keys),
             self.pairing(keys),
             entry.kind.as_str(),
             entry.seal(scope.id, &scope.seal_key)?,

@@ -1,12 +1,15 @@
 //! Withdrawing grants, one by one or all that match.
 
 use jiff::Timestamp;
-use maskgate_schemas::{Grant, GrantId, GrantTerms, Personal, Purpose, RecipientName, RoleName};
+use maskgate_schemas::{
+    Event, Grant, GrantId, GrantTerms, Personal, Purpose, RecipientName, Record, RoleName,
+};
 use maskgate_vocab::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Error, Store,
+    crypto::Digest,
     database::{bytes, parsed},
     grants,
     parties::{Party, Sort},
@@ -53,7 +56,10 @@ impl Store {
             let Some(party) = Party::find(tx, keys, Sort::Subject.digest(keys, &subject))? else {
                 return Ok(None);
             };
-            matching(tx, (&party, &subject), &selection, Timestamp::now(), |_| true, &actor).map(Some)
+            let matched = matching(tx, (&party, &subject), &selection, Timestamp::now(), |_| true, &actor)?;
+            let ((recipient, role), purpose) = (selection.recipient.unzip(), selection.purpose);
+            let record = Record { subject: Some(party.pseudonym), ..actor.record(Event::ConsentWithdraw) };
+            tx.append(Record { recipient, role: role.flatten(), purpose, ..record }).map(|_| Some(matched))
         })
         .await
     }
@@ -82,13 +88,23 @@ pub(crate) fn matching(
     is_older: impl Fn(&GrantTerms) -> bool,
     actor: &Actor,
 ) -> Result<Vec<Grant>, Error> {
-    tx.run(
-        "INSERT INTO withdrawals VALUES (?, ?, ?)",
-        (party.digest, serde_json::to_string(selection)?, time.to_string()),
-    )?;
+    note(tx, party.digest, selection, time)?;
     let mut matched = grants::of_subject(tx, party, subject)?;
     matched.retain(|grant| selection.holds(&grant.terms) && is_older(&grant.terms));
     matched.iter_mut().try_for_each(|grant| grants::end(tx, party, grant, time, actor)).map(|()| matched)
+}
+
+pub(crate) fn note(
+    tx: &Transaction<'_>,
+    subject: Digest,
+    selection: &Selection,
+    time: Timestamp,
+) -> Result<(), Error> {
+    tx.run(
+        "INSERT INTO withdrawals VALUES (?, ?, ?)",
+        (subject, serde_json::to_string(selection)?, time.to_string()),
+    )
+    .map(drop)
 }
 
 /// When a withdrawal that selects `terms` was first made at or after `start`.

@@ -110,6 +110,11 @@ impl Session {
 
     fn transact(&mut self, batch: &mut [Job]) -> Result<(), Error> {
         let (connection, shared) = (&self.connection, &*self.shared);
+        if let Some(learner) = self.learner.as_mut().filter(|learner| learner.is_new()) {
+            // Reading the whole vault takes long, and other nodes would wait for a transaction.
+            let facts = Facts::read(connection)?;
+            learner.catch_up(connection, shared, &Log::all(connection)?, facts)?;
+        }
         let log = connection.begin(&Claim::joined(batch.iter().map(|job| job.claim())))?;
         let (before, logs) = (Facts::read(connection)?, Log::all(connection)?);
         if before.keys != shared.keys.current().ring.revision {
@@ -117,9 +122,9 @@ impl Session {
         }
         if let Some(learner) = &mut self.learner {
             if learner.is_ahead_of(&logs, before) {
-                tracing::error!("the database has lost transactions that it had committed");
                 *learner = Learner::default();
                 shared.caches.store(Arc::new(Caches::new(Facts::LOST)));
+                return Err(Error::Database("it has lost transactions that it had committed".into()));
             }
             learner.catch_up(connection, shared, &logs, before)?;
         }

@@ -129,6 +129,10 @@ impl postgres::ToSql for Wire<ValueRef<'_>> {
                 postgres::ToSql::to_sql(&i32::try_from(number)?, wanted, out)
             }
             (ValueRef::Integer(number), &Type::INT8) => postgres::ToSql::to_sql(&number, wanted, out),
+            // PostgreSQL refuses a zero byte, and no stored text has one, so it only needs to match nothing.
+            (ValueRef::Text(raw), &Type::TEXT) if raw.contains(&0) => {
+                postgres::ToSql::to_sql(&String::from_utf8_lossy(raw).replace('\0', "\u{1}"), wanted, out)
+            }
             (ValueRef::Text(raw), &Type::TEXT) | (ValueRef::Blob(raw), &Type::BYTEA) => {
                 postgres::ToSql::to_sql(&raw, wanted, out)
             }

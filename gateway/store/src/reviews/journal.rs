@@ -12,6 +12,7 @@ use crate::{
     Actor, Attested, Error, Store,
     database::{Guard, Lock},
     quarantine,
+    writer::Transaction,
 };
 
 /// How long after its apply a plan can be rolled back.
@@ -61,6 +62,7 @@ impl Store {
                     tx.run("UPDATE reviews SET expires = ? WHERE number = ?", row)?;
                 }
                 let attested = tx.append(held.record(tx, actor.record(event))?)?;
+                tx.run("UPDATE reviews SET turn = ? WHERE number = ?", (attested.id().as_bytes(), held.number))?;
                 Ok((held, attested))
             })
             .await?;
@@ -104,9 +106,10 @@ impl HeldReview {
 impl Turn {
     /// Returns once the entry is on disk.
     pub async fn note(&self, place: u32, journal: &Journal) -> Result<(), Error> {
-        let row = (serde_json::to_string(journal)?, self.held.number, place);
+        let (row, attested) = ((serde_json::to_string(journal)?, self.held.number, place), self.attested);
         self.store
             .write(move |tx| {
+                check_turn(tx, row.1, attested)?;
                 tx.run("UPDATE items SET journal = ? WHERE review = ? AND place = ?", row).map(drop)
             })
             .await
@@ -119,12 +122,23 @@ impl Turn {
     }
 
     pub async fn end(self, state: HoldState) -> Result<Review, Error> {
-        let number = self.held.number;
+        let (number, attested) = (self.held.number, self.attested);
         self.store
             .write(move |tx| {
+                check_turn(tx, number, attested)?;
                 set_state(tx, number, state)?;
                 Ok(find(tx, tx.shared, "number", &number)?.ok_or(Error::Damaged)?.review)
             })
             .await
     }
+}
+
+/// A restart of PostgreSQL frees a lock whose holder goes on, and a rollback may then have begun.
+fn check_turn(tx: &Transaction<'_>, number: i64, turn: Attested) -> Result<(), Error> {
+    let held = tx.one(
+        "SELECT 1 FROM reviews WHERE number = ? AND turn = ?",
+        (number, turn.id().as_bytes()),
+        |_| Ok(()),
+    )?;
+    held.ok_or(Error::Decided(HoldState::Interrupted))
 }

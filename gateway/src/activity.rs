@@ -210,7 +210,7 @@ mod tests {
     #[tokio::test]
     async fn a_long_log_is_counted_in_bounded_steps_and_each_record_once() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("state"), Use::Commands).await.unwrap();
+        let store = Store::open(&folder.path().join("state"), None, Use::Commands).await.unwrap();
         let (rollup, step) = (Rollup::default(), MAX_PAGES * PAGE as usize);
         let mut now = Timestamp::now();
         let mut look = async |span| {
@@ -230,7 +230,7 @@ mod tests {
     #[tokio::test]
     async fn a_record_is_counted_from_its_first_moment_until_it_leaves_the_span() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("state"), Use::Commands).await.unwrap();
+        let store = Store::open(&folder.path().join("state"), None, Use::Commands).await.unwrap();
         let rollup = Rollup::default();
         append(&store, 3).await;
         let looks = [(0, Span::Hour, 3), (0, Span::Hour, 3), (1, Span::Hour, 3), (120, Span::Hour, 0)];

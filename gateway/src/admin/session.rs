@@ -101,7 +101,7 @@ mod tests {
     #[tokio::test]
     async fn a_session_ends_after_twelve_hours() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("state"), Use::Commands).await.unwrap();
+        let store = Store::open(&folder.path().join("state"), None, Use::Commands).await.unwrap();
         let (now, mut headers) = (Timestamp::now(), HeaderMap::new());
         let cookie = format!("other=1; {COOKIE_START}{}", seal(&store, [7; 32], "t", now).unwrap());
         headers.insert(COOKIE, cookie.parse().unwrap());

@@ -1,4 +1,4 @@
-"""Prints the licences of the crates that the binary is built from, for the platform that the argument names."""
+"""Prints the licences of the crates that the binary is built from, for the platform given."""
 
 import json
 import subprocess

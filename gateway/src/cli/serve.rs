@@ -190,6 +190,9 @@ fn bind(address: SocketAddr, name: &str) -> anyhow::Result<TcpListener> {
 
 /// For a policy whose audits are rare, or expire nothing.
 async fn sweep(gateway: &Gateway) -> Infallible {
+    if let Err(error) = gateway.store.sweep_files().await {
+        tracing::warn!(%error, "sweeping the quarantine failed");
+    }
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         match gateway.store.sweep(Timestamp::now()).await {

@@ -25,8 +25,13 @@ impl Store {
         ] {
             self.write(move |tx| tx.run(sql, [bound])).await?;
         }
+        self.sweep_files().await.map(|()| swept)
+    }
+
+    /// Deletes the files that a crash has left without a blob.
+    pub async fn sweep_files(&self) -> Result<(), Error> {
         let shelf = self.shared.shelf.clone();
-        self.browse(move |connection, _| shelf.sweep(connection)).await.map(|()| swept)
+        self.browse(move |connection, _| shelf.sweep(connection)).await
     }
 
     /// Deletes the entries, of one kind or of all, that were last used before `day`, and returns their number.

@@ -119,7 +119,6 @@ impl Shelf {
         }
     }
 
-    /// Deletes the files that a crash has left without a blob.
     pub(crate) fn sweep(&self, connection: &Connection) -> Result<(), Error> {
         let Self::Folder(folder) = self else {
             let sql = "DELETE FROM files WHERE created < ?

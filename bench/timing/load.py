@@ -84,7 +84,7 @@ class Load:
 
     def _check(self, body: Body, masks: bool) -> None:
         received = "".join(map(body.decode, self.upstream.bodies_during(partial(self._post, body))))
-        if received.count(STAMP_HALVES[0].decode() * 2) != len(body.parts) - 1:
+        if received.count(STAMP_HALVES[0].decode() * 2) != len(body.parts) - 1 - body.masked_stamps:
             raise Failure("the upstream did not receive the whole text")
         wrong = [value for value in body.planted if (value in received) == masks]
         if wrong:

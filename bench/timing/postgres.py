@@ -17,6 +17,7 @@ from .consent import bodies, in_turns
 from .load import Load
 from .report import Table
 from .rig import Rig, Server, require
+from .text import Body
 from .upstream import Upstream
 
 STORE = '[store]\nurl_env = "DATABASE_URL"'
@@ -25,10 +26,7 @@ STORE = '[store]\nurl_env = "DATABASE_URL"'
 def run(rig: Rig, upstream: Upstream, size: int, url: str) -> Table:
     table = Table(f"PostgreSQL beside SQLite, in requests of {size >> 10} KiB", {"cpu_us": 1.5})
     usual = bodies(size)
-    new = [
-        replace(body, parts=[body.parts[0] + b"q", b"@larkpost.net" + body.parts[1], *body.parts[2:]])
-        for body in usual
-    ]
+    new = [with_new_value(body) for body in usual]
     for suffix, sent in (("", usual), (" new", new)):
         with ExitStack() as stack:
             schema = f"bench_{token_hex(4)}"
@@ -49,6 +47,12 @@ def run(rig: Rig, upstream: Upstream, size: int, url: str) -> Table:
             table.figures[f"the database{suffix}"] = cost
         table.compare(f"postgres{suffix}", f"sqlite{suffix}")
     return table
+
+
+def with_new_value(body: Body) -> Body:
+    """Its first stamp becomes part of an email address."""
+    first, second, *rest = body.parts
+    return replace(body, parts=[first + b"q", b"@larkpost.net" + second, *rest], masked_stamps=1)
 
 
 def counters(url: str) -> dict[str, float]:

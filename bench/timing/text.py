@@ -41,6 +41,8 @@ class Body:
     # Undoes the format's encoding, so that a value is seen however it was written.
     decode: Callable[[bytes], str] = bytes.decode
     stamp_halves: tuple[bytes, ...] = STAMP_HALVES
+    # How many stamps stand inside a value, and so never arrive.
+    masked_stamps: int = 0
 
     def sample(self) -> bytes:
         return (self.stamp_halves[0] * 2).join(self.parts)

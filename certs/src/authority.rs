@@ -97,6 +97,8 @@ impl Authority {
             .with_no_client_auth()
             .with_single_cert(chain, key.into())?;
         settings.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        // Python clients that read in one thread and write in another can lose their request to a late ticket.
+        settings.send_tls13_tickets = 0;
         Ok(settings)
     }
 }

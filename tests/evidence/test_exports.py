@@ -163,7 +163,7 @@ def test_no_other_file_is_overwritten_either(gateway, auditor):
 def test_records_that_were_deleted_do_not_pass_for_archived(gateway, auditor):
     refuse(gateway, 8)
     with sqlite3.connect(gateway.state / "maskgate.db") as database:
-        database.executescript("UPDATE archived SET count = 5; DELETE FROM attestations WHERE position < 5")
+        database.executescript("UPDATE logs SET archived = 5; DELETE FROM attestations WHERE position < 5")
     assert "no record says that they were archived" in auditor.fault(auditor.export())
 
 

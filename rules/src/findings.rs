@@ -11,7 +11,8 @@ use crate::{
     Canonical, Filter, Heed, Inspection, Known, KnownValues, Reach, Source, Spotter, Texts, Withheld, health,
     inspection::{MASKED_RULE, REGISTERED_RULE, TERM_RULE},
     known::{national_form, sight},
-    topics::{self, TERMS},
+    text::Run,
+    topics::{self, Search, Term},
 };
 
 /// A span of text with a kind, and the rule that found it.
@@ -40,6 +41,7 @@ pub struct Sightings<'r> {
     sighted: Vec<(Range<usize>, usize)>,
     names_subject: bool,
     heed: Heed,
+    terms: Vec<(Range<usize>, &'static Term)>,
 }
 
 /// All findings in some texts, in order of start and then longest first. They may overlap.
@@ -88,12 +90,14 @@ impl<'r> Inspection<'r> {
         unseen.into_iter().for_each(|form| found_here.insert(form));
 
         let sets: Vec<_> = sets.iter().copied().chain([&rules.terms]).collect();
-        let mut filters: Vec<_> = sets.iter().map(|set| &set.filter).chain([stored, &found_here]).collect();
-        filters.extend((heed != Heed::Ignore).then(|| &TERMS.filter));
-        let mut sighted = Vec::new();
+        let filters: Vec<_> = sets.iter().map(|set| &set.filter).chain([stored, &found_here]).collect();
+        let (mut sighted, mut terms, mut search) = (Vec::new(), Vec::new(), Search::default());
         for view in &views {
             let plain = view.read(texts.as_str());
-            sighted.extend(sight(plain.as_bytes(), &filters).into_iter().map(|range| {
+            let mut found = |range, term| terms.push((view.locate(range, texts.as_str()), term));
+            let of_topics = (heed != Heed::Ignore)
+                .then_some(|run: &Run<'_>| search.run(plain.as_bytes(), run, &mut found));
+            sighted.extend(sight(plain.as_bytes(), &filters, of_topics).into_iter().map(|range| {
                 let form = forms.number(Canonical::of_plain(&plain[range.clone()]));
                 (view.locate(range, texts.as_str()), form)
             }));
@@ -115,6 +119,7 @@ impl<'r> Inspection<'r> {
             sighted,
             names_subject,
             heed,
+            terms,
         }
     }
 }
@@ -181,8 +186,7 @@ impl Sightings<'_> {
                 }
             }
         }
-        let sighted = self.sighted.iter().map(|(range, form)| (range, &self.forms[*form]));
-        let topics = topics::recognise(self.heed, &self.texts, sighted, &mut findings);
+        let topics = topics::recognise(self.heed, &self.texts, &self.terms, &mut findings);
         // Of two findings on one span, the first names the mask, and a term's kind is no guess.
         findings.sort_by_key(|finding| (finding.order(), finding.rule != TERM_RULE));
         findings.dedup_by(|later, first| later.range == first.range && later.kind == first.kind);

@@ -6,7 +6,10 @@ use foldhash::HashMap;
 use percent_encoding::percent_encode_byte;
 
 use super::{Canonical, Filter, Known, sight};
-use crate::{Texts, text::View};
+use crate::{
+    Texts,
+    text::{Run, View},
+};
 
 /// The runs of words that some filters may hold. What is known of [`Lookout::forms`] settles which count.
 pub struct Lookout<'t> {
@@ -23,7 +26,7 @@ impl<'t> Lookout<'t> {
         let is_idle = filters.iter().all(|filter| filter.levels().next().is_none());
         for view in [View::folded, View::unescaped].into_iter().filter(|_| !is_idle).map(|view| view(text)) {
             let plain = view.read(text);
-            for range in sight(plain.as_bytes(), filters) {
+            for range in sight(plain.as_bytes(), filters, None::<fn(&Run<'_>)>) {
                 let number =
                     *numbers.entry(Canonical::of_plain(&plain[range.clone()])).or_insert_with_key(|form| {
                         forms.push(form.clone());

@@ -32,14 +32,20 @@ struct Lead {
     digest: Digest,
 }
 
-pub(crate) fn sight(text: &[u8], filters: &[&Filter]) -> Vec<Range<usize>> {
+/// `also` sees each run of words, for a search of its own.
+pub(crate) fn sight(
+    text: &[u8],
+    filters: &[&Filter],
+    mut also: Option<impl FnMut(&Run<'_>)>,
+) -> Vec<Range<usize>> {
     let levels: Vec<&Filter> = filters.iter().flat_map(|filter| filter.levels()).collect();
     let (mut sighted, mut openings, mut key, mut leads) =
         (Vec::new(), Vec::new(), Key::default(), Vec::new());
-    if levels.is_empty() || text.is_empty() {
+    if (levels.is_empty() && also.is_none()) || text.is_empty() {
         return sighted;
     }
     runs(text, 0, MAX_WORDS, |run| {
+        also.iter_mut().for_each(|also| also(run));
         openings.resize(run.len(), 0);
         find_openings(text, run, &mut openings);
         for level in &levels {

@@ -1,11 +1,13 @@
 //! Which sensitive topics some texts bring up. Terms are sighted in the same pass as known values.
 
-use std::{cmp::Reverse, ops::Range, sync::LazyLock};
+mod terms;
 
-use foldhash::HashMap;
+use std::{cmp::Reverse, ops::Range};
+
 use maskgate_vocab::{Cue, Kind, Topic, Topics};
 
-use crate::{Canonical, Filter, Finding, Texts, text::words};
+pub(crate) use self::terms::{Search, Term};
+use crate::{Finding, Texts, text::words};
 
 pub(crate) const TOPIC_RULE: &str = "topic";
 const PERSONS: [&str; 3] = ["my", "his", "her"];
@@ -18,8 +20,6 @@ const CONTRACTED: [&str; 6] = ["it", "that", "what", "there", "here", "let"];
 /// How many words before a term its owner may stand, as in "my youngest daughter".
 const OWNER_REACH: usize = 2;
 
-pub(crate) static TERMS: LazyLock<Terms> = LazyLock::new(Terms::new);
-
 /// What an inspection does about topics.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Heed {
@@ -29,28 +29,17 @@ pub enum Heed {
     Mask,
 }
 
-pub(crate) struct Terms {
-    pub(crate) filter: Filter,
-    by_form: HashMap<Canonical, Term>,
-}
-
-struct Term {
-    topic: Topic,
-    cue: Cue,
-    words: usize,
-}
-
 /// The topics of `findings` and of the terms among `sighted`. To mask, it adds findings for both.
-pub(crate) fn recognise<'a>(
+pub(crate) fn recognise(
     heed: Heed,
     texts: &Texts,
-    sighted: impl Iterator<Item = (&'a Range<usize>, &'a Canonical)>,
+    sighted: &[(Range<usize>, &Term)],
     findings: &mut Vec<Finding>,
 ) -> Topics {
     if heed == Heed::Ignore {
         return Topics::default();
     }
-    let terms = TERMS.standing_in(texts, sighted);
+    let terms = standing_in(texts, sighted);
     let counts =
         |(range, term): &&(Range<usize>, &Term)| has_owner(texts.as_str().as_bytes(), range.start, term.cue);
     let found = findings.iter().filter_map(|finding| Topic::of_finding(finding.kind));
@@ -65,44 +54,28 @@ pub(crate) fn recognise<'a>(
     topics
 }
 
-impl Terms {
-    fn new() -> Self {
-        let term = |(text, topic, cue)| (Canonical::of(text), Term { topic, cue, words: count_words(text) });
-        let by_form: HashMap<_, _> = Topic::terms().map(term).collect();
-        let filter = Filter::with_capacity(2 * by_form.len());
-        by_form.keys().for_each(|form| filter.insert(form));
-        Self { filter, by_form }
-    }
-
-    /// The terms that are written as prose, and lie in no harmless phrase.
-    fn standing_in<'a>(
-        &self,
-        texts: &Texts,
-        sighted: impl Iterator<Item = (&'a Range<usize>, &'a Canonical)>,
-    ) -> Vec<(Range<usize>, &Term)> {
-        let terms = sighted.filter_map(|(range, form)| Some((range.clone(), self.by_form.get(form)?)));
-        let mut terms: Vec<_> = terms.filter(|(range, term)| is_prose(texts, range, term)).collect();
-        terms.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
-        let mut harmless_until = 0;
-        terms.retain(|(range, term)| {
-            if term.cue == Cue::Harmless {
-                harmless_until = range.end.max(harmless_until);
-            }
-            range.end > harmless_until
-        });
-        terms
-    }
+/// The terms that are written as prose, and lie in no harmless phrase.
+fn standing_in<'t>(texts: &Texts, sighted: &[(Range<usize>, &'t Term)]) -> Vec<(Range<usize>, &'t Term)> {
+    let mut terms: Vec<_> = sighted.iter().filter(|(range, _)| is_prose(texts, range)).cloned().collect();
+    terms.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+    let mut harmless_until = 0;
+    terms.retain(|(range, term)| {
+        if term.cue == Cue::Harmless {
+            harmless_until = range.end.max(harmless_until);
+        }
+        range.end > harmless_until
+    });
+    terms
 }
 
-/// `mortgage_rate`, `loans.mortgage()` and `/mortgage/` are code, and "the rapist" is no therapist.
-fn is_prose(texts: &Texts, range: &Range<usize>, term: &Term) -> bool {
+/// `mortgage_rate`, `loans.mortgage()` and `/mortgage/` are code.
+fn is_prose(texts: &Texts, range: &Range<usize>) -> bool {
     let (before, after) = (&texts.as_str()[..range.start], &texts.as_str()[range.end..]);
     let is_member = before.strip_suffix('.').is_some_and(|rest| rest.ends_with(char::is_alphanumeric));
     let has_member = after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_lowercase));
     let is_code = before.ends_with(['_', '/', '$', '<']) || after.starts_with(['_', '/', '(', '[', '=']);
     let text = texts.get(range);
     !(is_member || has_member || is_code || text.contains(['_', '.', '/', '(', ',', ':', ';', '=']))
-        && count_words(text) == term.words
         && texts.is_free_text(range.start)
 }
 
@@ -131,8 +104,4 @@ fn has_owner(text: &[u8], start: usize, cue: Cue) -> bool {
                 || earlier().take(OWNER_REACH + 1).any(|word| is_among(&word, &HAVING))
         }
     }
-}
-
-fn count_words(text: &str) -> usize {
-    text.split(|c: char| c.is_whitespace() || c == '-').filter(|word| !word.is_empty()).count()
 }

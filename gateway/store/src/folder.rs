@@ -30,7 +30,7 @@ pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
     let (key_file, database_file) = (folder.join(MASTER_KEY), folder.join(DATABASE));
     let has_database = fs::metadata(&database_file).is_ok_and(|file| file.len() > 0);
     match (key_file.exists(), has_database) {
-        (true, true) => {}
+        (true, true) => check_log(folder)?,
         (true, false) => return Err(Error::Missing(database_file)),
         (false, true) if !folder.join(UNFINISHED_KEY).exists() => return Err(Error::Missing(key_file)),
         (false, _) => create(folder)?,
@@ -44,6 +44,13 @@ pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
     }
     let (_, ring) = database.read(|connection| KeyFiles::settle(folder, connection))?;
     Ok((database, ring))
+}
+
+/// SQLite makes the index of its write-ahead log after the log, and removes it first. Without the log, it
+/// would silently go back to an earlier state.
+fn check_log(folder: &Path) -> Result<(), Error> {
+    let [log, index] = ["wal", "shm"].map(|ending| folder.join(format!("{DATABASE}-{ending}")));
+    if !log.exists() && index.exists() { Err(Error::Missing(log)) } else { Ok(()) }
 }
 
 pub(crate) fn database(folder: &Path) -> Result<Database, Error> {
@@ -82,7 +89,12 @@ impl KeyFiles {
         let ((master, ring), next) = (Self::open_ring(folder, connection)?, folder.join(NEXT_KEY));
         match read_key(&next) {
             Ok(key) if key == master => rename(folder, &next)?,
-            Ok(_) => fs::remove_file(&next).map_err(Error::file(&next))?,
+            Ok(_) => {
+                // A commit whose sync failed may still lie in the write-ahead log, where recovery from a crash
+                // would find it, sealed under this key. Only a later commit makes sure that it never counts.
+                ring.write(connection, &master)?;
+                fs::remove_file(&next).map_err(Error::file(&next))?;
+            }
             Err(_) => {}
         }
         Ok((master, ring))

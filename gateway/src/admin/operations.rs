@@ -56,8 +56,7 @@ async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl In
 async fn ready(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
     let fault = if gateway.drain.has_begun() {
         Some("the gateway is stopping\n")
-    } else if !matches!(tokio::time::timeout(STORE_TIMEOUT, gateway.store.check_writable()).await, Ok(Ok(())))
-    {
+    } else if !matches!(tokio::time::timeout(STORE_TIMEOUT, gateway.store.probe()).await, Ok(Ok(()))) {
         Some("the store takes no writes; the log says why\n")
     } else {
         (!gateway.facts().is_current).then_some("the configuration does not load; the log says why\n")

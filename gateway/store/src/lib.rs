@@ -186,6 +186,15 @@ impl Store {
         self.write_beside(Claim::NOTHING, |_| Ok(())).await
     }
 
+    /// Makes a write that changes nothing. An empty transaction commits even on a full disk.
+    pub async fn probe(&self) -> Result<(), Error> {
+        self.write_beside(Claim::NOTHING, |tx| {
+            tx.run("INSERT INTO secrets VALUES ('probe', ?)", [Vec::<u8>::new()])?;
+            tx.run("DELETE FROM secrets WHERE name = 'probe'", []).map(drop)
+        })
+        .await
+    }
+
     /// Absent for SQLite, which always does.
     pub async fn syncs_commits(&self) -> Result<Option<bool>, Error> {
         if !self.shared.database.is_remote() {

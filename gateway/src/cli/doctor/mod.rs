@@ -80,7 +80,7 @@ impl Doctor {
 async fn open(places: &Places) -> anyhow::Result<Store> {
     places.require_state()?;
     let store = places.store().await?;
-    store.check_writable().await?;
+    store.probe().await?;
     Ok(store)
 }
 

@@ -97,7 +97,10 @@ pub async fn record_failure(
         Record { refusal: Some(refusal.code()), verdict: Some(Verdict::Refused), ..record(caller, attested) };
     // The exchange has its record. If this one fails, the store logs that.
     _ = gateway.store.append(record.clone()).await;
-    Refused::new(gateway, refusal, &record, Some(attested))
+    let is_misleading = matches!(refusal, Refusal::Store(_)) && caller.errand.is_sent_on();
+    let refused = Refused::new(gateway, refusal, &record, Some(attested));
+    // Elsewhere this code means that nothing left, and an agent would send the request again.
+    if is_misleading { refused.at("the request was sent, and its reply is lost") } else { refused }
 }
 
 /// What every record about the reply to an exchange has.

@@ -11,7 +11,10 @@ use std::{
 use dashmap::DashMap;
 use maskgate_schemas::AgentName;
 
-use crate::policy::{Agent, Allowance, Rate};
+use crate::{
+    body::ReadError,
+    policy::{Agent, Allowance, Rate},
+};
 
 /// Nobody knows when a request will end.
 const RETRY_WHEN_BUSY: Duration = Duration::from_secs(1);
@@ -41,6 +44,8 @@ pub enum Exceeded {
         "this agent may have {0} requests open at once; try again when one has ended, or raise its `concurrent`"
     )]
     Concurrent(usize),
+    #[error("{}", ReadError::NoRoom)]
+    Buffers,
 }
 
 impl Usage {

@@ -7,12 +7,19 @@ use async_compression::{
     zstd::DParameter,
 };
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream::BoxStream};
+use futures_util::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
 use http::{HeaderMap, header::CONTENT_ENCODING};
 use tokio::io::{AsyncBufRead, AsyncRead, BufReader};
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use crate::headers;
+use crate::{
+    body::{self, Bounds, ReadError},
+    buffers::SMALL_BYTES,
+    headers,
+};
 
 const MAX_STACKED: usize = 2;
 /// 128 MiB, the most that zstd's own tool uses by default.
@@ -70,6 +77,20 @@ impl Codings {
             .rev()
             .fold(coded, |reader, coding| Box::pin(BufReader::new(coding.decoder(reader))));
         ReaderStream::with_capacity(decoded, CHUNK_BYTES).boxed()
+    }
+
+    pub async fn decode_whole(&self, coded: &Bytes, bounds: Bounds) -> Result<Bytes, ReadError> {
+        if self.is_identity() {
+            return Ok(coded.clone());
+        }
+        let decoded = || self.decode(stream::iter([Ok(coded.clone())]));
+        let small = Bounds { limit: bounds.limit.min(SMALL_BYTES), buffers: None, ..bounds };
+        let tried = body::collect(&mut decoded(), 0, small).await;
+        match tried {
+            // A decoder that has started holds its window, so one that must wait for room starts anew.
+            Err(ReadError::TooLarge) => body::collect(&mut decoded(), bounds.limit, bounds).await,
+            tried => tried,
+        }
     }
 }
 

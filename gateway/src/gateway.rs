@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use crate::{
     allowance::Usage,
-    boundary,
+    boundary, buffers,
     config::Secrets,
     drain::Drain,
     extract,
@@ -171,6 +171,7 @@ impl Gateway {
     fn follow(&self, policy: &Policy) {
         self.upstream.follow(policy);
         self.spans.follow(policy);
+        buffers::set_limit(policy.limits.buffer_bytes);
     }
 }
 

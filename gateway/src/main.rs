@@ -8,6 +8,7 @@ mod admin;
 mod allowance;
 mod body;
 mod boundary;
+mod buffers;
 mod checkpoints;
 mod cli;
 mod coding;

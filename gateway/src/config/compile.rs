@@ -259,8 +259,11 @@ pub(super) fn address(written: &Option<Spanned<String>>, default_port: u16) -> R
 }
 
 fn limits(limits: &file::Limits) -> Result<Limits, Mistake> {
+    let body_mib = within(&limits.body_mib, 32, 1..=256)?;
     Ok(Limits {
-        body_bytes: within(&limits.body_mib, 32, 1..=256)? << 20,
+        body_bytes: body_mib << 20,
+        // One body needs room both as it came and decoded.
+        buffer_bytes: within(&limits.buffer_mib, 512, 2 * body_mib..=1 << 20)? << 20,
         depth: within(&limits.depth, 128, 1..=512)?,
     })
 }

@@ -81,6 +81,7 @@ pub struct Checkpoints {
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub body_mib: Option<Spanned<usize>>,
+    pub buffer_mib: Option<Spanned<usize>>,
     pub depth: Option<Spanned<usize>>,
 }
 

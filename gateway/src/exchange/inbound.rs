@@ -1,9 +1,9 @@
 //! A request as it arrives. It is kept whole, because an exchange may have to be decided again.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use http::{HeaderName, HeaderValue, Request, header::EXPECT, request::Parts};
 use hyper::body::{Body as _, Incoming};
 use maskgate_wire::Protocol;
@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 
 use super::{Caller, Errand, Refusal, Replay, message::Message};
 use crate::{
-    allowance::Slot,
-    body::{self, ReadError, STALL_TIMEOUT},
+    allowance::{Exceeded, Slot},
+    body::{self, Bounds, ReadError, STALL_TIMEOUT},
+    buffers::REQUESTS,
     coding::{Chunks, Codings},
     gateway::Gateway,
     listen::Secured,
@@ -184,7 +185,10 @@ impl Inbound {
         let refusal = |error| match error {
             ReadError::TooLarge => Refusal::TooLarge(limit),
             ReadError::Failed(error) => Refusal::Broken(Arc::new(error)),
+            ReadError::Stalled => Refusal::Broken(Arc::new(io::Error::other(error))),
+            ReadError::NoRoom => Exceeded::Buffers.into(),
         };
+        let bounds = Bounds { limit, stall: STALL_TIMEOUT, buffers: Some(&REQUESTS) };
         let received = match &mut self.unread {
             None => std::mem::take(&mut self.saved),
             Some(body) => {
@@ -192,22 +196,15 @@ impl Inbound {
                 let length = length.ok_or(Refusal::TooLarge(limit))?;
                 // Reading is what sends `100 Continue`.
                 self.head.headers.remove(EXPECT);
-                body::collect(&mut body::chunks(body), length, limit, STALL_TIMEOUT).await.map_err(refusal)?
+                body::collect(&mut body::chunks(body), length, bounds).await.map_err(refusal)?
             }
         };
         self.unread = None;
         let decoded = match Codings::of(&self.head.headers) {
             Ok(codings) if codings.is_identity() || received.is_empty() => None,
             Ok(codings) => {
-                let mut chunks = codings.decode(stream::iter([Ok(received.clone())]));
-                Some(
-                    apart_if_large(
-                        received.len() * USUAL_RATIO,
-                        body::collect(&mut chunks, 0, limit, STALL_TIMEOUT),
-                    )
-                    .await
-                    .map_err(refusal),
-                )
+                let decoding = codings.decode_whole(&received, bounds);
+                Some(apart_if_large(received.len() * USUAL_RATIO, decoding).await.map_err(refusal))
             }
             Err(unknown) => Some(Err(unknown.into())),
         };

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use futures_util::stream;
 use http::{HeaderName, Method, Request, header::HOST};
 use maskgate_schemas::{AgentName, Personal, Preview, Record};
 use maskgate_store::ScopeName;
@@ -15,7 +14,7 @@ use uuid::Uuid;
 
 use super::{Caller, Door, Errand, Inbound, Refusal, outgoing::Outgoing};
 use crate::{
-    body::{self, STALL_TIMEOUT},
+    body::{Bounds, STALL_TIMEOUT},
     coding::Codings,
     gateway::Facts,
     headers,
@@ -121,12 +120,9 @@ async fn is_listed(caller: &Caller, request: &Request<Bytes>) -> bool {
 /// The body as its recipient reads it: without any content coding.
 async fn decoded(caller: &Caller, request: &Request<Bytes>) -> Bytes {
     let body = request.body().clone();
-    let Some(codings) = Codings::of(request.headers()).ok().filter(|codings| !codings.is_identity()) else {
-        return body;
-    };
-    let (mut chunks, limit) =
-        (codings.decode(stream::iter([Ok(body.clone())])), caller.policy.limits.body_bytes);
-    body::collect(&mut chunks, 0, limit, STALL_TIMEOUT).await.unwrap_or(body)
+    let Ok(codings) = Codings::of(request.headers()) else { return body };
+    let bounds = Bounds { limit: caller.policy.limits.body_bytes, stall: STALL_TIMEOUT, buffers: None };
+    codings.decode_whole(&body, bounds).await.unwrap_or(body)
 }
 
 fn digest(caller: &Caller, request: &Request<Bytes>) -> [u8; 32] {

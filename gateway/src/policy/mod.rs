@@ -115,6 +115,8 @@ pub struct Controller {
 pub struct Limits {
     /// Of a body, both as it arrives and decoded.
     pub body_bytes: usize,
+    /// Of all large requests together, and again of all large replies.
+    pub buffer_bytes: usize,
     pub depth: usize,
 }
 

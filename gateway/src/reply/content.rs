@@ -12,7 +12,8 @@ use maskgate_wire::{Format, Rewritten, Strictness, Walk, is_office};
 
 use super::{Relay, Restorer, screen::Returns};
 use crate::{
-    body::{self, Body, ReadError},
+    body::{self, Body, Bounds, ReadError},
+    buffers::REPLIES,
     coding::{Chunks, Codings},
     exchange::Refusal,
     headers,
@@ -29,16 +30,11 @@ pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Respon
 }
 
 /// All of a reply's body, decoded.
-pub async fn read(restorer: &Restorer, headers: &HeaderMap, chunks: Chunks) -> Result<Bytes, Refusal> {
+pub async fn read(restorer: &Restorer, headers: &HeaderMap, mut chunks: Chunks) -> Result<Bytes, Refusal> {
     let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
-    body::collect(
-        &mut codings.decode(chunks),
-        0,
-        restorer.policy.limits.body_bytes,
-        restorer.policy.timeouts.reply,
-    )
-    .await
-    .map_err(|error| restorer.failure(error))
+    let received =
+        body::collect(&mut chunks, 0, bounds(restorer)).await.map_err(|error| restorer.failure(error))?;
+    codings.decode_whole(&received, bounds(restorer)).await.map_err(|error| restorer.failure(error))
 }
 
 /// Updates `headers` to fit the body that it returns.
@@ -59,7 +55,7 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
     }
     // Detectors need a document whole. Only text that pauses is taken for a stream.
     if is_masked
-        && (format != Format::Text || length.is_some() || ends_within(&mut chunks, limit, PAUSE).await)
+        && (format != Format::Text || length.is_some() || ends_within(&restorer, &mut chunks, PAUSE).await?)
     {
         let decoded = read(&restorer, headers, chunks).await?;
         let masked = apart_if_large(weight(&decoded), whole(&restorer, &decoded, &content_type)).await?;
@@ -68,10 +64,10 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
     // An Office file is restored whole or not at all.
     let is_whole = is_office
         && length.is_none()
-        && ends_within(&mut chunks, limit, restorer.policy.timeouts.reply).await;
+        && ends_within(&restorer, &mut chunks, restorer.policy.timeouts.reply).await?;
     match length.filter(|&length| length <= limit).or(is_whole.then_some(0)) {
         Some(length) => {
-            let received = body::collect(&mut chunks, length, limit, restorer.policy.timeouts.reply).await;
+            let received = body::collect(&mut chunks, length, bounds(&restorer)).await;
             let received = received.map_err(|error| restorer.failure(error))?;
             short(restorer, headers, received, &content_type).await
         }
@@ -88,17 +84,14 @@ async fn short(
     content_type: &str,
 ) -> Result<Body, Refusal> {
     let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
-    let (limit, again) = (restorer.policy.limits.body_bytes, || stream::iter([Ok(received.clone())]));
-    let decoded = match codings.is_identity() {
-        true => Ok(received.clone()),
-        false => body::collect(&mut codings.decode(again()), 0, limit, restorer.policy.timeouts.reply).await,
-    };
-    match decoded {
+    match codings.decode_whole(&received, bounds(&restorer)).await {
         Ok(decoded) => {
             let restored = apart_if_large(weight(&decoded), whole(&restorer, &decoded, content_type)).await?;
             Ok(restored.map_or_else(|| body::full(received), |restored| relabelled(headers, restored)))
         }
-        Err(ReadError::TooLarge) => streamed(restorer, headers, again().boxed(), content_type),
+        Err(ReadError::TooLarge) => {
+            streamed(restorer, headers, stream::iter([Ok(received)]).boxed(), content_type)
+        }
         Err(error) => Err(restorer.failure(error)),
     }
 }
@@ -117,25 +110,22 @@ fn streamed(
     Ok(StreamBody::new(frames.map_ok(Frame::data)).boxed_unsync())
 }
 
-/// Whether `chunks` end before they `pause` or pass `limit`. What was read is put back.
-async fn ends_within(chunks: &mut Chunks, limit: usize, pause: Duration) -> bool {
-    let (mut read, mut size) = (Vec::new(), 0);
-    let has_ended = loop {
-        match tokio::time::timeout(pause, chunks.next()).await {
-            Ok(Some(chunk)) => {
-                size = chunk.as_ref().map_or(usize::MAX, |bytes| size + bytes.len());
-                read.push(chunk);
-            }
-            end => break end.is_ok(),
-        }
-        if size > limit {
-            break false;
-        }
+/// Whether `chunks` end before they `pause` or pass the limit. What was read is put back.
+async fn ends_within(restorer: &Restorer, chunks: &mut Chunks, pause: Duration) -> Result<bool, Refusal> {
+    let (read, ending) = body::gather(chunks, 0, Bounds { stall: pause, ..bounds(restorer) }).await;
+    let (has_ended, rest) = (ending.is_ok(), std::mem::replace(chunks, stream::empty().boxed()));
+    let rest = match ending {
+        Ok(()) => stream::empty().boxed(),
+        Err(ReadError::TooLarge | ReadError::Stalled) => rest,
+        Err(ReadError::Failed(error)) => stream::iter([Err(error)]).boxed(),
+        Err(error @ ReadError::NoRoom) => return Err(restorer.failure(error)),
     };
-    let rest =
-        std::mem::replace(chunks, stream::empty().boxed()).take(if has_ended { 0 } else { usize::MAX });
-    *chunks = stream::iter(read).chain(rest).boxed();
-    has_ended
+    *chunks = stream::iter((!read.is_empty()).then_some(Ok(read))).chain(rest).boxed();
+    Ok(has_ended)
+}
+
+fn bounds(Restorer { policy, .. }: &Restorer) -> Bounds {
+    Bounds { limit: policy.limits.body_bytes, stall: policy.timeouts.reply, buffers: Some(&REPLIES) }
 }
 
 /// Takes a whole body through both stages. Returns it if it changed.
@@ -183,7 +173,7 @@ pub fn relabelled(headers: &mut HeaderMap, Rewritten { bytes, content_type }: Re
     headers.extend(
         content_type.and_then(|label| label.try_into().ok()).map(|label| (header::CONTENT_TYPE, label)),
     );
-    body::full(bytes)
+    body::full(REPLIES.count(bytes))
 }
 
 /// Drops what the head says about bytes that the agent will not get.

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +16,7 @@ SHARED = Path(__file__).parents[2] / "shared"
 
 def pytest_addoption(parser):
     parser.addoption("--store", choices=["sqlite", "postgres"], default="sqlite", help="what gateways run on")
+    parser.addoption("--long", action="store_true", help="run the long forms of the tests of faults")
 
 
 def fail_a_skip_in_ci(report):
@@ -37,6 +40,13 @@ def pytest_make_collect_report():
 def program():
     """Finds an outside client, or skips the test."""
     return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture
+def faketime(program):
+    """The variable under which a process takes its clock from `FAKETIME`."""
+    library = subprocess.check_output([program("faketime"), "-m", "now", "printenv", "LD_PRELOAD"], text=True)
+    return {"LD_PRELOAD": library.strip()}
 
 
 @pytest.fixture
@@ -74,8 +84,9 @@ def make_gateway(tmp_path, request):
         return gateways[-1].start() if start else gateways[-1]
 
     yield make
-    for gateway in gateways:
-        gateway.stop()
+    with ExitStack() as stops:
+        for gateway in gateways:
+            stops.callback(gateway.stop)
 
 
 @pytest.fixture

@@ -4,10 +4,13 @@ import json
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import requests
+
+from . import leaks
 
 BINARY = os.environ.get("MASKGATE_BIN", str(Path(__file__).parents[2] / "target/debug/maskgate"))
 AGENT_KEY = "key-of-the-support-agent"
@@ -41,6 +44,7 @@ class Gateway:
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),
+            "RUST_LOG": "trace",
             "MASKGATE_CONFIG": str(self.config),
             "MASKGATE_STATE": str(self.state),
             "AGENT_KEY": AGENT_KEY,
@@ -51,27 +55,42 @@ class Gateway:
         self.url = self.admin_url = ""
         self.session = requests.Session()
         self.session.trust_env = False
+        self.session.hooks["response"].append(self._keep_error)
+        # The errors, metrics and attestations that it has shown.
+        self.shown: list[leaks.Place] = []
 
     def start(self) -> "Gateway":
+        assert self.try_start(), self.log.read_text()
+        return self
+
+    def try_start(self) -> bool:
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [BINARY, "serve"], env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
             )
         assert self.process.stdout
         urls = re.findall(r"https?://[\d.:]+", self.process.stdout.readline())
-        assert urls, self.log.read_text()
-        self.url, self.admin_url = urls
-        return self
+        self.url, self.admin_url = urls or ("", "")
+        return bool(urls)
 
     def stop(self) -> None:
-        """Kills it, so that nothing a test sees afterwards depends on a clean exit."""
+        """Kills it, and fails if a planted value or a key is in anything that it wrote or showed."""
+        for route in ["/metrics", "/v1/attestations?newest_first=true&limit=1000"] if self.process else []:
+            with suppress(requests.RequestException):
+                self.shown.append((route, self.admin("GET", route, timeout=10).content))
+        self.kill()
+        places = [*self.shown, *leaks.files(self.log, self.state)]
+        assert not (found := leaks.found(places, AGENT_KEY, OPERATOR_KEY)), found
+
+    def kill(self) -> None:
+        """So that nothing a test sees afterwards depends on a clean exit."""
         if self.process:
             self.process.kill()
             self.process.communicate()
             self.process = None
 
     def restart(self) -> None:
-        self.stop()
+        self.kill()
         self.start()
 
     @property
@@ -89,6 +108,9 @@ class Gateway:
     ) -> subprocess.CompletedProcess[str]:
         options = {"env": self.env, "timeout": 120, **options}
         done = subprocess.run([BINARY, *arguments], capture_output=True, text=True, check=False, **options)
+        # `run` passes on what its command says.
+        if done.returncode and "run" not in arguments:
+            self.shown.append((f"the error of `{arguments[0]}`", done.stderr.encode()))
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
 
@@ -107,7 +129,8 @@ class Gateway:
 
     def admin(self, method: str, path: str, key: str = OPERATOR_KEY, **options: Any) -> requests.Response:
         headers = {"Authorization": f"Bearer {key}"}
-        return self.session.request(method, self.admin_url + path, headers=headers, timeout=60, **options)
+        options = {"timeout": 60, **options}
+        return self.session.request(method, self.admin_url + path, headers=headers, **options)
 
     def register(self, subject: str, **values: str) -> str:
         """Gives the subject one value of each kind, and returns their pseudonym."""
@@ -130,6 +153,10 @@ class Gateway:
     def records(self) -> list[Any]:
         listing = json.loads(self.command("audit", "list", "--json", "--limit", "100000").stdout)
         return [attestation["record"] for attestation in listing["items"]]
+
+    def _keep_error(self, reply: requests.Response, **_: Any) -> None:
+        if refusal(reply) or (not reply.ok and reply.url.startswith(self.admin_url + "/")):
+            self.shown.append((f"an error {reply.status_code}", str(reply.headers).encode() + reply.content))
 
 
 def refusal(reply: Any) -> str | None:

@@ -9,6 +9,7 @@ import jsonschema
 import requests
 
 from .gateway import Gateway
+from .planted import NOTE
 
 ROOT = Path(__file__).parents[2]
 REGISTRY = json.loads((ROOT / "vocab/facets.json").read_text())
@@ -16,7 +17,6 @@ TYPES = {entry["id"].removeprefix("cw.facet."): entry for entry in REGISTRY["ent
 SCHEMA = json.loads((ROOT / "schemas/household.schema.json").read_text())
 ROLES = ["owner", "adult_member", "guardian", "device", "app", "auditor"]
 KEYS = {role.upper(): f"key-of-the-{role}" for role in ROLES}
-NOTE = "The toddler pulled the pan off the hob while we argued"
 
 
 def config(url: str) -> str:

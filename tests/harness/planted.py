@@ -14,6 +14,7 @@ ALL = "; ".join(BY_KIND.values())
 NAME = "Quinn Tate"
 ADDRESS = "14 Orchard Lane, Leeds LS6 2QT"
 OTHER_ADDRESS = "82 Canal Street, Derby DE1 2RJ"
+NOTE = "The toddler pulled the pan off the hob while we argued"
 
 CONTROLLER = """
 [controller]

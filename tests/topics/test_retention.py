@@ -1,7 +1,6 @@
 """Decay, the retention audit and its staleness, on a clock that the tests set."""
 
 import json
-import subprocess
 import time
 
 import pytest
@@ -13,13 +12,12 @@ from harness.quarantine import OTHER_KEY, put
 
 
 @pytest.fixture
-def travel(program):
+def travel(faketime):
     """Starts a gateway again, with its clock and that of its commands some hours ahead."""
-    library = subprocess.check_output([program("faketime"), "-m", "now", "printenv", "LD_PRELOAD"], text=True)
 
     def travel(gateway, hours):
         ahead = {"FAKETIME": f"+{hours}h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-        gateway.env |= {"LD_PRELOAD": library.strip(), **ahead}
+        gateway.env |= faketime | ahead
         gateway.restart()
 
     return travel

@@ -1,0 +1,1 @@
+"""Crashes, failing disks and databases, and overload."""

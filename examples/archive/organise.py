@@ -1,54 +1,41 @@
 """Runs the story in README.md: python examples/archive/organise.py [MASKGATE_BINARY]"""
 
-import os
-import re
 import secrets
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from string import Template
 from typing import Any
 
+sys.path.append(str(Path(__file__).parents[1]))
 from file_service import FileService
-from organiser import Organiser, call
+from loopback import Gateway, call, serve
+from organiser import Organiser
+
+CONFIG = Path(__file__).with_name("maskgate.toml")
 
 
 @dataclass
 class Office:
     archive: FileService
     organiser: Organiser
-    admin: str
+    gateway: Gateway
     approver_key: str
-    command: list[str]
 
     def approver(self, method: str, hold: Any, act: str = "", body: Any = None) -> Any:
         key = {"Authorization": f"Bearer {self.approver_key}"}
-        return call(self.admin, key, method, f"/v1/holds/{hold['id']}{act}", body)
+        return call(method, f"{self.gateway.admin}/v1/holds/{hold['id']}{act}", key, body)[1]
 
     def roll_back(self, hold: Any) -> str:
-        return subprocess.check_output([*self.command, "hold", "rollback", hold["id"]], text=True).strip()
+        return self.gateway.command("hold", "rollback", hold["id"])
 
 
 @contextmanager
 def open_office(binary: str) -> Iterator[Office]:
     keys, archive = {name: secrets.token_hex(16) for name in ("AGENT_KEY", "APPROVER_KEY")}, FileService()
-    with tempfile.TemporaryDirectory() as folder:
-        template = Template(Path(__file__).with_name("maskgate.toml").read_text())
-        Path(folder, "maskgate.toml").write_text(template.substitute(archive=archive.url))
-        command = [binary, "--config", f"{folder}/maskgate.toml", "--state", f"{folder}/state"]
-        with subprocess.Popen([*command, "serve"], env=os.environ | keys, stdout=subprocess.PIPE) as gateway:
-            try:
-                assert gateway.stdout
-                proxy, admin = re.findall(r"http://([\d.:]+)", gateway.stdout.readline().decode())
-                yield Office(
-                    archive, Organiser(proxy, keys["AGENT_KEY"]), admin, keys["APPROVER_KEY"], command
-                )
-            finally:
-                gateway.terminate()
+    with serve(binary, CONFIG, {"archive": archive.url}, keys) as gateway:
+        yield Office(archive, Organiser(gateway.proxy, keys["AGENT_KEY"]), gateway, keys["APPROVER_KEY"])
 
 
 def tell(office: Office) -> None:

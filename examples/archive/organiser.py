@@ -1,17 +1,10 @@
 """The agent. It files documents by their topics, and never learns a name, a path or an id."""
 
-import json
-from http.client import HTTPConnection
 from typing import Any
-from urllib.parse import quote
+
+from loopback import call
 
 FOLDERS = {"invoice": "Invoices", "contract": "Contracts"}
-
-
-def call(address: str, key: dict[str, str], method: str, path: str, body: Any = None) -> Any:
-    connection = HTTPConnection(address, timeout=60)
-    connection.request(method, quote(path), None if body is None else json.dumps(body), key)
-    return json.load(connection.getresponse())
 
 
 class Organiser:
@@ -20,7 +13,7 @@ class Organiser:
         self.seen: list[Any] = []
 
     def send(self, method: str, path: str, body: Any = None) -> Any:
-        self.seen.append(call(self.proxy, self.key, method, path, body))
+        self.seen.append(call(method, self.proxy + path, self.key, body)[1])
         return self.seen[-1]
 
     def plan(self) -> Any:

@@ -1,23 +1,19 @@
 """Runs the story in README.md: python examples/kitchen/kitchen.py [MASKGATE_BINARY]"""
 
 import json
-import os
-import re
 import secrets
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
-from string import Template
 from typing import Any
 
-sys.path.append(str(Path(__file__).parents[1] / "support"))
-from loopback import Service, call
+sys.path.append(str(Path(__file__).parents[1]))
+from loopback import Service, call, serve
 
+CONFIG = Path(__file__).with_name("maskgate.toml")
 HOME = Path(__file__).with_name("home.json")
 SHELF = {"rice": [], "lentils": [], "satay sauce": ["peanuts"]}
 
@@ -65,18 +61,9 @@ class Kitchen:
 @contextmanager
 def open_kitchen(binary: str) -> Iterator[Kitchen]:
     keys, shop = {name: secrets.token_hex(16) for name in ("AGENT_KEY", "DEVICE_KEY")}, Service(grocer)
-    with tempfile.TemporaryDirectory() as folder:
-        template = Template(Path(__file__).with_name("maskgate.toml").read_text())
-        Path(folder, "maskgate.toml").write_text(template.substitute(grocer=shop.url))
-        command = [binary, "--config", f"{folder}/maskgate.toml", "--state", f"{folder}/state"]
-        with subprocess.Popen([*command, "serve"], env=os.environ | keys, stdout=subprocess.PIPE) as gateway:
-            try:
-                assert gateway.stdout
-                proxy, admin = re.findall(r"http://[\d.:]+", gateway.stdout.readline().decode())
-                subprocess.check_output([*command, "household", "put", str(HOME)])
-                yield Kitchen(proxy, admin, keys, shop)
-            finally:
-                gateway.terminate()
+    with serve(binary, CONFIG, {"grocer": shop.url}, keys) as gateway:
+        gateway.command("household", "put", str(HOME))
+        yield Kitchen(gateway.proxy, gateway.admin, keys, shop)
 
 
 def tell(kitchen: Kitchen) -> None:

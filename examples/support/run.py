@@ -1,21 +1,19 @@
 """Runs the story in README.md: python examples/support/run.py [MASKGATE_BINARY]"""
 
-import os
-import re
 import secrets
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from string import Template
 from typing import Any
 
+sys.path.append(str(Path(__file__).parents[1]))
 import services
 from agent import Agent
-from loopback import Service, call
+from loopback import Service, call, serve
+
+CONFIG = Path(__file__).with_name("maskgate.toml")
 
 
 @dataclass
@@ -45,26 +43,12 @@ def open_shop(binary: str) -> Iterator[Shop]:
         "courier": Service(services.courier),
         "app": Service(app),
     }
-    with tempfile.TemporaryDirectory() as folder:
-        template = Template(Path(__file__).with_name("maskgate.toml").read_text())
-        config = Path(folder, "maskgate.toml")
-        config.write_text(template.substitute({name: service.url for name, service in running.items()}))
-        command = [binary, "serve", "--config", str(config), "--state", f"{folder}/state"]
-        with subprocess.Popen(command, env=os.environ | keys, stdout=subprocess.PIPE, text=True) as gateway:
-            try:
-                assert gateway.stdout
-                proxy, admin = re.findall(r"http://[\d.:]+", gateway.stdout.readline())
-                shop = Shop(Agent(proxy, keys["AGENT_KEY"]), app, running, admin, keys["APP_KEY"])
-                for customer, record in services.CUSTOMERS.items():
-                    values = {
-                        "person": [record["name"]],
-                        "email": [record["email"]],
-                        "address": [record["address"]],
-                    }
-                    shop.admin("PUT", f"/v1/subjects/{customer}", {"values": values})
-                yield shop
-            finally:
-                gateway.terminate()
+    with serve(binary, CONFIG, {name: service.url for name, service in running.items()}, keys) as gateway:
+        shop = Shop(Agent(gateway.proxy, keys["AGENT_KEY"]), app, running, gateway.admin, keys["APP_KEY"])
+        for customer, record in services.CUSTOMERS.items():
+            values = {"person": [record["name"]], "email": [record["email"]], "address": [record["address"]]}
+            shop.admin("PUT", f"/v1/subjects/{customer}", {"values": values})
+        yield shop
 
 
 def tell(shop: Shop) -> None:

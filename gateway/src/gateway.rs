@@ -46,7 +46,7 @@ pub struct Gateway {
     /// Where the consent page does, if it is on.
     pub page_address: Option<SocketAddr>,
     pub config: PathBuf,
-    /// The listeners as they were configured at the start.
+    /// The listeners and the store as they were configured at the start.
     pub layout: Layout,
     /// Whether a reload needs every key, as the start did.
     pub secrets: Secrets,

@@ -1,5 +1,6 @@
 """Backing up, restoring and moving a state."""
 
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -238,3 +239,17 @@ def test_a_state_moves_to_postgres_with_everything_still_verifying(make, partner
     assert masked(gateway, partner, ADDRESSES["kept"], **{"Maskgate-Subject": "kept"}) == ADDRESSES["kept"]
     assert "[EMAIL]" in output(gateway, "redact_message", blob)["redacted_text"] and put(gateway)
     assert gateway.register("new", email="new@example.test") and verifies_since(gateway, str(checkpoint), key)
+
+
+def test_a_command_that_opened_the_state_before_it_moved_does_not_act_on_it(make, postgres, tmp_path):
+    gateway, rows = make("sqlite", start=False), tmp_path / "rows.csv"
+    os.mkfifo(rows)
+    with ThreadPoolExecutor() as pool:
+        late = pool.submit(gateway.command, "subject", "import", str(rows), check=False)
+        # This opens once the command, which has the state open by then, starts to read.
+        with rows.open("w") as pipe:
+            gateway.config.write_text(gateway.config.read_text() + STORE)
+            gateway.env |= {"DATABASE_URL": postgres.new_url(), "MASKGATE_MASTER_KEY": MASTER_KEY}
+            gateway.command("store", "move")
+            pipe.write("subject,email\nlate,late@example.test\n")
+    assert late.result().returncode == 1 and "has moved" in late.result().stderr

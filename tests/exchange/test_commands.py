@@ -132,7 +132,7 @@ def test_subjects_and_grants_are_managed_without_a_server(stopped, partner):
     stopped.command("subject", "add", "c1", f"email={EMAIL}")
     stopped.command("subject", "add", "c1", f"phone={PHONE}")
     grant = stopped.command("grant", "add", *GRANT, "--kind", "email", "--expires", "30d").stdout.strip()
-    assert json.loads(stopped.command("subject", "show", "c1").stdout)["values"] == {
+    assert json.loads(stopped.command("subject", "export", "c1").stdout)["values"] == {
         "email": [EMAIL],
         "phone": [PHONE],
     }
@@ -188,3 +188,20 @@ def test_commands_at_once_on_a_new_state_lose_nothing(stopped):
         list(pool.map(lambda arguments: stopped.command(*arguments), commands))
     assert [agent["name"] for agent in items(stopped, "agent")] == [*names, "support"]
     assert sorted(subject["id"] for subject in items(stopped, "subject")) == names
+
+
+def test_values_that_are_added_to_one_subject_at_once_are_all_kept(stopped):
+    emails = [f"user{number}@example.test" for number in range(8)]
+    with ThreadPoolExecutor(len(emails)) as pool:
+        list(pool.map(lambda email: stopped.command("subject", "add", "c1", f"email={email}"), emails))
+    assert sorted(json.loads(stopped.command("subject", "export", "c1").stdout)["values"]["email"]) == emails
+
+    many = [f"email=more{number}@example.test" for number in range(993)]
+    assert "at most 1000 values" in stopped.command("subject", "add", "c1", *many, check=False).stderr
+
+
+def test_an_erasure_in_a_mistyped_state_folder_gets_no_receipt(stopped, tmp_path):
+    done = stopped.command(
+        "--state", str(tmp_path / "typo"), "subject", "erase", "--value", EMAIL, check=False
+    )
+    assert (done.returncode, done.stdout) == (1, "") and "there is no state" in done.stderr

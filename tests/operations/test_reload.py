@@ -47,6 +47,7 @@ def test_a_reload_applies_and_is_attested_while_a_stream_goes_on(gateway, gate, 
         ("purposes =", "purpose =", "did you mean `purposes`"),
         ('"AGENT_KEY"', '"NOT_SET"', "NOT_SET is not set"),
         ('admin = "127.0.0.1:0"', 'admin = "127.0.0.2:0"', "needs a restart"),
+        ("[listen]", '[store]\nurl_env = "DATABASE_URL"\n[listen]', "`[store]` needs a restart"),
     ],
 )
 def test_a_wrong_file_leaves_the_old_one_in_force(gateway, reload, old, new, words):

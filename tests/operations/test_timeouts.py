@@ -1,14 +1,17 @@
 """No peer that goes silent holds anything for ever."""
 
 import contextlib
+import fcntl
 import itertools
+import os
+import subprocess
 import time
 
 import pytest
 import requests
 from websockets import ConnectionClosed
 
-from harness import AGENT_KEY, Reply, refusal, sockets
+from harness import AGENT_KEY, BINARY, Reply, refusal, sockets
 
 from .support import authority, eventually, metric
 
@@ -73,3 +76,23 @@ def test_a_silent_websocket(gateway_for, talker):
             assert socket.recv(10) == "still here"
         with pytest.raises(ConnectionClosed):
             socket.recv(10)
+
+
+@pytest.mark.parametrize(
+    ("locked", "command"),
+    [
+        ("state", "ca"),
+        (".", "agent add other"),
+        ("state/runs", "run true"),
+        ("state/exchanges.lock", "serve"),
+    ],
+)
+def test_a_lock_that_another_process_never_gives_up(gateway, program, locked, command):
+    gateway.command("run", "true")
+    gateway.stop()
+    holder = os.open(gateway.folder / locked, os.O_RDONLY)
+    fcntl.flock(holder, fcntl.LOCK_EX)
+    hurried = [program("faketime"), "-f", "+0 x20", BINARY, *command.split()]
+    done = subprocess.run(hurried, env=gateway.env, capture_output=True, text=True, timeout=120)
+    os.close(holder)
+    assert done.returncode == 1 and "locked for 30 seconds" in done.stderr

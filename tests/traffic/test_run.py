@@ -94,6 +94,12 @@ def test_the_summary_tells_of_refusals_and_only_of_this_command(gateway, partner
     assert "email" not in done.stderr
 
 
+def test_the_summary_does_not_count_a_held_request_as_sent(gateway_for, partner):
+    done = run(gateway_for(partner, "review = true\n", start=False), POST, partner.url, EMAIL)
+
+    assert "1 held for partner" in done.stderr and "sent" not in done.stderr
+
+
 def test_it_says_when_no_traffic_came(gateway):
     done = run(gateway, "print(input())", input="hello\n")
 
@@ -128,6 +134,23 @@ def test_the_command_gets_every_proxy_variable_and_no_operators_key(gateway_for,
     assert (env["NODE_USE_ENV_PROXY"], env["MINE"]) == ("1", "kept")
     assert not env.get("NO_PROXY") and not env.get("no_proxy")
     assert [key for key in (OPERATOR_KEY, master_key, "partner-key") if key in printed] == []
+
+
+def test_the_command_gets_no_secret_that_the_configuration_names(gateway_for, partner):
+    outlets = f"""
+[webhook]
+url = "{partner.url}/hook"
+secret_env = "HOOK"
+[traces]
+url = "{partner.url}/v1/traces"
+credential = {{ header = "Authorization", value_env = "COLLECTOR" }}
+"""
+    env = {"HOOK": "the-secret-of-the-webhook", "COLLECTOR": "the-key-of-the-collector"}
+    gateway = gateway_for(partner, outlets, env=env, start=False)
+
+    printed = run(gateway, "import os; print(os.environ)").stdout
+
+    assert "MASKGATE_URL" in printed and [value for value in env.values() if value in printed] == []
 
 
 def test_every_ca_variable_names_a_file_with_the_gateways_ca(gateway):

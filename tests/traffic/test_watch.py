@@ -88,6 +88,17 @@ def test_a_value_that_was_not_masked_is_not_shown(more, watch, gateway_for, part
     assert EMAIL not in shown
 
 
+def test_a_held_request_is_not_said_to_have_left(watch, gateway_for, partner):
+    gateway = gateway_for(partner, 'review = ["/pay"]\n')
+    until = watch(gateway)
+
+    gateway.send("/partner/pay", json={"note": EMAIL})
+    gateway.send("/partner/last", "GET")
+
+    shown = until("/last")
+    assert "held" in shown and "left in clear" not in shown
+
+
 def test_a_body_cannot_send_escape_codes_to_the_terminal(watch, gateway):
     until = watch(gateway)
 
@@ -95,3 +106,20 @@ def test_a_body_cannot_send_escape_codes_to_the_terminal(watch, gateway):
     gateway.send("/partner/last", "GET")
 
     assert "\x1b[2J" not in until("/last")
+
+
+def test_it_goes_on_after_a_rotation_of_the_master_key(gateway):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([BINARY, "watch"], env=gateway.env, text=True, **pipes) as process:
+        deadline = threading.Timer(60, process.kill)
+        deadline.start()
+        try:
+            assert "Watching" in process.stdout.readline()
+            gateway.command("key", "rotate")
+            gateway.send("/partner/ends-the-feed")
+            assert "Watching" in process.stdout.readline()
+            gateway.send("/partner/notes")
+            assert "support -> partner" in process.stdout.readline()
+        finally:
+            deadline.cancel()
+            process.kill()

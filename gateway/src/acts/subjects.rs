@@ -30,6 +30,11 @@ impl Acts {
         Ok(self.store.register(id, registration, self.actor()).await?)
     }
 
+    pub async fn add_values(&self, id: Personal, added: Registration) -> Result<SubjectSummary, ActError> {
+        self.check_registration(&id, &added)?;
+        Ok(self.store.add_values(id, added, MAX_VALUES, self.actor()).await?)
+    }
+
     pub async fn export(&self, id: Personal) -> Result<SubjectExport, ActError> {
         self.store.export(id).await?.ok_or(ActError::NotFound("subject"))
     }
@@ -47,7 +52,7 @@ impl Acts {
     pub fn check_registration(&self, id: &Personal, registration: &Registration) -> Result<(), ActError> {
         check_id(id)?;
         require(registration.values.values().map(Vec::len).sum::<usize>() <= MAX_VALUES, || {
-            format!("a subject has at most {MAX_VALUES} values")
+            maskgate_store::Error::TooManyValues(MAX_VALUES).to_string()
         })?;
         for (&kind, values) in &registration.values {
             self.check_kind(kind)?;

@@ -103,7 +103,7 @@ async fn export(places: &Places, out: Option<PathBuf>, reviewer: Option<String>)
     let out = out.or_else(|| policy.boundary.clone());
     let tree = Tree { manifest: out.clone().unwrap_or(config.with_file_name("-")), ..Tree::default() };
     let config = fs::canonicalize(config.with_file_name("."))?.join(config.file_name().unwrap_or_default());
-    let governed = config.strip_prefix(tree.root()?).context(
+    let governed = config.strip_prefix(tree.root()?).ok().context(
         "a manifest governs only files in or under its own folder; write it beside the configuration, or above it",
     )?;
     let mut manifest = boundary::describe(&policy, governed.to_string_lossy().into());

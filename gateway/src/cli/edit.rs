@@ -21,8 +21,7 @@ pub async fn edit(
     let path = fs::canonicalize(places.config()?)?;
     let folder = path.parent().context("the configuration is in no folder")?;
     // The file itself is replaced, so two commands take turns by a lock on its folder.
-    let lock = fs::File::open(folder)?;
-    lock.lock()?;
+    let _only_editor = maskgate_store::lock_folder(folder)?;
     let mut document: DocumentMut = fs::read_to_string(&path)?.parse()?;
     change(&mut document)?;
     let text = document.to_string();

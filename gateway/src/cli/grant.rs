@@ -102,7 +102,7 @@ impl Command {
                 language,
                 style,
             } => {
-                if acts.store.registration(subject.clone()).await?.is_none() {
+                if !acts.store.is_registered(subject.clone()).await? {
                     eprintln!("maskgate: this subject is new, so no value of theirs is registered yet");
                 }
                 let request = GrantRequest {

@@ -69,7 +69,7 @@ enum Command {
     /// Add, list and remove agents
     #[command(subcommand)]
     Agent(agent::Command),
-    /// Add, list and remove recipients
+    /// Add, change, list and remove recipients
     #[command(subcommand)]
     Recipient(recipient::Command),
     /// Register, import, export and erase subjects
@@ -123,7 +123,7 @@ impl CommandLine {
             }
             Command::Agent(command) => command.run(places).await?,
             Command::Recipient(command) => command.run(places).await?,
-            Command::Subject(command) => command.run(&places.acts().await?).await?,
+            Command::Subject(command) => command.run(places).await?,
             Command::Grant(command) => command.run(&places.acts().await?).await?,
             Command::Hold(command) => command.run(places).await?,
             Command::Quarantine(command) => command.run(&places.acts().await?).await?,

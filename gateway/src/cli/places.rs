@@ -16,10 +16,10 @@ use crate::{
 
 #[derive(Args)]
 pub struct Places {
-    /// The configuration file [default: maskgate.toml in the platform's configuration folder]
+    /// The configuration file [default: maskgate/maskgate.toml in the platform's configuration folder]
     #[arg(long, global = true, env = "MASKGATE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The folder of keys, vault and attestations [default: maskgate in the platform's data folder]
+    /// The folder of keys, vault and attestations [default: maskgate/state in the platform's data folder]
     #[arg(long, global = true, env = "MASKGATE_STATE", value_name = "FOLDER")]
     pub state: Option<PathBuf>,
 }
@@ -39,7 +39,7 @@ impl Places {
         let has_files = std::fs::read_dir(&state).is_ok_and(|mut files| files.next().is_some());
         anyhow::ensure!(
             has_files || self.postgres()?.is_some(),
-            "there is no state in {}; name it with --state",
+            "there is no state in {}; name it with --state, or let `maskgate serve` make one",
             state.display()
         );
         Ok(())

@@ -86,6 +86,11 @@ async fn restore(places: &Places, backup: &Path, paths: Vec<PathBuf>) -> anyhow:
     let Replayed { records, acts, unknown_subjects, keys } =
         restoring.finish(&state, postgres.as_ref(), sharing, policy.signed(), actor).await?;
     copy_callers_keys(backup, &state)?;
+    if backup.join("keys").exists() {
+        eprintln!(
+            "maskgate: the files in `keys` are the backup's. Replace again any key that was replaced since"
+        );
+    }
     output::line(format_args!(
         "Restored, with {records} later records. Erasures and withdrawals done again: {acts}"
     ))?;

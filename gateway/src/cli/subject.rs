@@ -2,13 +2,13 @@
 
 use anyhow::Context;
 use clap::{ArgGroup, Subcommand};
-use maskgate_schemas::{Erasure, Page, Personal};
+use maskgate_schemas::{Erasure, Page, Personal, Registration};
 
 use super::{
+    Places,
     import::{Import, Sort},
     output::{self, Style},
 };
-use crate::acts::Acts;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -29,8 +29,8 @@ pub enum Command {
     /// Add subjects and their values from CSV or JSON Lines, all or nothing
     Import(Import),
     /// Print all that is held on a subject, and every exchange about them, as JSON
-    #[command(alias = "export")]
-    Show { id: Personal },
+    #[command(alias = "show")]
+    Export { id: Personal },
     /// Erase a subject, a conversation or a value, and print the receipt
     #[command(group = ArgGroup::new("what").required(true))]
     Erase {
@@ -47,11 +47,14 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, acts: &Acts) -> anyhow::Result<()> {
+    pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        if matches!(self, Self::Erase { .. }) {
+            places.require_state()?;
+        }
+        let acts = &places.acts().await?;
         match self {
             Self::Add { id, values, replace, style } => {
-                let earlier = if replace { None } else { acts.store.registration(id.clone()).await? };
-                let mut registration = earlier.unwrap_or_default();
+                let mut registration = Registration::default();
                 for (number, pair) in (1..).zip(values) {
                     let (kind, value) = pair
                         .reveal()
@@ -61,7 +64,10 @@ impl Command {
                         registration.values.entry(kind.trim().to_ascii_lowercase().parse()?).or_default();
                     of_kind.extend(Some(value.trim().into()).filter(|value| !of_kind.contains(value)));
                 }
-                let subject = acts.register(id, registration).await?;
+                let subject = match replace {
+                    true => acts.register(id, registration).await?,
+                    false => acts.add_values(id, registration).await?,
+                };
                 style.one(
                     &subject,
                     format_args!("Registered the subject, whom records call {}", subject.pseudonym),
@@ -75,7 +81,7 @@ impl Command {
                     [subject.id.reveal().into(), subject.pseudonym.to_string()]
                 })?;
             }
-            Self::Show { id } => output::json(&acts.export(id).await?)?,
+            Self::Export { id } => output::json(&acts.export(id).await?)?,
             Self::Import(import) => import.run(acts, Sort::Subjects).await?,
             Self::Erase { id, conversation, value, json: _ } => {
                 let erasure = id

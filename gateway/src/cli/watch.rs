@@ -7,6 +7,7 @@ use anyhow::ensure;
 use clap::Args;
 use http::{Request, header::AUTHORIZATION};
 use maskgate_schemas::{Verdict, Watched};
+use maskgate_store::Store;
 use tokio::io::AsyncBufReadExt;
 use tokio_util::io::StreamReader;
 
@@ -34,11 +35,11 @@ pub struct Watch {
 impl Watch {
     /// Outlasts gateways, because one that `run` starts comes and goes.
     pub async fn run(self, places: &Places) -> anyhow::Result<()> {
-        let (ticket, state) = (watch::ticket(&places.store().await?)?, places.state()?);
+        let (store, state) = (places.store().await?, places.state()?);
         let mut has_said = false;
         loop {
             match Address::of_running(&state)?.first() {
-                Some(address) => has_said = self.follow(address, &ticket).await.map(|()| false)?,
+                Some(address) => has_said = self.follow(address, &store).await.map(|()| false)?,
                 None if !std::mem::replace(&mut has_said, true) => {
                     eprintln!("Waiting for a gateway: start `maskgate serve` or `maskgate run`")
                 }
@@ -48,8 +49,9 @@ impl Watch {
         }
     }
 
-    /// Returns when the gateway has gone.
-    async fn follow(&self, address: &Address, ticket: &str) -> anyhow::Result<()> {
+    /// Returns when the gateway has gone, or a rotation has ended the ticket.
+    async fn follow(&self, address: &Address, store: &Store) -> anyhow::Result<()> {
+        let ticket = store.fresh_snapshot().await.and_then(|_| watch::ticket(store))?;
         let request = Request::get(format!("http://{}/v1/watch", address.admin))
             .header(AUTHORIZATION, format!("Bearer {ticket}"));
         let Ok(reply) = Upstream::default().send(&Line::local(), request.body(Default::default())?).await
@@ -66,7 +68,7 @@ impl Watch {
     }
 
     fn describe(&self, Watched { record, request, body, message, .. }: &Watched) -> String {
-        let is_refused = record.verdict == Some(Verdict::Refused);
+        let is_refused = matches!(record.verdict, Some(Verdict::Refused | Verdict::Held));
         let colour = if is_refused { AnsiColor::Red } else { AnsiColor::Green }.on_default().bold();
         let (agent, recipient) = (output::joined(&record.agent), output::joined(&record.recipient));
         let mut lines = vec![format!(

@@ -16,7 +16,7 @@ use super::{
     error::Mistake,
     file::{self, File, Table},
     keys::{Reader, Secrets},
-    operations, outlets, quarantine, recipients, tls, topics,
+    operations, outlets, quarantine, recipients, store, tls, topics,
 };
 use crate::policy::{Agent, KeyHolder, KeyRing, Limits, Operator, Policy, Recipient};
 
@@ -45,8 +45,7 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
         Kind::built_in().chain(own_kinds).chain(file.patterns.values().map(|rule| rule.kind)).collect();
     kinds.sort();
     kinds.dedup();
-    let reader = Reader { folder: path.parent().unwrap_or(Path::new("")), secrets };
-    let mut names = Names { kinds, personas: Persona::built_in()?, reader };
+    let mut names = Names { kinds, personas: Persona::built_in()?, reader: Reader::beside(path, secrets) };
     names.add_personas(&file.personas).map_err(located)?;
 
     let recipients = file
@@ -62,6 +61,7 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
         return Err(located(Mistake::at(name, "a built-in rule has this name; give yours another")));
     }
     let proxy = address(&file.listen.proxy, 8780).map_err(located)?;
+    let database = file.store.as_ref().map(Spanned::get_ref);
     Ok(Policy {
         proxy,
         admin: address(&file.listen.admin, 8781).map_err(located)?,
@@ -80,9 +80,7 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
         topics: topics::policy(&file.topics, &names.reader).map_err(located)?,
         recognises_topics: topics::are_recognised(&file.topics, &recipients).map_err(located)?,
         household: file.household.retention().map_err(located)?,
-        store_variable: file
-            .store
-            .and_then(|store| Some(store.get_ref().url_env.as_ref()?.get_ref().clone())),
+        database: database.and_then(store::source),
         confirmed: Vec::new(),
         kept_terms: file.terms.keep.len(),
         controller: file.controller,
@@ -101,6 +99,8 @@ pub fn compile(text: &str, path: &Path, secrets: Secrets) -> anyhow::Result<Poli
             .collect(),
         source: Sha256::digest(text).into(),
         digest: String::new(),
+        // Last, when every secret has been read.
+        secret_variables: store::variables(database).chain(names.reader.variables.take()).collect(),
         rules,
         kinds: names.kinds,
         personas: names.personas,

@@ -1,6 +1,7 @@
 //! Keys and credentials, which the configuration points to and never holds.
 
 use std::{
+    cell::RefCell,
     env, fs,
     path::{Path, PathBuf},
 };
@@ -24,6 +25,8 @@ pub(super) struct Reader<'a> {
     /// What relative paths start from.
     pub(super) folder: &'a Path,
     pub(super) secrets: Secrets,
+    /// Those that it has been asked for a secret in.
+    pub(super) variables: RefCell<Vec<String>>,
 }
 
 /// Where a command puts the key that it makes for `name`, an agent or an operator.
@@ -37,7 +40,11 @@ pub fn new_key() -> anyhow::Result<String> {
     Ok(format!("mg_{}", hex::encode(bytes)))
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub(super) fn beside(config: &'a Path, secrets: Secrets) -> Self {
+        Self { folder: config.parent().unwrap_or(Path::new("")), secrets, variables: RefCell::default() }
+    }
+
     /// Reads the secret that `owner` gives as `<stem>_env` or `<stem>_file`.
     pub(super) fn read<T>(
         &self,
@@ -45,6 +52,7 @@ impl Reader<'_> {
         stem: &str,
         source: (&Option<Spanned<String>>, &Option<Spanned<PathBuf>>),
     ) -> Result<Option<Personal>, Mistake> {
+        self.variables.borrow_mut().extend(source.0.iter().map(|name| name.get_ref().clone()));
         let usable = |text: String| Some(Personal::from(text.trim())).filter(|key| !key.reveal().is_empty());
         let secret = match source {
             (Some(name), None) => env::var(name.get_ref()).ok().and_then(usable).ok_or_else(|| {

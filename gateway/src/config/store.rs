@@ -1,6 +1,9 @@
 //! The `[store]` table. It is read before the rest, which may be wrong without keeping a command from the store.
 
-use std::{env, fs, io, path::Path};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -16,7 +19,7 @@ use super::{
 };
 
 pub const MASTER_KEY: &str = "MASKGATE_MASTER_KEY";
-pub const NEXT_MASTER_KEY: &str = "MASKGATE_NEXT_MASTER_KEY";
+const NEXT_MASTER_KEY: &str = "MASKGATE_NEXT_MASTER_KEY";
 
 #[derive(Deserialize)]
 struct OnlyStore {
@@ -32,10 +35,8 @@ pub fn postgres(path: &Path) -> anyhow::Result<Option<Postgres>> {
     let located = |mistake: Mistake| mistake.locate(path, &text);
     let OnlyStore { store } = toml::from_str(&text).map_err(|error| located(error.into()))?;
     let Some(table) = store else { return Ok(None) };
-    let (reader, file::Store { url_env, url_file, ca_file }) = (
-        Reader { folder: path.parent().unwrap_or(Path::new("")), secrets: Secrets::Required },
-        table.get_ref(),
-    );
+    let reader = Reader::beside(path, Secrets::Required);
+    let file::Store { url_env, url_file, ca_file } = table.get_ref();
     let url = reader
         .read(&table, "url", (url_env, url_file))
         .map_err(located)?
@@ -48,6 +49,17 @@ pub fn postgres(path: &Path) -> anyhow::Result<Option<Postgres>> {
         })?,
         next_master_key: key(NEXT_MASTER_KEY)?,
     }))
+}
+
+/// The variables that open the store.
+pub(super) fn variables(table: Option<&file::Store>) -> impl Iterator<Item = String> {
+    let url = table.and_then(|table| table.url_env.as_ref()).map(|name| name.get_ref().clone());
+    [MASTER_KEY, NEXT_MASTER_KEY].map(String::from).into_iter().chain(url)
+}
+
+/// The variable or file that holds the database's URL.
+pub(super) fn source(file::Store { url_env, url_file, .. }: &file::Store) -> Option<PathBuf> {
+    url_env.as_ref().map(|name| name.get_ref().into()).or_else(|| Some(url_file.as_ref()?.get_ref().clone()))
 }
 
 fn key(name: &str) -> anyhow::Result<Option<Zeroizing<[u8; 32]>>> {

@@ -42,8 +42,10 @@ pub struct Policy {
     pub boundary: Option<PathBuf>,
     /// The recipients that the manifest has every exchange reviewed for, once it has been read.
     pub confirmed: Vec<RecipientName>,
-    /// The environment variable that holds the database's URL.
-    pub store_variable: Option<String>,
+    /// The variable or file that holds the URL of the store's PostgreSQL.
+    pub database: Option<PathBuf>,
+    /// The environment variables that hold the gateway's keys and credentials.
+    pub secret_variables: Vec<String>,
     pub quarantine: Quarantine,
     pub topics: Arc<TopicPolicy>,
     pub recognises_topics: bool,

@@ -1,6 +1,6 @@
 //! The settings that say how the gateway runs, and not what may cross it.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{mem::Discriminant, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use http::{HeaderValue, Uri};
 use rustls::ServerConfig;
@@ -35,9 +35,12 @@ pub struct Served {
 /// In the order of [`Port::ALL`].
 pub struct ListenerTls(pub [Tls; 3]);
 
-/// What only a new start changes about each listener: its address, and where its TLS ends.
-#[derive(PartialEq, Eq)]
-pub struct Layout([(Option<SocketAddr>, std::mem::Discriminant<Tls>); 3]);
+/// What only a new start changes.
+pub struct Layout {
+    /// The address of each, and where its TLS ends.
+    listeners: [(Option<SocketAddr>, Discriminant<Tls>); 3],
+    database: Option<PathBuf>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Timeouts {
@@ -134,13 +137,18 @@ impl Policy {
     }
 
     pub fn layout(&self) -> Layout {
-        Layout(Port::ALL.map(|port| (self.address(port), std::mem::discriminant(self.tls.of(port)))))
+        let listener = |port| (self.address(port), std::mem::discriminant(self.tls.of(port)));
+        Layout { listeners: Port::ALL.map(listener), database: self.database.clone() }
     }
 }
 
 impl Layout {
     pub fn check(&self, wanted: &Self) -> anyhow::Result<()> {
-        match Port::ALL.into_iter().find(|&port| self.0[port as usize] != wanted.0[port as usize]) {
+        anyhow::ensure!(self.database == wanted.database, "a change to `[store]` needs a restart");
+        match Port::ALL
+            .into_iter()
+            .find(|&port| self.listeners[port as usize] != wanted.listeners[port as usize])
+        {
             Some(port) => anyhow::bail!(
                 "a change to `listen.{0}`, or to where `tls.{0}` ends, needs a restart",
                 port.name()

@@ -19,7 +19,7 @@ impl Lease {
         create(folder)?;
         // It gets its name only once it is locked and written, so nobody takes it for a dead one.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.as_file().lock()?;
+        file.as_file().try_lock()?;
         file.write_all(content)?;
         let path = folder.join(id.to_string());
         Ok(Self { _locked: file.persist(&path)?, path })
@@ -54,12 +54,6 @@ impl Drop for Lease {
         // Without its lock it counts for nothing, whether or not this works.
         _ = self.give_up();
     }
-}
-
-pub(super) fn lock_folder(folder: &Path) -> io::Result<File> {
-    create(folder)?;
-    let handle = File::open(folder)?;
-    handle.lock().map(|()| handle)
 }
 
 fn create(folder: &Path) -> io::Result<()> {

@@ -53,8 +53,8 @@ pub fn begin(state: &Path, run: Uuid) -> io::Result<Lease> {
 }
 
 /// While this is held, no gateway for runs starts or stops.
-pub fn take_turn(state: &Path) -> io::Result<std::fs::File> {
-    lease::lock_folder(&state.join(RUNS))
+pub fn take_turn(state: &Path) -> Result<std::fs::File, maskgate_store::Error> {
+    maskgate_store::lock_folder(&state.join(RUNS))
 }
 
 /// Returns when no command is running, having given up `gateway` so that none can find it any more.
@@ -62,11 +62,11 @@ pub async fn until_none(state: &Path, gateway: &Lease, pause: Duration) -> io::R
     let is_idle = || Lease::held(&state.join(RUNS)).map(|runs| runs.is_empty());
     loop {
         tokio::time::sleep(pause).await;
-        if is_idle()? {
-            let _turn = tokio::task::block_in_place(|| take_turn(state))?;
-            if is_idle()? {
-                return gateway.give_up();
-            }
+        if is_idle()?
+            && let Ok(_turn) = tokio::task::block_in_place(|| take_turn(state))
+            && is_idle()?
+        {
+            return gateway.give_up();
         }
     }
 }

@@ -99,7 +99,7 @@ CREATE TABLE household (
     sealed  BLOB NOT NULL
 ) STRICT;
 
--- The idempotency keys that have been used, each with the digest of its request.
+-- The idempotency keys that have been used, each with the digest of its request, and the tokens of ended sessions.
 CREATE TABLE idempotency (
     digest  BLOB PRIMARY KEY,
     request BLOB NOT NULL,

@@ -5,6 +5,8 @@ use std::{io, path::PathBuf, sync::Arc};
 use maskgate_rules::household::Fault;
 use maskgate_schemas::HoldState;
 
+use crate::database::LOCK_PATIENCE;
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// Not a failure: the exchange is decided again.
@@ -22,6 +24,8 @@ pub enum Error {
         "this agent has {0} holds that wait for review, which is the limit; try again once some are decided"
     )]
     TooManyHolds(u32),
+    #[error("a subject has at most {0} values")]
+    TooManyValues(usize),
     #[error(transparent)]
     Household(#[from] Fault),
     #[error("the household may hold at most {0}; erase some first")]
@@ -56,6 +60,8 @@ pub enum Error {
     Occupied(String),
     #[error("a gateway is running on this state; stop it first")]
     InUse,
+    #[error("another process has kept {0} locked for {seconds} seconds; try again once it has ended", seconds = LOCK_PATIENCE.as_secs())]
+    Locked(String),
     #[error("the export lacks record {} of log {}, which follows the backup; give the archives too", .0.index, .0.log)]
     Gap(maskgate_audit::Position),
     #[error("{path}: {cause}")]
@@ -91,6 +97,7 @@ impl Error {
                 | Self::NoItem(_)
                 | Self::ItemDenied(_)
                 | Self::TooManyHolds(_)
+                | Self::TooManyValues(_)
                 | Self::Household(_)
                 | Self::Full(_)
                 | Self::Absent(_)

@@ -1,10 +1,11 @@
 //! The state folder: its master key and its database, which exist together or not at all.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions},
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
+    time::Instant,
 };
 
 use zeroize::Zeroizing;
@@ -12,7 +13,7 @@ use zeroize::Zeroizing;
 use crate::{
     Error,
     crypto::{Secret, new_secret},
-    database::{Connection, Database, Engine, sqlite::Files},
+    database::{Connection, Database, Engine, LOCK_PATIENCE, LOCK_RETRY, sqlite::Files},
     keys::Ring,
 };
 
@@ -21,12 +22,10 @@ pub(crate) const MASTER_KEY: &str = "master.key";
 const UNFINISHED_KEY: &str = "master.key.new";
 /// The master key that a rotation is putting in place.
 const NEXT_KEY: &str = "master.key.next";
-/// The name of a row among the secrets of a state that lives on elsewhere.
-pub(crate) const MOVED: &str = "moved";
 pub(crate) const DATABASE: &str = "maskgate.db";
 
 pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
-    let _only_process = lock(folder).map_err(Error::file(folder))?;
+    let _only_process = lock(folder)?;
     let (key_file, database_file) = (folder.join(MASTER_KEY), folder.join(DATABASE));
     let has_database = fs::metadata(&database_file).is_ok_and(|file| file.len() > 0);
     match (key_file.exists(), has_database) {
@@ -36,12 +35,6 @@ pub(crate) fn open(folder: &Path) -> Result<(Database, Ring), Error> {
         (false, _) => create(folder)?,
     }
     let database = database(folder)?;
-    if database
-        .read(|connection| connection.one("SELECT 1 FROM secrets WHERE name = ?", [MOVED], |_| Ok(())))?
-        .is_some()
-    {
-        return Err(Error::Moved);
-    }
     let (_, ring) = database.read(|connection| KeyFiles::settle(folder, connection))?;
     Ok((database, ring))
 }
@@ -112,15 +105,34 @@ pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-pub(crate) fn lock(folder: &Path) -> io::Result<File> {
+/// Blocks until no other process has `folder` locked, or patience runs out. The lock lasts as long as the file.
+pub fn lock_folder(folder: &Path) -> Result<File, Error> {
+    let (handle, start) = (File::open(folder).map_err(Error::file(folder))?, Instant::now());
+    loop {
+        match handle.try_lock() {
+            Ok(()) => return Ok(handle),
+            Err(TryLockError::Error(error)) => return Err(Error::file(folder)(error)),
+            Err(_) if start.elapsed() > LOCK_PATIENCE => {
+                return Err(Error::Locked(folder.display().to_string()));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY),
+        }
+    }
+}
+
+/// Locks the folder of a state, which it makes if need be.
+pub(crate) fn lock(folder: &Path) -> Result<File, Error> {
+    make_private(folder).map_err(Error::file(folder))?;
+    lock_folder(folder)
+}
+
+fn make_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     // A folder that holds other files is not ours to close off. Our own files in it are private anyway.
     if fs::read_dir(folder)?.next().is_none() {
         fs::set_permissions(folder, Permissions::from_mode(0o700))?;
     }
-    let handle = File::open(folder)?;
-    handle.lock()?;
-    Ok(handle)
+    Ok(())
 }
 
 fn create(folder: &Path) -> Result<(), Error> {

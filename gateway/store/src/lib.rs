@@ -34,6 +34,7 @@ mod retention;
 mod reviews;
 mod rotation;
 mod scopes;
+mod sessions;
 mod snapshot;
 mod subjects;
 mod sweep;
@@ -52,7 +53,7 @@ pub use crate::{
     conversations::{Context, Conversation, Raising},
     entry::Entry,
     error::Error,
-    folder::write_private,
+    folder::{lock_folder, write_private},
     grants::{GrantOutcome, NewGrant},
     holds::{Answer, Ruling},
     home::Postgres,
@@ -138,6 +139,8 @@ impl Store {
             Use::Exchanges if !database.is_remote() => Some(database.share(Lock::Gateway).await?),
             _ => None,
         };
+        // After that wait, which may have been for a move.
+        database.read(transfer::check_unmoved)?;
         let mut connection = database.connect()?;
         if let Connection::Sqlite(connection) = &mut connection {
             sqlite::prepare_writer(connection, purpose)?;

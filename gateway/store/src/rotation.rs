@@ -31,7 +31,7 @@ impl Store {
     ) -> Result<(), Error> {
         let Shared { database, master, .. } = &*self.shared;
         let _only_process = match master {
-            Master::InFolder(folder) => Some(folder::lock(folder).map_err(Error::file(folder))?),
+            Master::InFolder(folder) => Some(folder::lock(folder)?),
             Master::Given { .. } => None,
         };
         database.read(|connection| master.settle(connection))?;

@@ -44,11 +44,31 @@ impl Store {
         .await
     }
 
-    /// The values that are registered as a subject's, if the subject is.
-    pub async fn registration(&self, id: Personal) -> Result<Option<Registration>, Error> {
+    /// Adds to them in one transaction, so that no other change falls between. They may come to `limit`.
+    pub async fn add_values(
+        &self,
+        id: Personal,
+        added: Registration,
+        limit: usize,
+        actor: Actor,
+    ) -> Result<SubjectSummary, Error> {
+        self.write(move |tx| {
+            let (party, mut profile) = find_or_create(tx, &id)?;
+            let mut values = profile.values.clone();
+            for (kind, value) in each(&added.values) {
+                let present = values.entry(kind).or_default();
+                present.extend((!present.contains(value)).then(|| value.clone()));
+            }
+            (each(&values).count() <= limit).then_some(()).ok_or(Error::TooManyValues(limit))?;
+            profile.register(tx, &party, values, &actor)?;
+            Ok(SubjectSummary { id, pseudonym: party.pseudonym })
+        })
+        .await
+    }
+
+    pub async fn is_registered(&self, id: Personal) -> Result<bool, Error> {
         self.browse(move |connection, keys| {
-            let found = find(connection, keys, Sort::Subject.digest(keys, &id))?;
-            Ok(found.map(|(_, profile)| Registration { values: profile.values }))
+            Ok(find(connection, keys, Sort::Subject.digest(keys, &id))?.is_some())
         })
         .await
     }

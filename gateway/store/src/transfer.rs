@@ -6,7 +6,7 @@ use crate::{
     Error, Postgres, Store, Use,
     crypto::Secret,
     database::{Claim, Connection, Database, Lock},
-    folder::{self, DATABASE, MASTER_KEY, MOVED},
+    folder::{self, DATABASE, MASTER_KEY},
     home::Master,
     keys::Ring,
     quarantine::Shelf,
@@ -25,12 +25,17 @@ const COUNTERS: [(&str, &str); 6] = [
     ("audits", "id"),
     ("scopes", "id"),
 ];
+/// The name of a row among the secrets of a state that lives on elsewhere.
+const MOVED: &str = "moved";
+/// For a process that opened the state before it moved. Every act and exchange appends a record.
+const REFUSE_RECORDS: &str = "CREATE TRIGGER moved BEFORE INSERT ON attestations
+                              BEGIN SELECT RAISE(ABORT, 'the state has moved to PostgreSQL'); END";
 
 impl Store {
     /// Blocks while it copies the state as it is at one moment, beside running gateways. A master key that is
     /// in a file is copied too, and the result says whether it was.
     pub fn copy_to_folder(&self, folder: &Path) -> Result<bool, Error> {
-        let _only_process = folder::lock(folder).map_err(Error::file(folder))?;
+        let _only_process = folder::lock(folder)?;
         if folder::has_state(folder) || folder.join(MASTER_KEY).exists() {
             return Err(Error::Occupied(folder.display().to_string()));
         }
@@ -56,6 +61,7 @@ impl Store {
         };
         self.copy(&source, postgres.database(Use::Commands)?, &master)?;
         source.run("INSERT INTO secrets VALUES (?, ?)", (MOVED, &[0_u8; 0][..]))?;
+        source.run(REFUSE_RECORDS, [])?;
         source.commit()
     }
 
@@ -89,6 +95,10 @@ impl Store {
         self.shared.master.open_ring(source)?.1.write(&target, master)?;
         target.commit()
     }
+}
+
+pub(crate) fn check_unmoved(connection: &Connection) -> Result<(), Error> {
+    connection.one("SELECT 1 FROM secrets WHERE name = ?", [MOVED], |_| Err::<(), _>(Error::Moved)).map(drop)
 }
 
 #[cfg(test)]

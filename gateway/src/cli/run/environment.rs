@@ -12,7 +12,6 @@ use maskgate_store::write_private;
 
 use crate::{
     acts::Acts,
-    config::store::{MASTER_KEY, NEXT_MASTER_KEY},
     gateway::certificate_authority,
     headers,
     policy::{Handling, KeyHolder},
@@ -49,7 +48,7 @@ const CA_VARIABLES: [&str; 14] = [
 const EXCEPTIONS: [&str; 2] = ["no_proxy", "npm_config_noproxy"];
 
 pub struct Environment {
-    /// A variable without a value is removed.
+    /// A variable without a value is removed. Of two changes to one, the later holds.
     changes: Vec<(OsString, Option<OsString>)>,
 }
 
@@ -64,16 +63,12 @@ impl Environment {
 
         let key = pass.seal(&acts.store)?;
         let set = |name: &str, value: &dyn AsRef<OsStr>| (name.into(), Some(value.as_ref().to_owned()));
-        let mut changes: Vec<_> = env::vars_os()
-            .filter_map(|(name, value)| Some((name, without_secret(acts, pass, &key, &value)?)))
-            .collect();
-        let of_store = [MASTER_KEY, NEXT_MASTER_KEY].into_iter().chain(acts.policy.store_variable.as_deref());
-        let removed: Vec<_> = of_store.chain(EXCEPTIONS).collect();
-        changes.extend(
-            env::vars_os()
-                .map(|(name, _)| (name, None))
-                .filter(|(name, _)| removed.iter().any(|removed| name.eq_ignore_ascii_case(removed))),
-        );
+        let mut changes: Vec<_> =
+            acts.policy.secret_variables.iter().map(|name| (name.into(), None)).collect();
+        changes.extend(env::vars_os().filter_map(|(name, value)| {
+            let is_exception = EXCEPTIONS.iter().any(|exception| name.eq_ignore_ascii_case(exception));
+            Some((name, if is_exception { None } else { without_secret(acts, pass, &key, &value)? }))
+        }));
         changes
             .extend(PROXY_VARIABLES.map(|name| set(name, &format!("http://{}:{key}@{proxy}", pass.agent))));
         changes.extend(CA_VARIABLES.map(|name| set(name, &roots)));

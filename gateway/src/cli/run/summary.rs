@@ -43,7 +43,7 @@ impl Summary {
             *self.0.entry(heading).or_default().entry(what).or_default() += u64::from(count)
         };
         match (record.verdict, record.refusal) {
-            (Some(Verdict::Refused), Some(code)) => {
+            (Some(Verdict::Refused | Verdict::Held), Some(code)) => {
                 return count(
                     (4, "refused (`maskgate watch` shows why)"),
                     format!("{code} for {recipient}"),

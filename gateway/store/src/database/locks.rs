@@ -1,6 +1,11 @@
 //! What a transaction keeps others from, and locks that last as long as their process.
 
-use std::{any::Any, fs::File, os::unix::fs::OpenOptionsExt, time::Duration};
+use std::{
+    any::Any,
+    fs::File,
+    os::unix::fs::OpenOptionsExt,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 
@@ -9,7 +14,10 @@ use crate::Error;
 
 /// Each key takes a place in PostgreSQL's table of locks.
 const MAX_KEYS: usize = 256;
-const RETRY: Duration = Duration::from_millis(10);
+/// How long to wait for another process's lock.
+pub(crate) const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+/// Short enough to meet the pause between two batches of an import.
+pub(crate) const LOCK_RETRY: Duration = Duration::from_millis(1);
 
 /// On SQLite every transaction runs alone. On PostgreSQL, those of different nodes run side by side unless their
 /// claims overlap.
@@ -72,10 +80,12 @@ impl Database {
     }
 
     pub(crate) async fn share(&self, lock: Lock<'_>) -> Result<Guard, Error> {
+        let start = Instant::now();
         loop {
             match self.try_shared(lock)? {
                 Some(guard) => return Ok(guard),
-                None => tokio::time::sleep(RETRY).await,
+                None if start.elapsed() > LOCK_PATIENCE => return Err(Error::Locked("the state".into())),
+                None => tokio::time::sleep(LOCK_RETRY).await,
             }
         }
     }

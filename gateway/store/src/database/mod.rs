@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use rusqlite::types::{Value, ValueRef};
 
 pub(crate) use self::{
-    locks::{Claim, Guard, Lock},
+    locks::{Claim, Guard, LOCK_PATIENCE, LOCK_RETRY, Lock},
     values::{Param, Params, Row, bytes, parsed},
 };
 use crate::{Error, page_size};

@@ -44,7 +44,7 @@ pub struct Replayed {
 impl Restoring {
     /// `state` is the folder that is to hold the state, or a node's own beside `postgres`.
     pub async fn start(backup: &Path, state: &Path, postgres: Option<&Postgres>) -> Result<Self, Error> {
-        let scratch = folder::lock(state).and_then(|_| TempDir::new_in(state)).map_err(Error::file(state))?;
+        let scratch = folder::lock(state).and_then(|_| TempDir::new_in(state).map_err(Error::file(state)))?;
         let bring = |name: &str| {
             fs::copy(backup.join(name), scratch.path().join(name)).map_err(Error::file(backup.join(name)))
         };

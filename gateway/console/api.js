@@ -6,6 +6,9 @@ const TIMEOUT_MS = 120_000;
 /** Fires `ended` when the gateway no longer takes the session. */
 export const session = new EventTarget();
 
+// Another tab has logged in or out, and this one must not go on under the old name.
+addEventListener("storage", ({ key }) => key === TOKEN && location.reload());
+
 export class CallError extends Error {
   constructor(message, status) {
     super(message);
@@ -50,7 +53,7 @@ export async function logIn(key) {
   return operator;
 }
 
-/** The cookie is useless without the token, so this holds even if the gateway cannot be reached. */
+/** The cookie is useless without the token, so this browser is out even if the gateway cannot be reached. */
 export async function logOut() {
   await call("DELETE", "/v1/session").catch(() => {});
   forget();

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use maskgate_vocab::Kind;
+use maskgate_vocab::{Kind, Topic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AgentName, ManifestReview, OperatorName, Personal, Purpose, RecipientName, RecipientPolicy,
-    RefusalCode, Role, Verdict,
+    RefusalCode, Role, RoleName, Verdict,
 };
 
 /// Who is calling.
@@ -34,8 +34,11 @@ pub struct Catalog {
 /// What a grant to a recipient can name.
 #[derive(Serialize, JsonSchema)]
 pub struct Grantable {
+    pub role: Option<RoleName>,
     pub purposes: Vec<Purpose>,
     pub accepts: Vec<Kind>,
+    /// Those that it may remember only under a grant.
+    pub topics: Vec<Topic>,
 }
 
 keyword! {

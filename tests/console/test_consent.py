@@ -123,6 +123,27 @@ def test_a_subject_is_registered_grants_withdraws_and_is_erased(console, gateway
     assert "shop" not in page.url
 
 
+def test_a_grant_to_a_role_lets_its_recipients_remember_a_topic(console, gateway, partner):
+    notes = f'[recipients.notes]\nurl = "{partner.url}/notes"\npurposes = ["recall"]\nrole = "archive"\n'
+    gateway.config.write_text(f"{gateway.config.read_text()}\n{notes}memory = true\n")
+    assert gateway.admin("POST", "/v1/reload").ok
+    gateway.register("c1", address=ADDRESS)
+
+    def remember():
+        return shop.send(gateway, "support", "/notes", "c1", text="My lawyer filed the lawsuit.")
+
+    assert refusal(remember())
+    page, main = console.log_in("app"), console.visit("grants")
+    main.get_by_role("button", name="Record a grant").click()
+    page.get_by_label("Subject", exact=True).fill("c1")
+    page.get_by_label("Recipient or role").select_option("any archive")
+    expect(page.get_by_role("checkbox", name="minors")).to_have_count(0)
+    page.get_by_role("checkbox", name="legal").check()
+    console.press("Record")
+    expect(main).to_contain_text("any archive for recall")
+    assert remember().ok
+
+
 def test_markup_in_a_name_stays_text(console, gateway):
     name = '<img src=x onerror="document.title=1"><u>Mallory'
     gateway.register(name, person=f"{name} Tate", address=ADDRESS)

@@ -30,6 +30,34 @@ def test_a_session_follows_its_key(gateway):
     assert (role(gateway, ended), role(gateway, demoted)) == (None, "auditor")
 
 
+def test_logging_out_ends_that_session_and_no_other_for_good(gateway):
+    ended, kept = (session(gateway, KEYS["app"]) for _ in range(2))
+    assert gateway.session.delete(f"{gateway.admin_url}/v1/session", headers=ended).status_code == 204
+    assert (role(gateway, ended), role(gateway, kept)) == (None, "app")
+    gateway.command("retention", "run")
+    gateway.restart()
+    assert (role(gateway, ended), role(gateway, kept)) == (None, "app")
+
+
+def test_logging_out_in_one_tab_clears_the_others(console):
+    other = console.log_in().context.new_page()
+    other.goto(f"{console.url}/#subjects")
+    other.get_by_role("heading", name="Subjects", level=1).wait_for()
+    console.page.get_by_role("button", name="Log out").click()
+    other.get_by_label("Operator key").wait_for()
+
+
+def test_a_feed_ends_with_the_role_that_opened_it(gateway):
+    lines = gateway.admin("GET", "/v1/watch", KEYS["admin"], stream=True).iter_lines()
+    gateway.send("/llm/first")
+    assert b"/first" in next(lines)
+    demoted = gateway.config.read_text().replace('"ADMIN"\nrole = "admin"', '"ADMIN"\nrole = "auditor"')
+    gateway.config.write_text(demoted)
+    assert gateway.admin("POST", "/v1/reload").ok
+    gateway.send("/llm/second")
+    assert next(lines, None) is None
+
+
 def test_rotating_the_master_key_ends_every_session(gateway):
     headers = session(gateway, KEYS["admin"])
     gateway.stop()

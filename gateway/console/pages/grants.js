@@ -27,8 +27,8 @@ export default {
 export function grantList(filter) {
   const columns = {
     ...(!filter.subject && { Subject: (grant) => html("b", grant.subject) }),
-    To: (grant) => [html("b", grant.recipient ?? `any ${grant.role}`), quiet(` for ${grant.purpose}`)],
-    "In clear": (grant) => names(grant.kinds, "Nothing"),
+    To: (grant) => [html("b", addressee(grant)), quiet(` for ${grant.purpose}`)],
+    Covers: ({ kinds, facets = [] }) => names([...kinds, ...facets], "Masked exchanges"),
     State: (grant) => [
       badge(state(grant)),
       state(grant) === "live" && grant.expires_at && html("small.quiet", ` until ${date(grant.expires_at)}`),
@@ -44,6 +44,8 @@ export function grantList(filter) {
   const grants = listing("/v1/grants", filter, (items) => (items.length ? table(items, columns) : none()));
   return grants;
 }
+
+const addressee = ({ recipient, role }) => recipient ?? `any ${role}`;
 
 function state({ granted_at: start, expires_at: end, withdrawn_at: withdrawn }) {
   if (withdrawn) return "withdrawn";
@@ -71,26 +73,28 @@ function withdrawal({ id, subject }, changed) {
 }
 
 export async function recordGrant(changed, subject) {
-  const { recipients } = await get("/v1/catalog");
+  const recipients = Object.entries((await get("/v1/catalog")).recipients);
+  const roles = [...new Set(recipients.flatMap(([, { role }]) => role ?? []))];
+  const targets = [...recipients.map(([recipient]) => ({ recipient })), ...roles.map((role) => ({ role }))];
   const terms = html("div.stack");
   const offer = () => {
-    const { purposes = [], accepts = [] } = recipients[recipient.value] ?? {};
-    const box = (kind) =>
-      html("label.check", html("input", { type: "checkbox", name: "kinds", value: kind }), kind);
-    const kinds = accepts.length
-      ? accepts.map(box)
-      : quiet("This recipient accepts none, so the grant only allows masked exchanges.");
+    const { recipient, role } = targets[target.selectedIndex] ?? {};
+    const reached = recipients.filter(([name, one]) => name === recipient || one.role === role);
+    const any = (list) => [...new Set(reached.flatMap(([, one]) => one[list]))];
+    const noKinds = quiet("None is accepted, so the grant only allows masked exchanges.");
     fill(
       terms,
-      field("Purpose", select({ name: "purpose", required: true }, purposes)),
-      html("fieldset", html("legend", "Kinds that may leave in clear"), kinds),
+      field("Purpose", select({ name: "purpose", required: true }, any("purposes"))),
+      boxes("Kinds that may leave in clear", any("accepts"), noKinds),
+      any("topics").length > 0 && boxes("Topics that it may remember", any("topics")),
     );
   };
-  const recipient = select({ name: "recipient", required: true, onchange: offer }, Object.keys(recipients));
+  const target = select({ required: true, onchange: offer }, targets.map(addressee));
   const act = async (data) => {
     const { until, ...grant } = Object.fromEntries(data);
     const end = until ? new Date(`${until}T23:59:59`) : null;
-    await call("POST", "/v1/grants", { ...grant, kinds: data.getAll("kinds"), expires_at: end });
+    const to = targets[target.selectedIndex];
+    await call("POST", "/v1/grants", { ...grant, ...to, kinds: data.getAll("kinds"), expires_at: end });
     toast("The grant is recorded.");
     await changed();
   };
@@ -98,7 +102,7 @@ export async function recordGrant(changed, subject) {
   ask(
     { title: "Record a grant", verb: "Record", act },
     field("Subject", html("input", { name: "subject", required: true, value: subject })),
-    field("Recipient", recipient),
+    field("Recipient or role", target),
     terms,
     field(
       "Granted by",
@@ -113,4 +117,10 @@ export async function recordGrant(changed, subject) {
       "Without one, it lasts until it is withdrawn.",
     ),
   );
+}
+
+function boxes(legend, kinds, none) {
+  const box = (kind) =>
+    html("label.check", html("input", { type: "checkbox", name: "kinds", value: kind }), kind);
+  return html("fieldset", html("legend", legend), kinds.length ? kinds.map(box) : none);
 }

@@ -79,7 +79,7 @@ function openConsent(hold, may, changed) {
       facts({
         Subject: hold.subject,
         Purpose: hold.purpose,
-        "In clear": names(hold.kinds, "Nothing: only masked exchanges"),
+        "Asks for": names(hold.kinds, "Only masked exchanges"),
         Lasts: count(hold.days, "day"),
         Opened: relative(hold.opened_at),
         Expires: relative(hold.expires_at),

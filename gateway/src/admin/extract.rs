@@ -7,7 +7,6 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -37,9 +36,8 @@ pub struct Adult(pub Acts);
 pub struct Member(pub Acts);
 /// Such a person, or a device.
 pub struct Resident(pub Acts);
-pub struct AnyOperator;
 /// An admin, or `maskgate watch` on the same state.
-pub struct Watcher;
+pub struct Watcher(HeaderMap);
 
 pub struct Id<T>(pub T);
 pub struct Params<T>(pub T);
@@ -59,10 +57,19 @@ async fn authorise(
     Ok(Acts { store: gateway.store.clone(), operator: Some(operator.name), policy })
 }
 
-/// The operator whose key the request has, or else whose key its session stands for.
+/// The request's operator, under the newest policy that can be had.
 pub async fn identify(headers: &HeaderMap, gateway: &Gateway) -> Result<(Operator, Arc<Policy>), ApiError> {
-    let policy = gateway.fresh_facts().await.unwrap_or_else(|_| gateway.facts()).policy;
-    let key = bearer(headers).or_else(|| session::key(&gateway.store, headers, Timestamp::now()));
+    _ = gateway.fresh_facts().await;
+    recognise(headers, gateway).await
+}
+
+/// The operator whose key the request has, or else whose key its session stands for, under the policy as last seen.
+pub async fn recognise(headers: &HeaderMap, gateway: &Gateway) -> Result<(Operator, Arc<Policy>), ApiError> {
+    let key = match bearer(headers) {
+        None => session::key(&gateway.store, headers).await?,
+        key => key,
+    };
+    let policy = gateway.facts().policy;
     let operator = key.and_then(|key| policy.keys.operator(&key)).cloned();
     Ok((operator.ok_or(ApiError::NoOperator)?, policy))
 }
@@ -95,23 +102,25 @@ operators! {
     Member: [Role::Owner, Role::AdultMember, Role::Guardian], "`owner`, `adult_member`, `guardian` or `admin`" => Self;
     Resident: [Role::Owner, Role::AdultMember, Role::Guardian, Role::Device],
         "`owner`, `adult_member`, `guardian`, `device` or `admin`" => Self;
-    AnyOperator: [
-        Role::App, Role::Approver, Role::Auditor, Role::Owner, Role::AdultMember, Role::Guardian, Role::Device,
-    ], "any" => |_| Self;
 }
 
 impl FromRequestParts<Arc<Gateway>> for Watcher {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, ApiError> {
-        if parts
-            .headers
-            .get(AUTHORIZATION)
-            .is_some_and(|key| watch::is_ticket(&gateway.store, headers::bare_key(key.as_bytes())))
-        {
-            return Ok(Self);
-        }
-        authorise(parts, gateway, &[], "`admin`").await.map(|_| Self)
+        _ = gateway.fresh_facts().await;
+        let watcher = Self(parts.headers.clone());
+        watcher.check(gateway).await.map(|()| watcher)
+    }
+}
+
+impl Watcher {
+    /// A feed may outlast its key, its role or its session, so this is asked before each line.
+    pub async fn check(&self, gateway: &Gateway) -> Result<(), ApiError> {
+        let key = self.0.get(AUTHORIZATION).map(|key| headers::bare_key(key.as_bytes()));
+        let may_watch = key.is_some_and(|key| watch::is_ticket(&gateway.store, key))
+            || recognise(&self.0, gateway).await?.0.role == Role::Admin;
+        may_watch.then_some(()).ok_or(ApiError::Role("`admin`"))
     }
 }
 

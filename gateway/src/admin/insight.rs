@@ -9,7 +9,9 @@ use axum::{
 };
 use jiff::Timestamp;
 use maskgate_rules::Persona;
-use maskgate_schemas::{Activity, ActivityQuery, BoundaryState, Catalog, Grantable, Trial, TrialRequest};
+use maskgate_schemas::{
+    Activity, ActivityQuery, BoundaryState, Catalog, Grantable, MemoryWrite, Trial, TrialRequest,
+};
 
 use super::{
     Reply,
@@ -60,8 +62,11 @@ async fn boundary_state(Auditor(acts): Auditor, State(gateway): State<Arc<Gatewa
 }
 
 async fn catalog(AppOrAuditor(acts): AppOrAuditor) -> Json<Catalog> {
-    let Policy { agents, recipients, kinds, personas, .. } = &*acts.policy;
-    let grantable = |Recipient { consent, .. }: &Recipient| Grantable {
+    let Policy { agents, recipients, kinds, personas, topics, .. } = &*acts.policy;
+    let asked = topics.topics.iter().filter(|rule| rule.memory_write == MemoryWrite::Ask);
+    let grantable = |Recipient { consent, memory, .. }: &Recipient| Grantable {
+        role: consent.role.clone(),
+        topics: asked.clone().filter(|_| memory.is_some()).map(|rule| rule.topic).collect(),
         purposes: consent.purposes.clone(),
         accepts: consent.accepts.clone(),
     };

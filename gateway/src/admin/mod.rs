@@ -20,7 +20,7 @@ use axum::{
     response::IntoResponse,
     routing::{get, post},
 };
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use maskgate_schemas::{
     Blob, ConsentReceipt, Erasure, ErasureReceipt, Grant, GrantFilter, GrantId, GrantRequest, Listing, Page,
     Personal, Purge, Purged, Registration, SubjectExport, SubjectSummary,
@@ -135,9 +135,12 @@ async fn withdraw_grants(App(acts): App, Params(filter): Params<GrantFilter>) ->
     Ok(Json(Listing { items: acts.withdraw_matching(filter).await?, next: None }))
 }
 
-async fn watch(_: Watcher, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    (
-        [(CONTENT_TYPE, "application/x-ndjson")],
-        axum::body::Body::from_stream(gateway.watchers.subscribe().map(Ok::<_, Infallible>)),
-    )
+async fn watch(watcher: Watcher, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
+    let feed = (Box::pin(gateway.watchers.subscribe()), watcher, gateway);
+    let lines = stream::unfold(feed, |(mut lines, watcher, gateway)| async move {
+        let line = lines.next().await?;
+        watcher.check(&gateway).await.ok()?;
+        Some((Ok::<_, Infallible>(line), (lines, watcher, gateway)))
+    });
+    ([(CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::State,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
     routing::{get, post},
 };
@@ -15,7 +15,7 @@ use maskgate_schemas::Reloaded;
 use super::{
     Reply,
     error::ApiError,
-    extract::{Admin, AnyOperator},
+    extract::{Admin, recognise},
 };
 use crate::{
     acts::ActError,
@@ -44,13 +44,21 @@ async fn reload(Admin(acts): Admin, State(gateway): State<Arc<Gateway>>) -> Repl
     })
 }
 
-async fn metrics(_: AnyOperator, State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
-    let is_stale = tokio::time::timeout(STORE_TIMEOUT, gateway.store.is_audit_stale(Timestamp::now())).await;
+async fn metrics(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, ApiError> {
+    let ask = async {
+        _ = gateway.fresh_facts().await;
+        gateway.store.is_audit_stale(Timestamp::now()).await
+    };
+    let is_stale = tokio::time::timeout(STORE_TIMEOUT, ask).await;
+    recognise(&headers, &gateway).await?;
     gateway.metrics.audit_stale.set((!matches!(is_stale, Ok(Ok(false)))).into());
-    (
+    Ok((
         [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         gateway.metrics.render(&gateway.facts()).unwrap_or_default(),
-    )
+    ))
 }
 
 async fn ready(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {

@@ -30,22 +30,30 @@ use crate::{
 
 const COOKIE_START: &str = "maskgate_session=";
 const TOKEN_HEADER: &str = "maskgate-session";
+/// The store remembers a log-out for a day, so this must be less.
 const LIFETIME_SECONDS: i64 = 12 * 60 * 60;
 
 pub fn routes() -> Router<Arc<Gateway>> {
     Router::new().route("/v1/session", get(show).post(log_in).delete(log_out))
 }
 
-/// The key that the request's session stands for.
-pub fn key(store: &Store, headers: &HeaderMap, now: Timestamp) -> Option<KeyDigest> {
-    let purpose = purpose(headers.get(TOKEN_HEADER)?.to_str().ok()?);
+/// The key that the request's session stands for, unless it was logged out.
+pub async fn key(store: &Store, headers: &HeaderMap) -> Result<Option<KeyDigest>, maskgate_store::Error> {
+    let Some((token, key)) = open(store, headers, Timestamp::now()) else { return Ok(None) };
+    Ok((!store.has_session_ended(token).await?).then_some(key))
+}
+
+/// The session's token and key, if the request has both of its halves.
+fn open<'h>(store: &Store, headers: &'h HeaderMap, now: Timestamp) -> Option<(&'h str, KeyDigest)> {
+    let token = headers.get(TOKEN_HEADER)?.to_str().ok()?;
+    let purpose = purpose(token);
     let lines = headers.get_all(COOKIE).iter().map(|line| line.as_bytes());
     lines.flat_map(|line| line.split(|&byte| byte == b';')).find_map(|cookie| {
         let value = cookie.trim_ascii().strip_prefix(COOKIE_START.as_bytes())?;
         let sealed = BASE64_URL_SAFE_NO_PAD.decode(value).ok().filter(|sealed| store.is_recent(sealed))?;
         let note = store.unseal(&purpose, &sealed)?;
         let (end, key) = note.split_first_chunk()?;
-        key.try_into().ok().filter(|_| now.as_second() < i64::from_be_bytes(*end))
+        (now.as_second() < i64::from_be_bytes(*end)).then_some((token, key.try_into().ok()?))
     })
 }
 
@@ -66,8 +74,16 @@ async fn show(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Reply<
     Ok(Json(session(extract::identify(&headers, &gateway).await?.0)))
 }
 
-async fn log_out(_: extract::AnyOperator, headers: HeaderMap) -> impl IntoResponse {
-    (StatusCode::NO_CONTENT, [(SET_COOKIE, cookie("", 0, &headers))])
+async fn log_out(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, ApiError> {
+    extract::identify(&headers, &gateway).await?;
+    let now = Timestamp::now();
+    if let Some((token, _)) = open(&gateway.store, &headers, now) {
+        gateway.store.end_session(token, now).await?;
+    }
+    Ok((StatusCode::NO_CONTENT, [(SET_COOKIE, cookie("", 0, &headers))]))
 }
 
 fn seal(store: &Store, key: KeyDigest, token: &str, now: Timestamp) -> Result<String, maskgate_store::Error> {
@@ -106,7 +122,7 @@ mod tests {
         let cookie = format!("other=1; {COOKIE_START}{}", seal(&store, [7; 32], "t", now).unwrap());
         headers.insert(COOKIE, cookie.parse().unwrap());
         headers.insert(TOKEN_HEADER, "t".parse().unwrap());
-        let after = |minutes| key(&store, &headers, now + SignedDuration::from_mins(minutes));
-        assert_eq!((after(719), after(720)), (Some([7; 32]), None));
+        let after = |minutes| open(&store, &headers, now + SignedDuration::from_mins(minutes));
+        assert_eq!((after(719), after(720)), (Some(("t", [7; 32])), None));
     }
 }

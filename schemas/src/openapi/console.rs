@@ -7,7 +7,7 @@ pub(super) fn describe(api: &mut Api) {
     let session = "/v1/session";
     api.route("post", session, "Trade a key for a browser's session (any operator)").gives::<Session>(201);
     api.route("get", session, "Who is calling (any operator)").gives::<Session>(200);
-    api.route("delete", session, "Have the browser drop its session (any operator)").gives_nothing();
+    api.route("delete", session, "End the session, on every node (any operator)").gives_nothing();
 
     api.route("get", "/v1/catalog", "The names that the configuration declares (app or auditor)")
         .gives::<Catalog>(200);

@@ -34,6 +34,8 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
+            # It asks the database, and answers within 5 seconds.
+            timeoutSeconds: 6
           resources:
             requests: {cpu: 500m, memory: 512Mi}
           securityContext:

@@ -1,5 +1,6 @@
 """The archive and the Debian package, made by the release's own command from the binary under test."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def test_both_install_a_working_binary_with_its_manual_completions_and_unit(prog
     local.mkdir()
     run("tar", "--extract", "--file", archive, "--strip-components=1", cwd=local)
     check_prefix(local, tmp_path)
+    check_links(local / "share/doc/maskgate")
 
     root = tmp_path / "root"
     run("dpkg-deb", "--extract", package, root)
@@ -47,6 +49,23 @@ def check_prefix(prefix, home):
     assert (
         "\nrustls 0." in notices and "Permission is hereby granted" in notices and "proptest" not in notices
     )
+
+
+def check_links(manual):
+    """Every link in the manual leads to a file in it, and to a heading there."""
+    links = [
+        (page, *target)
+        for page in manual.rglob("*.md")
+        for target in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+
+    def leads(page, file, anchor):
+        target = page.parent / file if file else page
+        headings = re.findall(r"^#+ (.+)", target.read_text(), re.M) if anchor and target.exists() else []
+        anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        return anchor in anchors if anchor else target.exists()
+
+    assert links and [link for link in links if not leads(*link)] == []
 
 
 def check_unit(prefix, folder):

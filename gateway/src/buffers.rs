@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 /// A body of up to this size is not counted, so no overload keeps it waiting.
 pub const SMALL_BYTES: usize = 256 << 10;
 
-/// A request keeps its room until its reply has come, so the two must not wait for the same room.
+/// A request may keep its room until its reply has come, so the two must not wait for the same room.
 pub static REQUESTS: Buffers = Buffers::new(Duration::from_secs(5));
 pub static REPLIES: Buffers = Buffers::new(Duration::from_secs(30));
 

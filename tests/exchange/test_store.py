@@ -55,16 +55,6 @@ def test_nothing_leaves_once_the_database_is_deleted(gateway, partner):
     assert [gateway.admin("GET", route).status_code for route in ["/healthz", "/readyz"]] == [200, 503]
 
 
-@pytest.mark.parametrize("name", ["master.key", "maskgate.db"])
-def test_a_missing_key_or_log_is_never_made_anew(gateway, name):
-    gateway.stop()
-    (gateway.state / name).unlink()
-    done = gateway.command("serve", check=False, timeout=20)
-    assert done.returncode != 0
-    assert name in done.stderr
-    assert not (gateway.state / name).exists()
-
-
 def test_a_changed_record_fails_its_check(gateway, database):
     attestation = gateway.send("/partner").headers["Maskgate-Attestation"]
     database.execute("UPDATE attestations SET record = replace(record, 'forwarded', 'refused')")

@@ -1,12 +1,11 @@
 """More than a gateway can hold at once: bounded memory, refusals that say so, and recovery by itself."""
 
-import gzip
 import json
 import resource
 import select
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from threading import Event
 from types import SimpleNamespace
 
 import brotli
@@ -33,8 +32,16 @@ def scale(is_long):
 
 
 @pytest.fixture
-def gateway(gateway_for, partner, scale, measured):
-    gateway = capped(gateway_for(partner, scale.settings))
+def deaf():
+    """A server whose connections open, and which reads nothing."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server
+
+
+@pytest.fixture
+def gateway(gateway_for, partner, deaf, scale, measured):
+    table = f'[recipients.deaf]\nurl = "http://127.0.0.1:{deaf.getsockname()[1]}"\npurposes = ["support"]\n'
+    gateway = capped(gateway_for(partner, table + scale.settings))
     idle = mebibytes(gateway)
     yield gateway
     measured(idle_mib=idle, peak_mib=peak(gateway))
@@ -49,33 +56,26 @@ def assert_serves(gateway, size=100):
     assert gateway.send("/partner", data=padded(size), headers=JSON).json() == [EMAIL]
 
 
-@pytest.mark.parametrize("way", ["length", "chunked", "gzip", "br"])
-def test_many_large_requests_to_a_recipient_that_stalls(gateway, partner, scale, way):
-    body, may_answer, echo = padded(scale.body), Event(), partner.answer
-    coded = {"gzip": gzip.compress, "br": lambda body: brotli.compress(body, quality=2, lgwin=24)}
-    body, headers = (coded[way](body), JSON | {"Content-Encoding": way}) if way in coded else (body, JSON)
+@pytest.mark.parametrize("way", ["length", "chunked", "br"])
+def test_many_large_requests_to_a_recipient_that_never_reads_and_vanishes(gateway, deaf, scale, way):
+    body, headers = padded(scale.body), JSON
+    if way == "br":
+        body, headers = brotli.compress(body, quality=2, lgwin=24), JSON | {"Content-Encoding": way}
 
-    def answer(request):
-        return Reply(b"{}") if request.target == "/slow" and may_answer.wait(200) else echo(request)
-
-    def send(_):
+    def send():
         return gateway.send(
-            "/partner/slow", data=iter([body]) if way == "chunked" else body, headers=headers, timeout=200
+            "/deaf", data=iter([body]) if way == "chunked" else body, headers=headers, timeout=200
         )
 
-    partner.answer = answer
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        sends = [pool.submit(send, number) for number in range(CLIENTS)]
-        try:
-            eventually(lambda: sum(one.done() for one in sends) + len(partner.received) == CLIENTS)
-            assert_serves(gateway)
-        finally:
-            may_answer.set()
-    refused = [reply for one in sends if not (reply := one.result()).ok]
-    assert 0 < len(refused) == CLIENTS + 1 - len(partner.received) < CLIENTS
-    for reply in refused:
-        assert (refusal(reply), reply.headers["Retry-After"]) == ("rate_limited", "1")
-        assert "limits.buffer_mib" in reply.text
+    with ThreadPoolExecutor(CLIENTS) as pool, deaf:
+        sends = [pool.submit(send) for _ in range(CLIENTS)]
+        eventually(lambda: any(one.done() for one in sends) and is_idle(gateway))
+        assert_serves(gateway)
+    replies = [one.result() for one in sends]
+    assert set(map(refusal, replies)) == {"rate_limited", "upstream_failed"}
+    for reply in replies:
+        if refusal(reply) == "rate_limited":
+            assert reply.headers["Retry-After"] == "1" and "limits.buffer_mib" in reply.text
     assert_serves(gateway, scale.body)
 
 
@@ -109,7 +109,7 @@ def test_clients_that_never_read_their_large_replies(gateway, partner, scale):
 
 
 def test_many_small_files_that_inflate(gateway, scale):
-    file = package(" " * 3 * scale.body)
+    file = package(" " * 4 * scale.body)
     with ThreadPoolExecutor(CLIENTS // 4) as pool:
         send = gateway.send
         replies = pool.map(

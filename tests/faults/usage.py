@@ -12,7 +12,7 @@ MEMORY_CAP = 1536 * MIB
 
 
 def capped(gateway):
-    """Past the cap an allocation fails, which ends the process. Large work takes memory on each core."""
+    """Gives it two cores, since large work takes memory on each. Past the cap, an allocation ends it."""
     for thread in Path(f"/proc/{gateway.process.pid}/task").iterdir():
         with suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread.name), sorted(os.sched_getaffinity(0))[:2])

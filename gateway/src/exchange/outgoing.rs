@@ -13,6 +13,7 @@ use super::{
     recall::Admitted,
 };
 use crate::{
+    buffers::REQUESTS,
     gateway::Facts,
     headers,
     policy::{Handling, Target},
@@ -94,7 +95,7 @@ fn request(caller: &Caller, message: &Message<'_>, changes: Changes) -> Result<R
 
 fn build(caller: &Caller, message: &Message<'_>, mut changes: Changes) -> Result<Request<Bytes>, BoxError> {
     let mut headers = content_headers(message, &mut changes)?;
-    let body = changes.body.map_or_else(|| message.received.clone(), |body| body.bytes.into());
+    let body = changes.body.map_or_else(|| message.received.clone(), |body| REQUESTS.count(body.bytes));
     if caller.errand == Errand::Request {
         add_own_headers(&mut headers, caller, message)?;
     }

@@ -11,6 +11,8 @@ use crate::quote;
 const SEPARATORS: &[u8] = b",;\t|";
 /// How many rows of title may stand above the header.
 const MAX_TITLE_ROWS: usize = 20;
+/// Each cell has a copy of its name.
+const MAX_NAME_CHARACTERS: usize = 256;
 
 pub struct Record {
     pub line: u64,
@@ -78,7 +80,7 @@ fn with_ranges(mut reader: Reader<&[u8]>) -> impl Iterator<Item = csv::Result<(S
 /// `First Name`, `first-name` and `firstName` are all `first_name`.
 pub fn name(written: &str) -> String {
     let mut parted = String::new();
-    for character in written.chars() {
+    for character in written.chars().take(MAX_NAME_CHARACTERS) {
         parted.extend((character.is_uppercase() && parted.ends_with(char::is_lowercase)).then_some(' '));
         parted.push(character);
     }

@@ -91,7 +91,9 @@ pub(super) fn encode_like(original: &str, bytes: &[u8]) -> String {
         .step_by(width)
         .map(|start| &encoded[start..encoded.len().min(start + width)])
         .collect();
-    lines.join(&original[width..original.len() - original[width..].trim_ascii_start().len()])
+    let gap = &original[width..original.len() - original[width..].trim_ascii_start().len()];
+    // The first gap stands after every line, so one that is far longer than a line would multiply the size.
+    lines.join(if gap.len() > 4 * width { "\r\n" } else { gap })
 }
 
 /// The symbols of `run` in the standard alphabet, without padding or spaces.

@@ -19,19 +19,7 @@ pub(super) struct Decoded<'a> {
 impl<'a> Decoded<'a> {
     pub(super) fn new(bytes: &'a [u8], content_type: &str) -> Result<Self, Error> {
         let utf8 = str::from_utf8(bytes);
-        let encoding = match declared(bytes, content_type)? {
-            // Read as UTF-16, text that is not would turn into ideographs in which nothing is found.
-            encoding if is_utf16(encoding) => {
-                if bytes.contains(&0) {
-                    encoding
-                } else {
-                    UTF_8
-                }
-            }
-            // Hardly any text in another charset is also UTF-8, but much UTF-8 is labelled as another.
-            _ if utf8.is_ok() && !bytes.is_ascii() => UTF_8,
-            encoding => encoding,
-        };
+        let encoding = actual(declared(bytes, content_type)?, bytes, utf8.is_ok());
         let text = match utf8 {
             Ok(text) if encoding == UTF_8 => Cow::Borrowed(text),
             Err(error) if encoding == UTF_8 => return Err(Error::NotText { at: error.valid_up_to() }),
@@ -56,6 +44,17 @@ impl<'a> Decoded<'a> {
             (bytes, _) => bytes.into(),
         }
     }
+}
+
+/// The charset that `bytes` are in, which is not always the `declared` one.
+pub(super) fn actual(declared: &'static Encoding, bytes: &[u8], is_utf8: bool) -> &'static Encoding {
+    let is_mislabelled = match is_utf16(declared) {
+        // Read as UTF-16, text that is not would turn into ideographs in which nothing is found.
+        true => !bytes.contains(&0),
+        // Hardly any text in another charset is also UTF-8, but much UTF-8 is labelled as another.
+        false => declared != UTF_8 && is_utf8 && !bytes.is_ascii(),
+    };
+    if is_mislabelled { UTF_8 } else { declared }
 }
 
 /// The charset that a `Content-Type` names, unless that is UTF-8.

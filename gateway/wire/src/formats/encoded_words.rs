@@ -1,10 +1,10 @@
 //! The encoded words of mail headers (RFC 2047), such as `=?utf-8?q?Andr=C3=A9?=`, wherever they stand.
 
-use std::{fmt::Write, iter, ops::Range};
+use std::{borrow::Cow, fmt::Write, iter, ops::Range};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::base64;
+use super::{base64, charset::actual};
 use crate::{Edit, Place, Walk, splice};
 
 /// As in `=?utf8?q?a?=`.
@@ -100,15 +100,19 @@ impl<'a> Phrase<'a> {
         while let Some((next, more, length)) = word(text[end..].trim_ascii_start()) {
             // Some mailers cut a character in two, so the bytes of one charset are decoded together.
             if next.charset != charset {
-                decoded.push_str(&charset.decode_without_bom_handling(&bytes).0);
+                decoded.push_str(&decode(charset, &bytes));
                 (bytes, charset) = (Vec::new(), next.charset);
             }
             bytes.extend(more);
             end = text.len() - text[end..].trim_ascii_start().len() + length;
         }
-        decoded.push_str(&charset.decode_without_bom_handling(&bytes).0);
+        decoded.push_str(&decode(charset, &bytes));
         Some(Self { range: start..end, text: decoded, style })
     }
+}
+
+fn decode<'b>(charset: &'static Encoding, bytes: &'b [u8]) -> Cow<'b, str> {
+    actual(charset, bytes, str::from_utf8(bytes).is_ok()).decode_without_bom_handling(bytes).0
 }
 
 /// The word that `text` starts with: its style, its bytes and its length.

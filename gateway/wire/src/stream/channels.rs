@@ -18,7 +18,7 @@ use crate::{
     protocols::{artifacts, offsets},
 };
 
-/// With more open channels than this, the oldest is ended.
+/// With more open channels than this, the oldest are ended.
 pub(super) const MAX_CHANNELS: usize = 256;
 
 #[derive(Clone, Default)]
@@ -95,9 +95,9 @@ impl Channels {
         let mut survey = self.feed(walk, event, survey)?;
         self.move_citations(walk, event, &mut survey);
 
-        let mut has_surplus = self.open.len() > MAX_CHANNELS;
+        let mut surplus = MAX_CHANNELS..self.open.len();
         let (flushed, flush_is_edited) =
-            self.flush(walk, |channel| std::mem::take(&mut has_surplus) || survey.ends(&channel.name));
+            self.flush(walk, |channel| surplus.next().is_some() || survey.ends(&channel.name));
         if survey.rewritten.is_none() && flushed.is_empty() {
             self.likeness = self.likeness_of(event, &survey).or(self.likeness.take());
             return Some(Output { acquits, ..Output::default() });

@@ -211,8 +211,10 @@ impl Framer {
 
     fn open(&mut self, bracket: u8) {
         if self.json.depth == 1 {
-            let is_first =
-                || bracket == b'{' && self.buffer[self.cut()..self.scanned - 1].trim_ascii() == b"[";
+            let is_first = || {
+                let before = self.buffer[self.cut()..self.scanned - 1].trim_ascii_end();
+                bracket == b'{' && before.ends_with(b"[") && before.trim_ascii_start().len() == 1
+            };
             self.json.element = self.json.element.or_else(|| is_first().then_some(0));
             self.units.extend(self.json.element.map(|_| (Unit::Between { closes: false }, self.scanned - 1)));
         }

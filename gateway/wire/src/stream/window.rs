@@ -125,8 +125,8 @@ impl Window {
         };
         let Some(survey) = survey else { return self.end_lanes(walk, |_| true) };
         survey.deltas().try_for_each(|(_, field)| self.take_delta(walk, &survey, field, &id))?;
-        let mut has_surplus = self.lanes.len() > MAX_CHANNELS;
-        self.end_lanes(walk, |lane| std::mem::take(&mut has_surplus) || survey.ends(&lane.name))
+        let mut surplus = MAX_CHANNELS..self.lanes.len();
+        self.end_lanes(walk, |lane| surplus.next().is_some() || survey.ends(&lane.name))
     }
 
     fn take_delta(
@@ -281,9 +281,8 @@ impl Visitor for Editor<'_> {
             let own = walk.value(text, &unmarked);
             let mut own = own.map_err(|error| self.failure = Some(error)).unwrap_or_default();
             own.retain(|own| {
-                edits
-                    .iter()
-                    .all(|joined| joined.range.end <= own.range.start || own.range.end <= joined.range.start)
+                let next = edits.get(edits.partition_point(|joined| joined.range.end <= own.range.start));
+                next.is_none_or(|joined| own.range.end <= joined.range.start)
             });
             edits.extend(own);
             edits.sort_by_key(|edit| edit.range.start);

@@ -42,10 +42,11 @@ fn is_generated(value: &[u8]) -> bool {
 /// Extends a generated run over the prefix that makes a whole token of it.
 pub(super) fn generated_token(text: &[u8], run: Range<usize>) -> Option<Range<usize>> {
     let is_inner = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+".contains(byte);
+    if text.get(run.end).is_some_and(|byte| is_inner(byte) || *byte == b'=') {
+        return None;
+    }
     let prefix = text[..run.start].iter().rev().take(MAX_PREFIX).take_while(|byte| is_inner(byte)).count();
-    let goes_on = text.get(run.end).is_some_and(|byte| is_inner(byte) || *byte == b'=');
-    let is_whole = prefix < MAX_PREFIX && !goes_on;
-    (is_whole && is_generated(&text[run.clone()])).then_some(run.start - prefix..run.end)
+    (prefix < MAX_PREFIX && is_generated(&text[run.clone()])).then_some(run.start - prefix..run.end)
 }
 
 /// The same, where only a prefix such as `acme` and a run in both cases tell a key from an id or a hash.

@@ -2,61 +2,15 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
-use std::{io, ops::Range};
+mod log;
 
 use maskgate_audit::{
-    Checkpoint, Exporter, Fault, Position, Signer, Verified, Verifier, leaf,
-    merkle::{self, Frontier, Tree},
+    Checkpoint, Exporter, Fault, Position,
+    merkle::{self, Tree},
 };
-use maskgate_schemas::{Attestation, Hash, Record};
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
-use serde_json::value::to_raw_value;
-use uuid::Uuid;
 
-#[derive(Debug, Clone)]
-struct Log(Vec<Attestation>);
-
-impl Tree for &Log {
-    type Error = io::Error;
-
-    fn perfect(&mut self, level: u32, index: u64) -> io::Result<Hash> {
-        let leaves = self.0.chunks(1 << level).nth(index as usize).unwrap().iter();
-        Ok(leaves.map(|one| leaf(one.record.get(), &one.key_id, &one.hmac)).collect::<Frontier>().root())
-    }
-}
-
-fn signer(seed: u8) -> Signer {
-    Signer::new("example.test/log", &[seed; 32]).unwrap()
-}
-
-fn attestation(number: u64) -> Attestation {
-    let record =
-        Record { id: Uuid::from_u128(number.into()), policy: "original".into(), ..Record::default() };
-    Attestation { record: to_raw_value(&record).unwrap(), key_id: "k".into(), hmac: "00".into() }
-}
-
-impl Log {
-    fn of(size: u64) -> Self {
-        Self((0..size).map(attestation).collect())
-    }
-
-    /// With a `step` above one, the export is a filtered one.
-    fn export(&self, Range { start, end }: Range<u64>, step: usize, earlier: &[u64]) -> Vec<String> {
-        let mut out = Vec::new();
-        let mut exporter = Exporter::new(vec![(self, end)], (step > 1).then(|| "{}".into()), &mut out);
-        (start..end)
-            .step_by(step)
-            .for_each(|index| exporter.write(Position { log: 0, index }, &self.0[index as usize]).unwrap());
-        let earlier: Vec<_> =
-            earlier.iter().filter(|&&size| size <= end).flat_map(|&size| self.checkpoint(size)).collect();
-        exporter.finish(&signer(1), Vec::new(), &earlier).unwrap();
-        String::from_utf8(out).unwrap().lines().map(Into::into).collect()
-    }
-
-    fn checkpoint(&self, size: u64) -> Vec<Checkpoint> {
-        Checkpoint::all(&signer(1).checkpoint(&[(size, (&mut &*self).root(0..size).unwrap())])).unwrap()
-    }
-}
+use self::log::{Log, attestation, signer, verify};
 
 /// An export of the logs that are not `left_out`, under a checkpoint of all.
 fn export_all(logs: &[Log], left_out: Option<usize>) -> Vec<String> {
@@ -72,12 +26,6 @@ fn export_all(logs: &[Log], left_out: Option<usize>) -> Vec<String> {
 
 fn several_logs() -> impl Strategy<Value = Vec<Log>> {
     prop::collection::vec((1..20u64).prop_map(Log::of), 2..6)
-}
-
-fn verify(files: &[&[String]], earlier: Vec<Checkpoint>) -> Result<Verified, Fault> {
-    let mut verifier = Verifier::new(Some(signer(1).public), earlier);
-    files.iter().try_for_each(|lines| verifier.read(lines.join("\n").as_bytes(), |_| Ok(())))?;
-    verifier.finish()
 }
 
 /// The index of the line that a fault names, if it names one.

@@ -2,8 +2,12 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
-use maskgate_wire::{Edit, Place, Protocol, Stream, Strictness, Visitor, Walk};
+mod laws;
+
+use maskgate_wire::{Protocol, Walk};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+
+use self::laws::{Swap, screened, streamed};
 
 const LABELS: [&str; 12] = [
     "application/json",
@@ -27,46 +31,9 @@ const PIECES: &str = "{ } [ ] \" : , \\ \\\" \\u00e9 \\ud83d é 😀 ~SECRET~ ~S
     <!-- --> <![CDATA[ ]]> <? ?> <!DOCTYPE &amp; &#64 &#x; ; \t ' \n \r\n \r data: data:text/csv;base64, flNFQ1JFVH4gYW5kIG1vcmU= \
     --b --b-- \r\n\r\n Content-Type: \"delta\": \"text\": \"choices\": \"type\": \"annotations\": \"citation\": \"artifacts\": 0 12 -1e5 true";
 
-/// Swaps one word for another.
-struct Swap(&'static str, &'static str);
-
-impl Visitor for Swap {
-    fn text(&mut self, text: &str, _: &Place<'_>) -> Vec<Edit> {
-        text.match_indices(self.0).map(|(at, word)| Edit::new(at..at + word.len(), self.1)).collect()
-    }
-
-    fn undecided_from(&self, text: &str) -> usize {
-        let settled = text.match_indices(self.0).last().map_or(0, |(at, word)| at + word.len());
-        (settled..text.len())
-            .find(|&at| text.get(at..).is_some_and(|tail| self.0.starts_with(tail)))
-            .unwrap_or(text.len())
-    }
-}
-
 fn soup() -> impl Strategy<Value = String> {
     let pieces: Vec<_> = PIECES.split(' ').chain([" "]).collect();
     prop::collection::vec(select(pieces), 0..40).prop_map(|pieces| pieces.concat())
-}
-
-fn streamed(visitor: Swap, label: &str, bytes: &[u8], read: usize) -> Vec<u8> {
-    drained(Stream::new(label, 1 << 20), visitor, bytes, read)
-}
-
-fn screened(visitor: Swap, label: &str, bytes: &[u8], read: usize) -> Vec<u8> {
-    drained(Stream::new(label, 1 << 20).for_values(Strictness::Lenient), visitor, bytes, read)
-}
-
-fn drained(mut stream: Stream, mut visitor: Swap, bytes: &[u8], read: usize) -> Vec<u8> {
-    let mut output = Vec::new();
-    for chunk in bytes.chunks(read).map(Some).chain([None]) {
-        match chunk {
-            Some(chunk) => stream.push(chunk),
-            None => stream.end(),
-        }
-        stream.commit(stream.advance(&mut Walk::new(&mut visitor, &[], 128)).unwrap());
-        output.extend(stream.take().unwrap_or_default());
-    }
-    output
 }
 
 /// A chat stream whose two tool calls get `arguments` in interleaved pieces of `size` characters.
@@ -109,18 +76,14 @@ proptest! {
     #[test]
     fn a_stream_without_the_word_passes_as_it_came(text in soup(), label in select(&LABELS[..7]), read in 1..20_usize) {
         for label in [label, "text/event-stream"] {
-            for pass in [streamed, screened] {
-                let output = pass(Swap("[SECRET~x", "value"), label, text.as_bytes(), read);
-                prop_assert_eq!(String::from_utf8_lossy(&output), text.as_str());
-            }
+            laws::passes_as_it_came(label, text.as_bytes(), read);
         }
     }
 
     #[test]
     fn no_part_of_a_screened_stream_keeps_the_word(text in soup(), label in select(&LABELS[..7]), read in 1..20_usize) {
         for label in [label, "text/event-stream"] {
-            let output = screened(Swap("~SECRET~", "[MASK]"), label, text.as_bytes(), read);
-            prop_assert!(!String::from_utf8_lossy(&output).contains("~SECRET~"));
+            laws::is_screened(label, text.as_bytes(), read);
         }
     }
 
@@ -138,8 +101,7 @@ proptest! {
         // Base64 is joined only for a visitor that holds it back, and this one does not.
         let text = text.replace("flNFQ1JFVH4g", "");
         for label in [label, "text/event-stream"] {
-            let restore = |read| String::from_utf8_lossy(&streamed(Swap("~SECRET~", "a\"b"), label, text.as_bytes(), read)).into_owned();
-            prop_assert_eq!(restore(read), restore(usize::MAX));
+            laws::is_restored_alike(label, text.as_bytes(), read);
         }
     }
 

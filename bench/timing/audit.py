@@ -6,7 +6,6 @@ alternating rounds. `verify` has one core. The export and both databases are in 
 """
 
 import json
-import os
 import statistics
 import subprocess
 import time
@@ -17,8 +16,8 @@ from pathlib import Path
 from random import Random
 
 from . import proxies
-from .report import Figures, Table
-from .rig import HOST, Failure, Rig, require, serve, unused_port
+from .report import Table
+from .rig import HOST, Failure, Rig, serve, timed, unused_port
 
 FEW, MANY = 50_000, 5_000_000
 ROUNDS, LOOK_UPS = 5, 400
@@ -28,11 +27,13 @@ def run(rig: Rig, fill: Path) -> Iterator[tuple[str, Table]]:
     folders = {count: rig.folder() for count in (FEW, MANY)}
     exports = Table("Exporting and verifying a log, in records")
     for count, folder in folders.items():
-        subprocess.run([fill, folder / "state", str(count)], check=True)
+        subprocess.run([fill, "log", folder / "state", str(count)], check=True)
         audit = [*proxies.maskgate_command(rig), "audit"]
         key = subprocess.check_output([*audit, "public-key"], cwd=folder, text=True)
         for name, arguments in ("export", ["--out", "log"]), ("verify", ["log", "--public-key", key]):
-            exports.figures[f"{name} {count:,}"] = timed(rig, [*audit, name, *arguments], folder, count)
+            cost = timed(rig, [*audit, name, *arguments], folder)
+            speed = {"per_second": count / cost["wall_ms"] * 1000}
+            exports.figures[f"{name} {count:,}"] = speed | {"peak_mib": cost["peak_mib"]}
     yield "exports", exports
 
     table = Table("Look-ups in a large log beside a small one", {"p50_ms": 2})
@@ -48,16 +49,6 @@ def run(rig: Rig, fill: Path) -> Iterator[tuple[str, Table]]:
                 table.figures[f"{name} {count:,}"] = {"p50_ms": statistics.median(times[count]) * 1000}
             table.compare(f"{name} {MANY:,}", f"{name} {FEW:,}")
     yield "look-ups", table
-
-
-def timed(rig: Rig, command: list[str], folder: Path, count: int) -> Figures:
-    start = time.monotonic()
-    pinned = [require("taskset"), "--cpu-list", str(rig.proxy_core), *command]
-    process = subprocess.Popen(pinned, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise Failure(f"{' '.join(command)} failed")
-    return {"per_second": count / (time.monotonic() - start), "peak_mib": usage.ru_maxrss / 1024}
 
 
 class Log:

@@ -15,12 +15,32 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import audit, consent, formats, postgres, proxies, quarantine, requests, streams, topics, upstream
+from . import (
+    audit,
+    consent,
+    formats,
+    growth,
+    large,
+    memory,
+    overhead,
+    postgres,
+    proxies,
+    quarantine,
+    requests,
+    start,
+    streams,
+    topics,
+    upstream,
+    vault,
+)
 from .report import Table
 from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-PARTS = ("requests", "streams", "formats", "aliases", "topics", "subjects", "quarantine", "postgres", "log")
+PARTS = (
+    *("requests", "latency", "workers", "tunnels", "streams", "formats", "aliases", "topics", "subjects"),
+    *("start", "memory", "large", "quarantine", "growth", "postgres", "vault", "log"),
+)
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
 
@@ -31,7 +51,7 @@ def main() -> int:
     tables = {}
     try:
         with prepare(options) as rig:
-            for key, table in run(rig, options.only, options.postgres):
+            for key, table in run(rig, options):
                 tables[key] = table
                 print(*table.lines(), "", sep="\n", file=sys.stderr if options.json else None, flush=True)
     except Failure as failure:
@@ -42,7 +62,9 @@ def main() -> int:
     return int(any(table.failures for table in tables.values()))
 
 
-def run(rig: Rig, only: Sequence[str], database: str | None) -> Iterator[tuple[str, Table]]:
+def run(rig: Rig, options: argparse.Namespace) -> Iterator[tuple[str, Table]]:
+    only, database = options.only, options.postgres
+
     def chosen(group: Sequence[str]) -> list[str]:
         return [name for name in group if name in only] or list(group)
 
@@ -52,6 +74,14 @@ def run(rig: Rig, only: Sequence[str], database: str | None) -> Iterator[tuple[s
         if "requests" in parts:
             for size in chosen(list(requests.SIZES)):
                 yield f"requests-{size}", requests.run(rig, recipient, requests.SIZES[size], names)
+        if "latency" in parts:
+            yield "latency", overhead.latency(rig, recipient)
+        if "workers" in parts:
+            yield "workers", overhead.workers(rig, recipient)
+        if "tunnels" in parts:
+            for size in chosen(["1k", "16k"]):
+                yield f"tunnels-{size}", overhead.tunnelled(rig, recipient, requests.SIZES[size])
+            yield "new-tunnels", overhead.new_tunnels(rig, recipient)
         if "streams" in parts:
             yield "streams", streams.run(rig)
         if "formats" in parts:
@@ -66,14 +96,25 @@ def run(rig: Rig, only: Sequence[str], database: str | None) -> Iterator[tuple[s
             yield from consent.subjects(
                 rig, recipient, {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}
             )
+        if "start" in parts:
+            yield "start", start.run(rig, recipient)
+        if "memory" in parts:
+            yield "memory", memory.run(rig, recipient)
+        if "large" in parts:
+            yield from large.run(rig, recipient)
         if "quarantine" in parts:
             yield "quarantine", quarantine.run(rig, recipient)
+        if "growth" in parts:
+            yield "growth", growth.run(rig, recipient)
         if "postgres" in parts and database:
             for size in chosen(["1k", "16k"]):
                 yield f"postgres-{size}", postgres.run(rig, recipient, requests.SIZES[size], database)
+        if "vault" in parts:
+            folder = vault.filled(options.vault or rig.folder(), options.entries, lambda: filler(options))
+            sizes = {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}
+            yield from vault.run(rig, recipient, folder, sizes)
     if "log" in parts:
-        build("--example", "fill")
-        yield from audit.run(rig, TARGET / "release/examples/fill")
+        yield from audit.run(rig, filler(options))
 
 
 def parse() -> argparse.Namespace:
@@ -94,6 +135,11 @@ def parse() -> argparse.Namespace:
         "--scratch", type=Path, default=TARGET, metavar="FOLDER", help="a disk for state (default: target)"
     )
     parser.add_argument("--postgres", metavar="URL", help="a scratch database on this machine, for that part")
+    parser.add_argument("--fill", type=Path, metavar="FILE", help="the store's example (default: build it)")
+    parser.add_argument(
+        "--entries", type=int, default=10_000_000, help="the size of the large vault (default: 10000000)"
+    )
+    parser.add_argument("--vault", type=Path, metavar="FOLDER", help="keep that vault here, or use it again")
     options = parser.parse_args()
     if "postgres" in options.only and not options.postgres:
         parser.error("the part postgres needs --postgres")
@@ -108,7 +154,7 @@ def parse() -> argparse.Namespace:
 def prepare(options: argparse.Namespace) -> Iterator[Rig]:
     if sys.platform != "linux" or len(cores := sorted(os.sched_getaffinity(0))) < 2:
         raise Failure("this needs Linux and two cores")
-    programs = {name: require(name) for name in ("wrk", "nginx", "openssl")}
+    programs = {name: require(name) for name in ("wrk", "nginx", "openssl", "time")}
     load_echo_module(programs["nginx"])  # so that its absence shows before a long build
     for peer in proxies.PEERS:
         if path := find(peer):
@@ -129,6 +175,10 @@ def prepare(options: argparse.Namespace) -> Iterator[Rig]:
     os.sched_setaffinity(0, cores[:1])
     with tempfile.TemporaryDirectory(prefix="speed-", dir=scratch) as folder:
         yield Rig({**programs, "maskgate": str(binary)}, Path(folder), cores[0], cores[-1], options.seconds)
+
+
+def filler(options: argparse.Namespace) -> Path:
+    return Path(options.fill or build("--example", "fill").parent / "examples/fill").resolve()
 
 
 def build(*targets: str) -> Path:

@@ -13,7 +13,6 @@ throughput was limited by something else, such as the load's core or the disk.
 """
 
 import signal
-import ssl
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -25,6 +24,7 @@ from pathlib import Path
 from .proxies import HEADERS, PATH, TUNNELLED
 from .rig import HOST, PATIENCE_SECONDS, Failure, Rig, Server
 from .text import STAMP_HALVES, Body
+from .tunnel import unverified
 from .upstream import Upstream
 
 ROUNDS = 20
@@ -82,21 +82,11 @@ class Load:
             time.sleep(self.rig.seconds)
             return self._stop(wrk)
 
-    def _check(self, body: Body, masks: bool) -> None:
-        received = "".join(map(body.decode, self.upstream.bodies_during(partial(self._post, body))))
-        if received.count(STAMP_HALVES[0].decode() * 2) != len(body.parts) - 1 - body.masked_stamps:
-            raise Failure("the upstream did not receive the whole text")
-        wrong = [value for value in body.planted if (value in received) == masks]
-        if wrong:
-            fault = "were not masked" if masks else "were changed"
-            raise Failure(f"{len(wrong)} of {len(body.planted)} planted values {fault}, first {wrong[0]}")
-
-    def _post(self, body: Body) -> None:
+    def post(self, body: Body) -> str:
         connection = HTTPConnection(HOST, self.proxy.port, PATIENCE_SECONDS)
         if self.is_tls:
             # As with wrk, the certificate is not verified.
-            context = ssl.create_default_context()
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            context = unverified()
             connection = HTTPSConnection(HOST, self.proxy.port, timeout=PATIENCE_SECONDS, context=context)
         with closing(connection):
             connection.request("POST", PATH, body.sample(), self.headers)
@@ -104,6 +94,16 @@ class Load:
             content = reply.read().decode(errors="replace")
         if reply.status != 200:
             raise Failure(f"status {reply.status}: {content[:300]}")
+        return content
+
+    def _check(self, body: Body, masks: bool) -> None:
+        received = "".join(map(body.decode, self.upstream.bodies_during(partial(self.post, body))))
+        if received.count(STAMP_HALVES[0].decode() * 2) != len(body.parts) - 1 - body.masked_stamps:
+            raise Failure("the upstream did not receive the whole text")
+        wrong = [value for value in body.planted if (value in received) == masks]
+        if wrong:
+            fault = "were not masked" if masks else "were changed"
+            raise Failure(f"{len(wrong)} of {len(body.planted)} planted values {fault}, first {wrong[0]}")
 
     def _counters(self) -> tuple[float, float, float]:
         count = self.upstream.arrived()

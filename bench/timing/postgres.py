@@ -8,7 +8,6 @@ new to the vault. The database's cost is over all rounds, and its CPU is that of
 import subprocess
 from base64 import b64encode
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from secrets import token_bytes, token_hex
 
@@ -17,7 +16,7 @@ from .consent import bodies, in_turns
 from .load import Load
 from .report import Table
 from .rig import Rig, Server, require
-from .text import Body
+from .text import with_new_value
 from .upstream import Upstream
 
 STORE = '[store]\nurl_env = "DATABASE_URL"'
@@ -47,12 +46,6 @@ def run(rig: Rig, upstream: Upstream, size: int, url: str) -> Table:
             table.figures[f"the database{suffix}"] = cost
         table.compare(f"postgres{suffix}", f"sqlite{suffix}")
     return table
-
-
-def with_new_value(body: Body) -> Body:
-    """Its first stamp becomes part of an email address."""
-    first, second, *rest = body.parts
-    return replace(body, parts=[first + b"q", b"@larkpost.net" + second, *rest], masked_stamps=1)
 
 
 def counters(url: str) -> dict[str, float]:

@@ -24,6 +24,7 @@ NAMES = ("nginx", *PEERS, "maskgate", TUNNELLED)
 # maskgate takes the first segment for the recipient's name, so one path serves every proxy.
 PATH = "/v1/chat/completions"
 AGENT_KEY = secrets.token_urlsafe(32)
+CREDENTIALS = f"bench:{AGENT_KEY}"
 HEADERS = {"Authorization": "Bearer none", "Maskgate-Key": AGENT_KEY}
 
 
@@ -43,13 +44,15 @@ def maskgate(
     folder: Path | None = None,
     agent: str = "",
     env: Mapping[str, str] | None = None,
+    admin: int | None = None,
+    on_both_cores: bool = False,
 ) -> AbstractContextManager[Server]:
     """`settings` are the recipient's. The file is written at once, and the server starts on entry."""
     folder, port = folder or rig.folder(), unused_port()
     (folder / "maskgate.toml").write_text(f"""
         [listen]
         proxy = "{HOST}:{port}"
-        admin = "{HOST}:{unused_port()}"
+        admin = "{HOST}:{admin or unused_port()}"
         [agents.bench]
         key_env = "AGENT_KEY"
         {agent}
@@ -62,21 +65,21 @@ def maskgate(
     return serve(
         [*maskgate_command(rig), "serve"],
         folder,
-        rig.proxy_core,
+        f"{rig.load_core},{rig.proxy_core}" if on_both_cores else rig.proxy_core,
         port,
         {"AGENT_KEY": AGENT_KEY, **(env or {})},
     )
 
 
-def maskgate_command(rig: Rig) -> list[str]:
-    return [rig.programs["maskgate"], "--config", "maskgate.toml", "--state", "state"]
+def maskgate_command(rig: Rig, state: str = "state") -> list[str]:
+    return [rig.programs["maskgate"], "--config", "maskgate.toml", "--state", state]
 
 
 @contextmanager
 def tunnelled(rig: Rig, upstream: Upstream) -> Iterator[Server]:
     with (
         maskgate(rig, upstream.tls_port, upstream.certificate) as server,
-        tunnel.relay(server.port, upstream.tls_port, f"bench:{AGENT_KEY}") as port,
+        tunnel.relay(server.port, upstream.tls_port, CREDENTIALS) as port,
     ):
         yield replace(server, port=port)
 

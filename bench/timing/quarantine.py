@@ -7,7 +7,6 @@ which stores a mask for every value.
 """
 
 import json
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,8 +32,7 @@ def run(rig: Rig, upstream: Upstream) -> Table:
     for size in SIZES:
         name, content = f"{size // 1_000_000} MB", document(size)
         with proxies.maskgate(rig, upstream.port, agent=AGENT) as proxy:
-            for thread in os.listdir(f"/proc/{proxy.pid}/task"):
-                os.sched_setaffinity(int(thread), {rig.load_core, rig.proxy_core})
+            proxy.pin(rig.load_core, rig.proxy_core)
             load = Load(
                 rig, "maskgate", proxy, upstream, [chat(1024, Random(n)) for n in range(DISTINCT_BODIES)]
             )
@@ -73,7 +71,7 @@ def repeating(work: Callable[[], object]) -> Iterator[None]:
     try:
         yield
         if not process.is_alive():
-            raise Failure("the work on the blob failed")
+            raise Failure("the work beside the small requests failed")
     finally:
         process.kill()
         process.join()

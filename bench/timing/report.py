@@ -19,6 +19,19 @@ COLUMNS = {
     "p50_ms": ("p50 ms", ",.2f"),
     "p99_ms": ("p99 ms", ",.2f"),
     "lone_p50_ms": ("lone p50 ms", ",.3f"),
+    "added_ms": ("added ms", ",.3f"),
+    "wall_ms": ("wall ms", ",.1f"),
+    "cpu_ms": ("CPU ms", ",.1f"),
+    "cpu_ms_tenfold": ("at 10x", ",.1f"),
+    "rise_mib": ("rise MiB", ",.1f"),
+    "rise_mib_tenfold": ("at 10x", ",.1f"),
+    "job": ("job grows", ".0f"),
+    "cpu_growth": ("CPU / job", ",.2f"),
+    "memory_growth": ("MiB / job", ",.2f"),
+    "signed": ("signed", ",.0f"),
+    "idle_mib": ("idle MiB", ",.1f"),
+    "kib_each": ("KiB each", ",.1f"),
+    "times_body": ("x the body", ",.2f"),
     "peak_mib": ("peak MiB", ",.1f"),
     "busy": ("busy", ".0%"),
     "counted": ("counted", ",.0f"),
@@ -32,6 +45,8 @@ class Table:
     title: str
     # The most that a figure's ratio may be.
     target: Figures = field(default_factory=dict)
+    # The most that a figure itself may be, in every row that has it.
+    limit: Figures = field(default_factory=dict)
     figures: dict[str, Figures] = field(default_factory=dict)
     ratios: dict[str, Figures] = field(default_factory=dict)
     misses_target: list[str] = field(default_factory=list)
@@ -67,7 +82,12 @@ class Table:
         for name, why in self.failures.items():
             yield f"{name} was not timed: {why}"
         for key, most in self.target.items() if self.ratios else ():
-            verdict = "met by those timed" if self.failures else "met"
-            if self.misses_target:
-                verdict = f"missed by {', '.join(self.misses_target)}"
-            yield f"Target, at most {most:g}x in {COLUMNS[key][0]}: {verdict}"
+            yield f"Target, at most {most:g}x in {COLUMNS[key][0]}: {self._verdict(self.misses_target)}"
+        for key, most in self.limit.items() if self.figures else ():
+            over = [name for name, row in self.figures.items() if row.get(key, 0) > most]
+            yield f"Target, at most {most:g} {COLUMNS[key][0]}: {self._verdict(over)}"
+
+    def _verdict(self, misses: list[str]) -> str:
+        if misses:
+            return f"missed by {'; '.join(misses)}"
+        return "met by those timed" if self.failures else "met"

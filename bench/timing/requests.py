@@ -49,16 +49,18 @@ def measure(rig: Rig, name: str, upstream: Upstream, bodies: Sequence[Body]) -> 
 def chat(size: int, random: Random) -> Body:
     turns: list[dict[str, str]] = []
     document = {"model": "bench", "messages": turns}
-    planted = []
+    planted, used = [], len(json.dumps(document))
     for count in itertools.count():
         note, value = text.note(random)
         turn = {"role": ("user", "assistant")[len(turns) % 2], "content": ""}
-        room = size - len(json.dumps(document))
+        room = size - used
         if room < len(json.dumps(turn)) + len(note) + 3:
             turns[-1]["content"] += f" {' '.join(text.SENTENCES)}"[:room]
             break
         if count % NOTES_PER_TURN == 0:
+            used += len(json.dumps(turn)) + (len(", ") if turns else 0)
             turns.append(turn)
+        used += len(note) + 1
         turns[-1]["content"] += f"{note} "
         planted.append(value)
     return Body("application/json", text.cut(json.dumps(document).encode()), planted)

@@ -11,15 +11,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 60
 INSTALL = (
-    "Install wrk, nginx with its echo module, and openssl. On Debian or Ubuntu:\n"
-    "  sudo apt-get install wrk nginx-light libnginx-mod-http-echo openssl"
+    "Install wrk, nginx with its echo module, openssl and GNU time. On Debian or Ubuntu:\n"
+    "  sudo apt-get install wrk nginx-light libnginx-mod-http-echo openssl time"
 )
 
 
@@ -52,8 +52,20 @@ class Server:
         return time.clock_gettime(clock.value)
 
     def peak_mib(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return self._status_mib("VmHWM:")
+
+    def resident_mib(self) -> float:
+        return self._status_mib("VmRSS:")
+
+    def reset_peak(self) -> float:
+        """Returns the resident memory, from which the peak now rises."""
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+        return self.resident_mib()
+
+    def pin(self, *cores: int) -> None:
+        for thread in os.listdir(f"/proc/{self.pid}/task"):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cores)
 
     def settle(self) -> None:
         """Waits out the requests that a load left behind."""
@@ -65,12 +77,35 @@ class Server:
                 return
         raise Failure("the server stays busy without a load")
 
+    def _status_mib(self, field: str) -> float:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split(field)[1].split()[0]) / 1024
+
+
+def timed(
+    rig: Rig, command: Sequence[str], folder: Path, env: Mapping[str, str] | None = None
+) -> dict[str, float]:
+    """Runs a command to its end on the proxy's core. It leaves its output in the folder's `stdout`."""
+    # A child's peak starts at its parent's size, so a small parent has to stand in between.
+    watched = [rig.programs["time"], "--format=%M", "--output=peak", *command]
+    pinned = [require("taskset"), "--cpu-list", str(rig.proxy_core), *watched]
+    with (folder / "stdout").open("w") as output, (folder / "stderr").open("w") as errors:
+        start, env = time.monotonic(), {"HOME": str(folder), **(env or {})}
+        process = subprocess.Popen(pinned, cwd=folder, env=env, stdout=output, stderr=errors)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        raise Failure(f"{' '.join(command)} failed: {(folder / 'stderr').read_text()[-300:].strip()}")
+    return {
+        "wall_ms": (time.monotonic() - start) * 1000,
+        "cpu_ms": (usage.ru_utime + usage.ru_stime) * 1000,
+        "peak_mib": int((folder / "peak").read_text()) / 1024,
+    }
+
 
 @contextmanager
 def serve(
-    command: Sequence[str], folder: Path, core: int, port: int, env: Mapping[str, str] | None = None
+    command: Sequence[str], folder: Path, core: int | str, port: int, env: Mapping[str, str] | None = None
 ) -> Iterator[Server]:
-    """Runs a server on one core, with none of the caller's environment, from when its port is open."""
+    """Runs a server on a core or a list of them, without the caller's environment, once its port is open."""
     log = folder / "output.log"
     with log.open("w") as output:
         process = subprocess.Popen(

@@ -8,7 +8,7 @@ that no cache of findings is ever hit.
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 STAMP = "zzzzzz"
@@ -46,6 +46,12 @@ class Body:
 
     def sample(self) -> bytes:
         return (self.stamp_halves[0] * 2).join(self.parts)
+
+
+def with_new_value(body: Body, domain: str = "larkpost.net") -> Body:
+    """Its first stamp becomes part of an email address."""
+    first, second, *rest = body.parts
+    return replace(body, parts=[first + b"q", f"@{domain}".encode() + second, *rest], masked_stamps=1)
 
 
 def cut(content: bytes) -> list[bytes]:

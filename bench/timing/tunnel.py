@@ -7,6 +7,7 @@ import base64
 import select
 import socket
 import socketserver
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -15,23 +16,34 @@ from .rig import HOST, PATIENCE_SECONDS, listen
 
 @contextmanager
 def relay(proxy: int, target: int, credentials: str) -> Iterator[int]:
-    connect = (
-        f"CONNECT {HOST}:{target} HTTP/1.1\r\nHost: {HOST}:{target}\r\n"
-        f"Proxy-Authorization: Basic {base64.b64encode(credentials.encode()).decode()}\r\n\r\n"
-    )
-
     class Relay(socketserver.StreamRequestHandler):
         disable_nagle_algorithm = True
 
         def handle(self) -> None:
-            with suppress(OSError), socket.create_connection((HOST, proxy), PATIENCE_SECONDS) as tunnel:
-                tunnel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                tunnel.sendall(connect.encode())
-                if tunnel.recv(4096).startswith(b"HTTP/1.1 200"):
-                    copy(self.connection, tunnel)
+            with suppress(OSError), connect(proxy, target, credentials) as tunnel:
+                copy(self.connection, tunnel)
 
     with listen(Relay) as port:
         yield port
+
+
+def connect(proxy: int, target: int, credentials: str) -> socket.socket:
+    tunnel = socket.create_connection((HOST, proxy), PATIENCE_SECONDS)
+    tunnel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    tunnel.sendall(
+        f"CONNECT {HOST}:{target} HTTP/1.1\r\nHost: {HOST}:{target}\r\n"
+        f"Proxy-Authorization: Basic {base64.b64encode(credentials.encode()).decode()}\r\n\r\n".encode()
+    )
+    if not tunnel.recv(4096).startswith(b"HTTP/1.1 200"):
+        tunnel.close()
+        raise ConnectionError("the proxy refused a tunnel")
+    return tunnel
+
+
+def unverified() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 def copy(one: socket.socket, other: socket.socket) -> None:

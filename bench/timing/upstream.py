@@ -1,9 +1,10 @@
 """The recipient of timed requests: nginx, which reads each body whole and gives one short completion.
 
-Under `/echo/` it gives the body back instead.
+Under `/echo/` it gives the body back instead, and under `/events/` it does so as an event stream.
 """
 
 import json
+import ssl
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -33,6 +34,12 @@ class Upstream:
     def certificate(self) -> Path:
         return self.folder / "certificate.pem"
 
+    def server_context(self) -> ssl.SSLContext:
+        """For another recipient that is trusted as this one is."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.certificate, self.folder / "key.pem")
+        return context
+
     def arrived(self) -> int:
         """How many requests the proxies have sent here."""
         self.status_requests += 1
@@ -40,7 +47,7 @@ class Upstream:
             connection.request("GET", "/status")
             return int(connection.getresponse().read().splitlines()[2].split()[2]) - self.status_requests
 
-    def bodies_during(self, send: Callable[[], None]) -> list[bytes]:
+    def bodies_during(self, send: Callable[[], object]) -> list[bytes]:
         switch = self.folder / "keep-bodies"
         switch.touch()
         try:
@@ -73,6 +80,8 @@ def start(rig: Rig) -> Iterator[Upstream]:
             ssl_certificate {upstream.certificate.name};
             ssl_certificate_key key.pem;
             default_type application/json;
+            client_max_body_size 0;
+            large_client_header_buffers 4 64k;
             location = /status {{ stub_status; }}
             location / {{
                 if (-f keep-bodies) {{ rewrite ^ /keep last; }}
@@ -81,6 +90,11 @@ def start(rig: Rig) -> Iterator[Upstream]:
             }}
             location /echo/ {{
                 if (-f keep-bodies) {{ rewrite ^ /keep last; }}
+                echo_read_request_body;
+                echo_request_body;
+            }}
+            location /events/ {{
+                default_type text/event-stream;
                 echo_read_request_body;
                 echo_request_body;
             }}

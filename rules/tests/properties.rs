@@ -88,3 +88,20 @@ fn a_million_known_values_cost_little_more_than_a_thousand() {
     });
     assert!(many < few * 3 + Duration::from_millis(20), "{few:?}, then {many:?}");
 }
+
+#[test]
+fn a_known_value_is_sighted_at_any_length_and_however_it_is_spaced() {
+    let rules = Rules::new(KnownValues::from_iter([]), &[], Vec::new()).unwrap();
+    for value in (2..=18).map(|length| &"qxzjvkwbqzxvjwkqbz"[..length]) {
+        let (stored, form) = (Filter::with_capacity(1), Canonical::of(value));
+        stored.insert(&form);
+        for (head, tail) in (0..value.len()).map(|at| value.split_at(at)) {
+            for text in [format!("see {head} {tail}"), format!("{head}-{tail} is late")] {
+                assert!(
+                    rules.inspect(Texts::of(&text)).sight(&[], &stored).forms().contains(&form),
+                    "{text}"
+                );
+            }
+        }
+    }
+}

@@ -29,6 +29,8 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 pub struct Filter {
     /// The first four bytes of each value, or the first two of a shorter one.
     openings: Openings,
+    /// The same, of only those values that are too short to have a prefix.
+    unprefixed: Openings,
     prefixes: Bits,
     values: Bits,
     has_short: AtomicBool,
@@ -52,6 +54,7 @@ impl Filter {
         let capacity = capacity.max(64);
         Self {
             openings: Openings::new(capacity * 128),
+            unprefixed: Openings::new(capacity * 16),
             prefixes: Bits::new(capacity * 16),
             values: Bits::new(capacity * 32),
             has_short: AtomicBool::new(false),
@@ -69,13 +72,17 @@ impl Filter {
                 .insert(value);
         }
         let key = key(value);
-        match key[..] {
-            [a, b, c, d, ..] => self.openings.set(u32::from_le_bytes([a, b, c, d])),
+        let opening = match key[..] {
+            [a, b, c, d, ..] => [a, b, c, d],
             [a, b, ..] => {
-                self.openings.set(u32::from_le_bytes([a, b, 0, 0]));
                 self.has_short.store(true, Relaxed);
+                [a, b, 0, 0]
             }
             _ => return,
+        };
+        self.openings.set(u32::from_le_bytes(opening));
+        if key.len() < FIRST_PREFIX {
+            self.unprefixed.set(u32::from_le_bytes(opening));
         }
         prefixes(&key).for_each(|prefix| self.prefixes.set(self.prefixes.probe(Digest::of(prefix).0)));
         self.count.fetch_add(1, Relaxed);
@@ -85,7 +92,11 @@ impl Filter {
     /// Whether a search of a text that holds `value` is sure to report it.
     pub fn may_hold(&self, value: &Canonical) -> bool {
         let key = key(value);
-        self.levels().any(|level| level.has_value(Digest::of(&key)) && level.has_way_to(&key))
+        self.levels().any(|level| {
+            level.has_value(Digest::of(&key))
+                && level.has_way_to(&key)
+                && (key.len() >= FIRST_PREFIX || level.unprefixed.has_start_of(&key))
+        })
     }
 
     /// Whether more text could make `start` into one of the values.
@@ -100,16 +111,23 @@ impl Filter {
             .filter(|level| level.count.load(Relaxed) > 0)
     }
 
-    /// Visits the indexes of those `openings` that some value may start with.
-    pub(super) fn opened_by(&self, openings: &[u32], visit: impl FnMut(usize)) {
-        let has = self.openings.test();
+    /// Visits the indexes of those `starts` that some value may have. Each is as long as the first prefix.
+    pub(super) fn opened_by(&self, starts: &[u64], visit: impl FnMut(usize)) {
+        let (has, has_unprefixed) = (self.openings.test(), self.unprefixed.test());
+        // Among millions of values, most words have the opening of one. Few have its prefix too.
+        let goes_on = |&index: &usize| {
+            has_unprefixed(starts[index] as u32) | self.has_prefix(&starts[index].to_le_bytes())
+        };
         if self.has_short.load(Relaxed) {
-            pick(openings, move |&opening| has(opening) | has(opening & 0xffff)).for_each(visit);
+            pick(starts, move |&start| has(start as u32) | has(start as u32 & 0xffff))
+                .filter(|index| goes_on(index) | has_unprefixed(starts[*index] as u32 & 0xffff))
+                .for_each(visit);
         } else {
-            pick(openings, move |&opening| has(opening)).for_each(visit);
+            pick(starts, move |&start| has(start as u32)).filter(goes_on).for_each(visit);
         }
     }
 
+    #[inline]
     pub(super) fn has_prefix(&self, key: &[u8]) -> bool {
         self.prefixes.has(self.prefixes.probe(Digest::of(key).0))
     }
@@ -123,8 +141,7 @@ impl Filter {
 
     /// Whether a search of a text would get as far as `key`.
     fn has_way_to(&self, key: &[u8]) -> bool {
-        key.first_chunk().is_some_and(|&opening| self.openings.test()(u32::from_le_bytes(opening)))
-            && prefixes(key).all(|prefix| self.has_prefix(prefix))
+        self.openings.has_start_of(key) && prefixes(key).all(|prefix| self.has_prefix(prefix))
     }
 
     fn value_probes(&self, Digest(hash): Digest) -> [(usize, u64); 2] {
@@ -152,6 +169,10 @@ impl Openings {
     fn set(&self, opening: u32) {
         let (word, bit) = Self::place(opening, self.0.0.len() - 1);
         self.0.set((word, 1 << bit));
+    }
+
+    fn has_start_of(&self, key: &[u8]) -> bool {
+        key.first_chunk().is_some_and(|&opening| self.test()(u32::from_le_bytes(opening)))
     }
 
     /// Says whether an opening was set. It holds all that it needs in registers.

@@ -1,7 +1,8 @@
 //! Searches a view for runs of words whose letters and digits a filter knows.
 //!
 //! Each word costs one test of its first four letters and digits, however many values are known. Only
-//! where that passes are the words joined, without what stands between them, and looked up.
+//! where that passes, and one of its first eight, are the words joined, without what stands between them, and
+//! looked up.
 
 use std::ops::Range;
 
@@ -61,16 +62,16 @@ pub(crate) fn sight(
     sighted
 }
 
-/// For each word, the first four letters and digits from its start on. A short word borrows the rest from
+/// For each word, the first eight letters and digits from its start on. A short word borrows the rest from
 /// the word after it, so this goes backwards.
 #[inline(never)]
-fn find_openings(text: &[u8], run: &Run<'_>, openings: &mut [u32]) {
+fn find_openings(text: &[u8], run: &Run<'_>, openings: &mut [u64]) {
     /// For each length of a word, the factor that moves other bytes past it.
-    const SHIFTS: [u32; 5] = [1, 1 << 8, 1 << 16, 1 << 24, 0];
-    let mut following = 0_u32;
+    const SHIFTS: [u64; 9] = [1, 1 << 8, 1 << 16, 1 << 24, 1 << 32, 1 << 40, 1 << 48, 1 << 56, 0];
+    let mut following = 0_u64;
     for (opening, word) in openings.iter_mut().zip(run.words(0..run.len())).rev() {
-        let shift = SHIFTS[(word.end - word.start).min(4)];
-        let bytes = u32::from_le_bytes(scan::window(text, word.start)) | u32::from_ne_bytes([CASE_BIT; 4]);
+        let shift = SHIFTS[(word.end - word.start).min(8)];
+        let bytes = u64::from_le_bytes(scan::window(text, word.start)) | u64::from_ne_bytes([CASE_BIT; 8]);
         following = bytes & shift.wrapping_sub(1) | following.wrapping_mul(shift);
         *opening = following;
     }

@@ -4,6 +4,7 @@ use std::{
     cell::RefCell,
     collections::VecDeque,
     sync::atomic::{AtomicU64, Ordering::SeqCst},
+    thread,
 };
 
 use maskgate_audit::Position;
@@ -26,6 +27,9 @@ const MIN_FILTER_ROOM: usize = 1 << 16;
 const NEAR_STAMPS: usize = 1 << 16;
 /// How many rows one read takes.
 const STEP: u64 = 10_000;
+/// A thread is worth its own connection for this many reads.
+const STEPS_OF_THREAD: usize = 4;
+const MAX_THREADS: usize = 8;
 /// An exchange that has missed more than this many readings, or a larger one than this, is simply decided again.
 const MAX_READINGS: usize = 32;
 const MAX_VALUES: usize = 4096;
@@ -78,15 +82,15 @@ impl Learner {
         logs: &[Log],
         facts: Facts,
     ) -> Result<(), Error> {
-        let mut new = Vec::new();
+        let mut steps = Vec::new();
         for (log, stored) in (0..).zip(logs) {
             let known = self.logs.get(usize::from(log)).map_or(0, |log| log.entries);
             for start in (known..stored.entries).step_by(STEP as usize) {
-                let ids =
-                    [start, stored.entries.min(start + STEP)].map(|index| Position { log, index }.number());
-                learn_entries(connection, shared, ids, &mut new)?;
+                let end = stored.entries.min(start + STEP);
+                steps.push([start, end].map(|index| Position { log, index }.number()));
             }
         }
+        let new = learn_steps(connection, shared, &steps)?;
         self.learn_registered(connection, shared, facts)?;
         logs.clone_into(&mut self.logs);
         if !new.is_empty() {
@@ -124,6 +128,29 @@ impl Learner {
         }
         Ok(())
     }
+}
+
+/// Shares many `steps` among the cores, since a start waits for them. Returns what [`learn_entries`] adds.
+fn learn_steps(
+    connection: &Connection,
+    shared: &Shared,
+    steps: &[[u64; 2]],
+) -> Result<Vec<Canonical>, Error> {
+    let learn = |connection: &Connection, steps: &[[u64; 2]]| {
+        let mut new = Vec::new();
+        steps.iter().try_for_each(|&ids| learn_entries(connection, shared, ids, &mut new)).map(|()| new)
+    };
+    if steps.len() <= STEPS_OF_THREAD || shared.database.is_remote() {
+        return learn(connection, steps);
+    }
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    thread::scope(|scope| {
+        let shares = steps.chunks(steps.len().div_ceil(threads).max(STEPS_OF_THREAD));
+        let running: Vec<_> =
+            shares.map(|share| scope.spawn(move || learn(&shared.database.connect()?, share))).collect();
+        let learnt = running.into_iter().map(|thread| thread.join().map_err(|_| Error::Stopped)?);
+        Ok(learnt.collect::<Result<Vec<_>, _>>()?.concat())
+    })
 }
 
 /// Adds to `new` the forms that an exchange should have looked for, until there are too many.

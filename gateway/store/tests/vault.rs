@@ -7,7 +7,7 @@ mod home;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use maskgate_rules::{Filter, KnownValues, Permit, Persona, Rules, Texts, TokenId};
+use maskgate_rules::{Canonical, Filter, KnownValues, Permit, Persona, Rules, Texts, TokenId};
 use maskgate_schemas::Record;
 use maskgate_store::{Attempt, Entry, Error, Minted, Minting, ScopeName, Store, Use};
 
@@ -127,4 +127,19 @@ async fn a_state_of_a_later_format_is_not_opened() {
         .unwrap();
 
     assert!(matches!(Store::open(home.folder.path(), None, Use::Commands).await, Err(Error::Newer(99))));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_learns_every_value_of_a_vault_that_several_threads_read() {
+    let home = Home::on_sqlite();
+    let values = ["first@example.test", "second@example.test", "third@example.test"];
+    for value in values {
+        mask(&open(&home).await, value, day(0)).await.unwrap();
+        // As if this many entries had been written since, and had expired.
+        let database = rusqlite::Connection::open(home.folder.path().join("maskgate.db")).unwrap();
+        database.execute("UPDATE logs SET entries = entries + 99999", []).unwrap();
+    }
+    let store = open(&home).await;
+
+    assert_eq!(values.map(|value| store.filters().known.may_hold(&Canonical::of(value))), [true; 3]);
 }

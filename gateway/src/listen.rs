@@ -40,6 +40,8 @@ use crate::{
 
 /// How long a connection may take for its TLS handshake, and to send the head of its next request.
 pub const HEAD_TIMEOUT: Duration = Duration::from_secs(90);
+/// A connection's buffer grows with its request, up to this, and stays while the reply streams. A head must fit.
+const MAX_BUFFER_BYTES: usize = 128 << 10;
 /// The pause after a failed accept, which mostly means that descriptors ran out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
@@ -178,9 +180,10 @@ pub async fn connection<F>(
     F: Future<Output = Response<Body>> + Send + 'static,
 {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER_BYTES);
     builder.http2().timer(TokioTimer::new()).max_header_list_size(256 << 10);
-    let service = service_fn(move |request| handle(request).map(Ok::<_, Infallible>));
+    // hyper keeps room for this future while the connection lasts, and an exchange's takes tens of kilobytes.
+    let service = service_fn(move |request| Box::pin(handle(request)).map(Ok::<_, Infallible>));
     let mut serving = pin!(builder.serve_connection_with_upgrades(TokioIo::new(io), service));
     let mut ended = busy.until(Phase::Draining, serving.as_mut()).await;
     if ended.is_none() {

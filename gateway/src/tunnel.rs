@@ -110,7 +110,8 @@ async fn intercept(
     origin: Origin,
     tunnel: Tunnel,
 ) -> Result<(), BoxError> {
-    let mut io = BufReader::new(TokioIo::new(upgrade.await?));
+    // This buffer lasts as long as the tunnel, and is only for a look at the first byte.
+    let mut io = BufReader::with_capacity(1, TokioIo::new(upgrade.await?));
     let speaks = tokio::time::timeout(HEAD_TIMEOUT, io.fill_buf());
     let Some(first) = gateway.drain.busy().until(Phase::Draining, speaks).await else { return Ok(()) };
     if first??.first() != Some(&TLS_HANDSHAKE) {

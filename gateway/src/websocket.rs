@@ -169,7 +169,7 @@ impl Handshake {
                 Some(Err(_)) | None => return Ending::Cut,
             };
             let mut inbound = Inbound::of(Errand::Message, self.head.clone(), self.tunnel.clone(), content);
-            let cleared = match exchange::clear(&self.gateway, &mut inbound).await {
+            let cleared = match Box::pin(exchange::clear(&self.gateway, &mut inbound)).await {
                 Ok(cleared) => cleared,
                 Err(refused) => {
                     let (protocol, message) = inbound.protocol().await;
@@ -219,7 +219,7 @@ impl Handshake {
                 Some(Some(Ok(_))) => continue,
                 Some(_) => ending = Some(Ending::Cut),
             }
-            match restore(&restorer, &mut relay, binary, ending.is_some()).await {
+            match Box::pin(restore(&restorer, &mut relay, binary, ending.is_some())).await {
                 Ok(messages) => {
                     if agent.send_all(&mut futures_util::stream::iter(messages).map(Ok)).await.is_err() {
                         return Ending::Cut;

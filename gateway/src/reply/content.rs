@@ -105,8 +105,9 @@ fn streamed(
     let chunks = Codings::of(headers).map_err(|error| restorer.failure(error))?.decode(chunks);
     forget_content(headers);
     let flow = Flow { relay: Relay::of_body(&restorer, content_type), chunks, restorer, state: State::Open };
-    let frames =
-        stream::try_unfold(flow, |mut flow| async { Ok(flow.next().await?.map(|bytes| (bytes, flow))) });
+    let frames = stream::try_unfold(Box::new(flow), |mut flow| async {
+        Ok(flow.next().await?.map(|bytes| (bytes, flow)))
+    });
     Ok(StreamBody::new(frames.map_ok(Frame::data)).boxed_unsync())
 }
 
@@ -217,7 +218,8 @@ impl Flow {
                 }
                 None => {}
             }
-            self.relay.advance(&self.restorer).await.map_err(io::Error::other)?;
+            // Boxed, so that a stream has no room for this while it waits.
+            Box::pin(self.relay.advance(&self.restorer)).await.map_err(io::Error::other)?;
         }
     }
 }

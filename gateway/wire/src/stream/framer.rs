@@ -156,7 +156,7 @@ impl Framer {
         self.units.clear();
         if self.buffer.is_empty() {
             // Thousands of open streams must not each keep the room of their largest read.
-            self.buffer.shrink_to(4096);
+            self.buffer.shrink_to(1024);
         }
     }
 

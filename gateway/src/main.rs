@@ -50,8 +50,11 @@ use clap::Parser;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// A freed block this large goes back to the system at once, or each step on a large body would add to the peak.
+const RETURNED_KIB: std::ffi::c_long = 2048;
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, RETURNED_KIB);
     if extract::child::is_called() {
         return extract::child::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }

@@ -120,6 +120,14 @@ impl Inbound {
         self.read.iter().flatten().map(|content| content.received.clone()).next().unwrap_or_default()
     }
 
+    /// Frees the body of a request that is cleared, unless a later refusal would take its shape from that.
+    pub(super) fn forget_body(&mut self, protocol: Protocol) {
+        let has_id = matches!(protocol, Protocol::Mcp | Protocol::A2aRpc);
+        if !has_id && protocol == self.protocol_of(self.head.uri.path(), b"") {
+            self.read = Some(Ok(Content { received: Bytes::new(), decoded: None }));
+        }
+    }
+
     /// The body of a request to the gateway itself, as JSON.
     pub async fn document<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, Refusal> {
         let Content { received, decoded } = self.content(limit).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::Request;
 use jiff::Timestamp;
-use maskgate_rules::{Decision, Persona, Texts};
+use maskgate_rules::{Persona, Texts};
 use maskgate_schemas::{Action, Pseudonym, Record};
 use maskgate_store::{Issue, Minted, Minting, Pending, Scope};
 use maskgate_wire::{Documents, Protocol, Rewritten, Storage};
@@ -23,6 +23,9 @@ use crate::{
     policy::Target,
     reply::Carried,
 };
+
+/// The store uses an exchange's text only to spare it a second decision, which is not worth a copy this large.
+const MAX_KEPT_TEXT: usize = 4 << 20;
 
 /// The changes that leave only what may leave. Only [`mask`] makes one.
 pub struct Masked {
@@ -87,7 +90,15 @@ pub async fn mask(
     }
     let mut masker = Masker::new(&caller.recipient.fields, Patch::all(&decision, &entries))
         .sparing(&outline.sealed.issued, message.protocol);
-    let mut changes = if entries.is_empty() {
+    let (is_untouched, has_masks) =
+        (entries.is_empty(), decision.replacements().iter().any(|one| one.action != Action::Clear));
+    let (uncovers, uncovered_owner) = (decision.uncovers(), decision.uncovered_owner().cloned());
+    let subjects = standing::subjects_withheld(facts, caller, admitted, now).await?;
+    let carried = Carried::of(&decision, entries, subjects, facts.snapshot.erasure_revision());
+    // The decision ends before the walk makes another copy of the body.
+    pending.texts = Some(decision.into_texts()).filter(|texts| texts.end() <= MAX_KEPT_TEXT);
+
+    let mut changes = if is_untouched {
         Changes { body: outline.unmasked, ..Changes::default() }
     } else {
         message.walk(&facts.policy, caller, &mut masker, outline.carriers)?
@@ -97,20 +108,16 @@ pub async fn mask(
         body.bytes = Storage::switch_off(&body.bytes)
             .ok_or(Refusal::MemoryDisabled(caller.recipient.name().clone()))?;
     }
-    check_harmless(caller, message, &decision, &changes)?;
+    check_harmless(caller, message, &changes, has_masks, uncovers)?;
 
     let Masker { numbers, has_masked_base64, in_turns, .. } = masker;
-    let (dropped, issue) = outline.sealed.settle(in_turns, decision.tallies());
+    let (dropped, issue) = outline.sealed.settle(in_turns, &record.findings);
     changes.body = without_blocks(message, changes.body, &dropped)?
         .or_else(|| without_wrapper(facts, admitted, message));
 
     let documents = std::mem::take(&mut changes.documents);
-    let subjects = standing::subjects_withheld(facts, caller, admitted, now).await?;
-    let carried = Carried::of(&decision, entries, subjects, facts.snapshot.erasure_revision());
     let masks =
         Masks { carried, numbers, has_masked_base64, issue, documents, ..Masks::none(admitted, message) };
-    let (uncovers, uncovered_owner) = (decision.uncovers(), decision.uncovered_owner().cloned());
-    pending.texts = Some(decision.into_texts());
     let evidence = Evidence {
         pending,
         uninspected: outline.uninspected,
@@ -126,21 +133,21 @@ pub async fn mask(
 fn check_harmless(
     caller: &Caller,
     message: &Message<'_>,
-    decision: &Decision,
     changes: &Changes,
+    has_masks: bool,
+    uncovers: bool,
 ) -> Result<(), Refusal> {
     let is_changed = changes.body.is_some() || changes.query.is_some() || changes.path.is_some();
-    let has_masks = || decision.replacements().iter().any(|one| one.action != Action::Clear);
     // What a source's reply generalised looks like any other value.
     let may_be_less = || caller.recipient.reply_persona.as_ref().is_some_and(Persona::generalizes);
     if caller.replaces
         && caller.recipient.named_persona.is_none()
-        && ((is_changed && has_masks()) || message.has_stand_ins || may_be_less())
+        && ((is_changed && has_masks) || message.has_stand_ins || may_be_less())
     {
         return Err(Refusal::WouldOverwrite(caller.recipient.name().clone()));
     }
     // A withheld value may be anything, such as `..`.
-    if let Some(rest) = changes.path.as_ref().filter(|_| decision.uncovers()) {
+    if let Some(rest) = changes.path.as_ref().filter(|_| uncovers) {
         let target =
             Target { path: [caller.recipient.destination.prefix(), rest].concat(), ..caller.target.clone() };
         caller.policy.confine(&caller.recipient, &target, &caller.agent)?;

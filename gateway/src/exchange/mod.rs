@@ -67,6 +67,7 @@ pub async fn handle(
         Some(route) => Box::pin(route.serve(gateway, &mut inbound)).await,
         None => match clear(gateway, &mut inbound).await {
             Ok(mut cleared) => {
+                inbound.forget_body(cleared.masks.protocol);
                 gateway.metrics.clearing.observe(arrived.elapsed().as_secs_f64());
                 trace.iter_mut().for_each(|trace| trace.cleared(&mut cleared));
                 let forwarded = forward(gateway, cleared).await;

@@ -1,15 +1,20 @@
 //! The first look at an exchange's text: what shape and field names give away.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
+use maskgate_schemas::AgentName;
 use maskgate_vocab::Kind;
 
 use crate::{
     ExampleFailure, Finding, Heed, KnownValues, PackError, Rule, Spotter, Texts,
-    detect::{self, Detector, Hit, PACKS},
+    detect::{self, Detector, PACKS, Reading},
+    memo::Memo,
     standing::{RETURNED_RULE, TRANSLATED_RULE},
-    text::View,
-    topics::TOPIC_RULE,
+    stretch::{self, Stretch},
+    topics::{TOPIC_RULE, Term},
 };
 
 /// The rule of a finding that the configuration's `fields` declared.
@@ -22,6 +27,7 @@ pub(crate) const MASKED_RULE: &str = "masked-before";
 /// The detectors and terms in force.
 pub struct Rules {
     detector: Arc<Detector>,
+    memo: Option<Memo>,
     pub(crate) terms: KnownValues,
     pub spotter: Spotter,
 }
@@ -30,8 +36,9 @@ pub struct Rules {
 pub struct Inspection<'r> {
     pub(crate) rules: &'r Rules,
     pub(crate) texts: Texts,
-    pub(crate) views: [View; 2],
+    pub(crate) stretches: Vec<Stretch>,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) terms: Vec<(Range<usize>, &'static Term)>,
     pub(crate) names_subject: bool,
     pub(crate) heed: Heed,
 }
@@ -50,22 +57,35 @@ impl Rules {
             Some(detector) => detector.clone(),
             None => Detector::new(own).map(|detector| BUILT_IN.get_or_init(|| Arc::new(detector)).clone())?,
         };
-        Ok(Self { detector, terms, spotter: Spotter::new(kinds) })
+        Ok(Self { detector, memo: Memo::new(), terms, spotter: Spotter::new(kinds) })
     }
 
     pub fn inspect(&self, texts: Texts) -> Inspection<'_> {
-        let views = [View::folded(texts.as_str()), View::unescaped(texts.as_str())];
-        let [mut hits, mut unescaped] = views.each_ref().map(|view| self.detector.find(&texts, view));
-        unescaped.sort_by_key(|hit| hit.range.end);
-        hits.retain(|hit| !misreads_escape(hit, &unescaped, &texts));
-        hits.extend(detect::wrapped::find(&self.detector, &texts, &hits));
-        hits.extend(unescaped.into_iter().chain(self.detector.find_in_fields(&texts)));
+        self.inspect_with(texts, None)
+    }
 
+    /// Finds the same, and is quick on the long values that `agent` has sent before.
+    pub fn inspect_for(&self, agent: &AgentName, texts: Texts) -> Inspection<'_> {
+        self.inspect_with(texts, self.memo.as_ref().map(|memo| (memo, agent.as_str())))
+    }
+
+    fn inspect_with(&self, texts: Texts, memo: Option<(&Memo, &str)>) -> Inspection<'_> {
+        let (stretches, Reading { mut hits, terms }) = stretch::read(&self.detector, &texts, memo);
+        hits.extend(self.detector.find_in_fields(&texts));
         let declared =
             texts.declared.iter().map(|(range, kind)| Finding::new(range.clone(), *kind, FIELD_RULE.into()));
         let files = texts.file_ranges().map(|range| Finding::new(range, Kind::file(), FILE_RULE.into()));
-        let findings = declared.chain(files).chain(detect::confirmed(hits)).collect();
-        Inspection { rules: self, texts, views, findings, names_subject: false, heed: Heed::Ignore }
+        let mut findings = Vec::with_capacity(hits.len());
+        findings.extend(declared.chain(files).chain(detect::confirmed(hits)));
+        Inspection {
+            rules: self,
+            texts,
+            stretches,
+            findings,
+            terms,
+            names_subject: false,
+            heed: Heed::Ignore,
+        }
     }
 
     /// Runs every rule's examples, and returns how many there are, or all that failed.
@@ -126,14 +146,4 @@ impl Inspection<'_> {
     pub fn heeding_topics(self, heed: Heed) -> Self {
         Self { heed, ..self }
     }
-}
-
-/// Whether `hit` starts with the tail of an escape, as `nqt@example.test` does in `hi\nqt@example.test`.
-/// `unescaped` is in order of ends.
-fn misreads_escape(hit: &Hit<'_>, unescaped: &[Hit<'_>], texts: &Texts) -> bool {
-    let same_end = unescaped[unescaped.partition_point(|other| other.range.end < hit.range.end)..].iter();
-    texts.as_str()[..hit.range.start].ends_with(['\\', '%'])
-        && same_end
-            .take_while(|other| other.range.end == hit.range.end)
-            .any(|other| other.rule.kind == hit.rule.kind)
 }

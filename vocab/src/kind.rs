@@ -33,6 +33,8 @@ pub enum Spelling {
 pub struct InvalidKind;
 
 impl Kind {
+    pub const MAX_LENGTH: usize = MAX_LENGTH;
+
     /// Of a topic's word. It is masked only in a private conversation, and looked for in no other.
     pub fn topic() -> Self {
         Self(ArrayString::from("topic").unwrap_or_default())
@@ -47,6 +49,7 @@ impl Kind {
         BUILT_IN.iter().map(|&(kind, _)| kind)
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -92,6 +95,7 @@ impl TryFrom<String> for Kind {
 }
 
 impl PartialEq<&str> for Kind {
+    #[inline]
     fn eq(&self, name: &&str) -> bool {
         self.as_str() == *name
     }

@@ -68,7 +68,7 @@ pub async fn inspect<'p>(
     }
     household::check(facts, caller, admitted, scout, &texts, record).await?;
     Ok(Inspected {
-        inspection: policy.rules.inspect(texts),
+        inspection: policy.rules.inspect_for(&caller.agent.name, texts),
         outline: Outline { unmaskable_from, uninspected, sealed, carriers, unmasked },
     })
 }

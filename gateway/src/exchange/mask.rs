@@ -178,7 +178,7 @@ fn without_wrapper(facts: &Facts<'_>, admitted: &Admitted, message: &Message<'_>
     let mut texts = message.is_coded.then(Texts::default)?;
     let readable = message.received.utf8_chunks().map(|chunk| chunk.valid());
     readable.filter(|text| text.len() >= 6).for_each(|text| texts.push_name(text));
-    let has_findings = !admitted.sight(&facts.snapshot, facts.policy.rules.inspect(texts)).forms().is_empty();
+    let has_findings = !admitted.sight(&facts.snapshot, facts.policy.rules.inspect(texts)).is_empty();
     has_findings.then(|| message.body.to_vec().into())
 }
 

@@ -138,10 +138,13 @@ fn read_known(
     now: Timestamp,
 ) -> Result<Arc<[Known]>, Error> {
     let digest = vault::digest(keys, form);
-    let sql = registered_where("registered.digest = ? LIMIT ?");
-    let mut known = connection.all(&sql, (digest, MAX_ROWS_PER_FORM), |row| registered(row, keys))?;
-    let sql = entries_where("entries.digest = ? AND entries.agent = ? AND reach = 2 AND used >= ? LIMIT ?");
-    let params = (digest, agent.as_str(), vault::oldest_live_day(now), MAX_ROWS_PER_FORM);
+    // SQLite would compile a statement anew each time if its limit were a parameter.
+    let sql = registered_where(&format!("registered.digest = ? LIMIT {MAX_ROWS_PER_FORM}"));
+    let mut known = connection.all(&sql, [digest], |row| registered(row, keys))?;
+    let sql = entries_where(&format!(
+        "entries.digest = ? AND entries.agent = ? AND reach = 2 AND used >= ? LIMIT {MAX_ROWS_PER_FORM}"
+    ));
+    let params = (digest, agent.as_str(), vault::oldest_live_day(now));
     known.extend(connection.all(&sql, params, |row| masked(row, keys))?);
     known.dedup_by(|later, first| {
         later.kind == first.kind && later.value == first.value && later.source == first.source

@@ -120,7 +120,7 @@ impl Learner {
                 forms
                     .iter()
                     .filter(|form| form.reach() == Reach::Everywhere)
-                    .for_each(|form| learn(&shared.filters.known, form));
+                    .for_each(|form| shared.filters.known.insert_marked(form));
                 row.get(5)
             })?;
             self.last_registered = ids.last().copied().unwrap_or(self.last_registered);

@@ -120,6 +120,8 @@ impl Snapshot<'_> {
         attempt: Attempt,
         with_last: impl FnOnce(&Transaction<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
+        // Beside SQLite, others rarely store values. Deciding again then costs less than holding every text.
+        pending.texts.take_if(|_| !self.store.shared.database.is_remote());
         // A great many entries go in several transactions, so that other exchanges get turns in between.
         while let Some(slice) = pending.split_off_slice() {
             let claim = slice.claim(self.keys());

@@ -18,7 +18,7 @@ mod rule;
 mod search;
 mod tables;
 mod triggers;
-pub(crate) mod wrapped;
+mod wrapped;
 
 use std::{cmp::Reverse, ops::Range};
 
@@ -38,6 +38,7 @@ use triggers::Triggers;
 use crate::{
     Finding, Texts,
     text::{View, plain},
+    topics::{Term, Terms},
 };
 
 /// How many bytes may lie between a finding and the neighbour that vouches for it.
@@ -54,7 +55,16 @@ pub(crate) struct Detector {
     tagged: Vec<(Class, usize)>,
     for_long_words: Option<usize>,
     grammar: Grammar,
+    topics: &'static Terms,
     triggers: Triggers,
+}
+
+/// What the detectors found in some text.
+#[derive(Default)]
+pub(crate) struct Reading<'d> {
+    /// Overlapping ones too.
+    pub(crate) hits: Vec<Hit<'d>>,
+    pub(crate) terms: Vec<(Range<usize>, &'static Term)>,
 }
 
 /// A rule's match, as a range of an exchange's texts.
@@ -75,12 +85,18 @@ impl Detector {
         };
         let automaton =
             Automaton::new(listed(|rule| rule.pattern.as_slice()).map(|(text, rule)| (rule, text)))?;
+        let topics = Terms::all();
         Ok(Self {
             labels: Labels::new(listed(|rule| &rule.labels)),
             cues: listed(|rule| &rule.cues).collect(),
             terms: listed(|rule| &rule.terms).collect(),
             grammar: Grammar::new(&street_words, listed(|rule| rule.layout.as_slice()))?,
-            triggers: Triggers::new(listed(|rule| &rule.terms).map(|(term, _)| term), &automaton.openings),
+            triggers: Triggers::new(
+                listed(|rule| &rule.terms).map(|(term, _)| term),
+                topics,
+                &automaton.openings,
+            ),
+            topics,
             tagged: numbered().filter_map(|(index, rule)| Some((rule.tagged?, index))).collect(),
             for_long_words: rules.iter().position(|rule| rule.long_words),
             automaton,
@@ -88,9 +104,14 @@ impl Detector {
         })
     }
 
-    /// Every match in `view`, overlapping ones too.
-    pub(crate) fn find(&self, texts: &Texts, view: &View) -> Vec<Hit<'_>> {
-        Search::new(self, texts, view).run()
+    /// Reads the whole pieces in `span`, through both of its `views`. No text outside it has any bearing.
+    pub(crate) fn read(&self, texts: &Texts, span: &Range<usize>, views: &[View; 2]) -> Reading<'_> {
+        let [mut reading, mut unescaped] = views.each_ref().map(|view| Search::new(self, texts, view).run());
+        unescaped.hits.sort_by_key(|hit| hit.range.end);
+        reading.hits.retain(|hit| !misreads_escape(hit, &unescaped.hits, texts));
+        reading.hits.extend(wrapped::find(self, texts, span, &reading.hits));
+        reading.append(unescaped);
+        reading
     }
 
     /// The values that stand in a field whose name gives them away.
@@ -108,6 +129,23 @@ impl Detector {
         }
         hits
     }
+}
+
+impl Reading<'_> {
+    pub(crate) fn append(&mut self, mut later: Self) {
+        self.hits.append(&mut later.hits);
+        self.terms.append(&mut later.terms);
+    }
+}
+
+/// Whether `hit` starts with the tail of an escape, as `nqt@example.test` does in `hi\nqt@example.test`.
+/// `unescaped` is in order of ends.
+fn misreads_escape(hit: &Hit<'_>, unescaped: &[Hit<'_>], texts: &Texts) -> bool {
+    let same_end = unescaped[unescaped.partition_point(|other| other.range.end < hit.range.end)..].iter();
+    matches!(texts.as_str().as_bytes()[..hit.range.start], [.., b'\\' | b'%'])
+        && same_end
+            .take_while(|other| other.range.end == hit.range.end)
+            .any(|other| other.rule.kind == hit.rule.kind)
 }
 
 /// Makes findings of the hits, but for those that lack the neighbour that their rule asks for.

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use maskgate_vocab::WordKey;
+
 use super::{
-    Check, Detector, Hit, Rule, addresses, assignments, automaton,
+    Check, Detector, Hit, Reading, Rule, addresses, assignments, automaton,
     context::Context,
     marks::Marks,
     names::{self, Class, Tagger},
@@ -12,17 +14,21 @@ use super::{
 use crate::{
     Texts,
     text::{Run, View, runs_and_blocks, words},
+    topics,
 };
 
 /// Nearly every random key has a run of this many letters and digits, and nearly no word.
 const LONG_WORD: usize = 16;
+/// How many words on either side of a word a detector may look at.
+const CONTEXT_WORDS: usize = topics::MAX_WORDS;
+const _: () = assert!(names::CONTEXT_WORDS <= CONTEXT_WORDS && addresses::LOOK_AHEAD <= CONTEXT_WORDS);
 
 pub(super) struct Search<'d, 't> {
     detector: &'d Detector,
     texts: &'t Texts,
     view: &'t View,
     bytes: &'t [u8],
-    hits: Vec<Hit<'d>>,
+    found: Reading<'d>,
     context: Context<'t>,
     /// The end of the last number that can be nothing else. No pattern is tried inside it.
     settled: usize,
@@ -40,7 +46,7 @@ impl<'d, 't> Search<'d, 't> {
             texts,
             view,
             bytes,
-            hits: Vec::new(),
+            found: Reading::default(),
             context: Context::new(texts, view),
             settled: 0,
             secret_end: 0,
@@ -48,17 +54,17 @@ impl<'d, 't> Search<'d, 't> {
         }
     }
 
-    pub(super) fn run(mut self) -> Vec<Hit<'d>> {
+    pub(super) fn run(mut self) -> Reading<'d> {
         if !self.bytes.is_empty() {
             let marks = Marks::new(self.bytes, &self.detector.automaton.openings);
             self.read_words(&marks);
-            let by_words = self.hits.len();
+            let by_words = self.found.hits.len();
             self.read_shapes(&marks);
             // Of two hits on one span the first counts, and a shape says more than words do.
-            self.hits.rotate_left(by_words);
+            self.found.hits.rotate_left(by_words);
             self.read_tables();
         }
-        self.hits
+        self.found
     }
 
     /// Reads the words that could be of interest, and fills in `marks`.
@@ -66,7 +72,7 @@ impl<'d, 't> Search<'d, 't> {
     fn read_words(&mut self, marks: &Marks<'_>) {
         let (triggers, bytes) = (&self.detector.triggers, self.bytes);
         let (mut tagger, note) = (Tagger::new(bytes), |block: &_| marks.note_block(block));
-        runs_and_blocks(bytes, names::CONTEXT_WORDS, addresses::LOOK_AHEAD, note, |run| {
+        runs_and_blocks(bytes, CONTEXT_WORDS, CONTEXT_WORDS, note, |run| {
             triggers.pick(bytes, run).for_each(|index| {
                 let Some(word) = run.word(index) else { return };
                 marks.note_word(word.start);
@@ -86,8 +92,8 @@ impl<'d, 't> Search<'d, 't> {
         } else if first.is_ascii_uppercase() | is_listed {
             tagger.read(run, index, key, &word);
         }
-        if is_listed && self.detector.triggers.ends_term(key) {
-            self.match_terms(word.end);
+        if is_listed {
+            self.read_listed(run, index, key, word.end);
         }
         if word.len() >= LONG_WORD
             && let Some(rule) = self.detector.for_long_words
@@ -139,6 +145,15 @@ impl<'d, 't> Search<'d, 't> {
     }
 
     #[inline(never)]
+    fn read_listed(&mut self, run: &Run<'_>, index: usize, key: WordKey, end: usize) {
+        if self.detector.triggers.ends_term(key) {
+            self.match_terms(end);
+        }
+        for (range, term) in self.detector.topics.around(self.bytes, run, index, key) {
+            self.found.terms.push((self.view.locate(range, self.texts.as_str()), term));
+        }
+    }
+
     fn match_terms(&mut self, end: usize) {
         let terms = self.detector.terms.ending(&self.bytes[..end]);
         if let Some((start, &rule)) = terms.filter(|&(start, _)| words::is_boundary(self.bytes, start)).last()
@@ -170,7 +185,7 @@ impl<'d, 't> Search<'d, 't> {
 
     fn accept_names(&mut self, names: Vec<(Class, Range<usize>)>) {
         let Detector { tagged, rules, .. } = self.detector;
-        self.hits.reserve(names.len());
+        self.found.hits.reserve(names.len());
         for (class, range) in names {
             if let Some(&(_, rule)) = tagged.iter().find(|(tagged, _)| *tagged == class) {
                 self.report(&rules[rule], range);
@@ -193,7 +208,7 @@ impl<'d, 't> Search<'d, 't> {
     fn report(&mut self, rule: &'d Rule, range: Range<usize>) -> bool {
         let range = self.view.locate(range, self.texts.as_str());
         let stands = !range.is_empty() && (!rule.guesses() || self.texts.is_free_text(range.start));
-        self.hits.extend(stands.then_some(Hit { rule, range }));
+        self.found.hits.extend(stands.then_some(Hit { rule, range }));
         stands
     }
 }

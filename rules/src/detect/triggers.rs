@@ -6,7 +6,10 @@ use foldhash::HashSet;
 use maskgate_vocab::{Traits, WordKey};
 
 use super::{names, openings::Openings};
-use crate::text::{Run, plain, words};
+use crate::{
+    text::{Run, plain, words},
+    topics::Terms,
+};
 
 /// Together these take 23 bits of a digest, of which the lexicon keeps 24.
 const CELLS: usize = 1 << 13;
@@ -16,7 +19,7 @@ const ATTEMPTS: u64 = 16;
 const COMMON: u16 = 6;
 
 pub(super) struct Triggers {
-    /// The words that open a pattern, end a term, or may be a name without a capital.
+    /// The words that open a pattern, end a term, anchor a topic's, or may be a name without a capital.
     listed: Box<Bloom>,
     last_words: HashSet<WordKey>,
 }
@@ -28,13 +31,13 @@ struct Bloom {
 }
 
 impl Triggers {
-    pub(super) fn new<'a>(terms: impl Iterator<Item = &'a str>, openings: &Openings) -> Self {
+    pub(super) fn new<'a>(terms: impl Iterator<Item = &'a str>, topics: &Terms, openings: &Openings) -> Self {
         let last_word = |term| {
             let term = plain(term);
             words::before(term.as_bytes(), term.len()).map(|word| WordKey::of(&term[word]))
         };
         let last_words: HashSet<_> = terms.filter_map(last_word).collect();
-        let words = last_words.iter().chain(openings.simple_words.iter().flatten());
+        let words = last_words.iter().chain(topics.anchors()).chain(openings.simple_words.iter().flatten());
         let (mut listed, mut common): (Vec<_>, _) = (words.map(|word| word.digest()).collect(), Vec::new());
         for (digest, traits) in Traits::all() {
             if names::is_judged_in_lower_case(traits) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Check, Detector, Hit};
+use super::{Check, Detector, Hit, Search};
 use crate::{Texts, text::View};
 
 const KINDS: [&str; 3] = ["card", "phone", "national_id"];
@@ -20,11 +20,16 @@ struct Wrap {
     after: Range<usize>,
 }
 
-/// The hits that cross a line break. `found` are those of the text as it stands.
-pub(crate) fn find<'d>(detector: &'d Detector, texts: &Texts, found: &[Hit<'_>]) -> Vec<Hit<'d>> {
+/// The hits that cross a line break in `span`. `found` are those of the text as it stands.
+pub(super) fn find<'d>(
+    detector: &'d Detector,
+    texts: &Texts,
+    span: &Range<usize>,
+    found: &[Hit<'_>],
+) -> Vec<Hit<'d>> {
     let text = texts.as_str();
-    let wraps: Vec<_> =
-        memchr::memchr_iter(b'\n', text.as_bytes()).filter_map(|at| Wrap::at(text, at)).collect();
+    let breaks = memchr::memchr_iter(b'\n', texts.get(span).as_bytes());
+    let wraps: Vec<_> = breaks.filter_map(|at| Wrap::at(text, span.start + at)).collect();
     if wraps.is_empty() {
         return Vec::new();
     }
@@ -42,7 +47,8 @@ pub(crate) fn find<'d>(detector: &'d Detector, texts: &Texts, found: &[Hit<'_>])
     let mut found: Vec<_> = found.iter().collect();
     found.sort_by_key(|hit| hit.range.start);
 
-    let hits = detector.find(&joined, &View::folded(joined.as_str())).into_iter();
+    let hits =
+        Search::new(detector, &joined, &View::folded(joined.as_str(), joined.span())).run().hits.into_iter();
     let crossing = hits.filter(|hit| KINDS.contains(&hit.rule.kind.as_str())).filter_map(|hit| {
         let (start, wrap, joint) =
             readings[readings.partition_point(|&(start, ..)| start <= hit.range.start) - 1];

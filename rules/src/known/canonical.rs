@@ -1,10 +1,10 @@
 //! The form that all spellings of a value share.
 
 use maskgate_vocab::{Kind, WordKey};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::phone;
-use crate::text::{plain, words::is_word_byte};
+use crate::text::{plain, scan::kept, words::is_word_byte};
 
 /// A value's letters and digits, folded and in lower case. It is as personal as the value.
 #[derive(PartialEq, Eq, Hash)]
@@ -58,22 +58,9 @@ impl Canonical {
     }
 
     pub(crate) fn of_plain(text: &str) -> Self {
-        /// Each byte in lower case, or zero if it is no part of a word.
-        static KEPT: [u8; 256] = {
-            let (mut table, mut byte) = ([0; 256], 0);
-            while byte < table.len() {
-                table[byte] = (byte as u8).to_ascii_lowercase() * is_word_byte(byte as u8) as u8;
-                byte += 1;
-            }
-            table
-        };
-        let mut kept: SmallVec<[u8; 64]> = smallvec![0; text.len()];
-        let (bytes, mut length) = (&mut kept[..], 0);
-        for byte in text.bytes().map(|byte| KEPT[usize::from(byte)]) {
-            bytes[length] = byte;
-            length += usize::from(byte != 0);
-        }
-        Self(SmallVec::from_slice(&bytes[..length]))
+        Self(SmallVec::from_slice(&kept(text.as_bytes(), |byte| {
+            (byte.to_ascii_lowercase(), is_word_byte(byte))
+        })))
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -5,7 +5,11 @@ use std::{
     iter,
     sync::{
         LazyLock, OnceLock,
-        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{
+            AtomicBool, AtomicU64, AtomicUsize,
+            Ordering::{Acquire, Relaxed, Release},
+            fence,
+        },
     },
 };
 
@@ -35,13 +39,16 @@ pub struct Filter {
     values: Bits,
     has_short: AtomicBool,
     count: AtomicUsize,
+    /// Sums of a hash of each insertion that has begun, and of each that is complete.
+    begun: AtomicU64,
+    stamp: AtomicU64,
     capacity: usize,
     overflow: OnceLock<Box<Filter>>,
 }
 
 /// The hash of a value's bytes with the case bit set.
-#[derive(Clone, Copy)]
-pub(super) struct Digest(u64);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Digest(u64);
 
 /// One bit for each opening. Their number is a power of two.
 struct Openings(Bits);
@@ -59,17 +66,31 @@ impl Filter {
             values: Bits::new(capacity * 32),
             has_short: AtomicBool::new(false),
             count: AtomicUsize::new(0),
+            begun: AtomicU64::new(0),
+            stamp: AtomicU64::new(0),
             capacity,
             overflow: OnceLock::new(),
         }
     }
 
     pub fn insert(&self, value: &Canonical) {
+        self.add(value, false);
+    }
+
+    /// A marked value counts even where a detector has found it anyway, as one with an owner does.
+    pub fn insert_marked(&self, value: &Canonical) {
+        let digest = Digest::of(&key(value));
+        if !self.levels().any(|level| level.has_mark(digest) && level.holds(&key(value))) {
+            self.add(value, true);
+        }
+    }
+
+    fn add(&self, value: &Canonical, is_marked: bool) {
         if self.count.load(Relaxed) >= self.capacity {
             return self
                 .overflow
                 .get_or_init(|| Box::new(Self::with_capacity(self.capacity * GROWTH)))
-                .insert(value);
+                .add(value, is_marked);
         }
         let key = key(value);
         let opening = match key[..] {
@@ -85,18 +106,37 @@ impl Filter {
             self.unprefixed.set(u32::from_le_bytes(opening));
         }
         prefixes(&key).for_each(|prefix| self.prefixes.set(self.prefixes.probe(Digest::of(prefix).0)));
+        let digest = Digest::of(&key);
+        let hash = HASHER.hash_one((digest, is_marked));
         self.count.fetch_add(1, Relaxed);
-        self.value_probes(Digest::of(&key)).into_iter().for_each(|probe| self.values.set(probe));
+        self.begun.fetch_add(hash, Relaxed);
+        fence(Release);
+        let mark = is_marked.then(|| self.mark_probe(digest));
+        self.value_probes(digest).into_iter().chain(mark).for_each(|probe| self.values.set(probe));
+        self.stamp.fetch_add(hash, Release);
+    }
+
+    /// Changes with the values in `filters`. A search that starts afterwards finds all that it stands for.
+    pub(crate) fn stamp(filters: &[&Self]) -> u64 {
+        let levels = filters.iter().flat_map(|filter| filter.levels());
+        levels.map(|level| level.stamp.load(Acquire)).fold(0, u64::wrapping_add)
+    }
+
+    /// Whether every search since `stamp` was taken has seen just those values.
+    pub(crate) fn are_still(filters: &[&Self], stamp: u64) -> bool {
+        fence(Acquire);
+        let levels = filters.iter().flat_map(|filter| filter.levels());
+        levels.map(|level| level.begun.load(Relaxed)).fold(0, u64::wrapping_add) == stamp
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.levels().next().is_none()
     }
 
     /// Whether a search of a text that holds `value` is sure to report it.
     pub fn may_hold(&self, value: &Canonical) -> bool {
         let key = key(value);
-        self.levels().any(|level| {
-            level.has_value(Digest::of(&key))
-                && level.has_way_to(&key)
-                && (key.len() >= FIRST_PREFIX || level.unprefixed.has_start_of(&key))
-        })
+        self.levels().any(|level| level.holds(&key))
     }
 
     /// Whether more text could make `start` into one of the values.
@@ -139,9 +179,24 @@ impl Filter {
         self.values.has(first) & self.values.has(second)
     }
 
+    /// Reads the same cache line.
+    pub(super) fn has_mark(&self, digest: Digest) -> bool {
+        self.values.has(self.mark_probe(digest))
+    }
+
+    fn holds(&self, key: &[u8]) -> bool {
+        self.has_value(Digest::of(key))
+            && self.has_way_to(key)
+            && (key.len() >= FIRST_PREFIX || self.unprefixed.has_start_of(key))
+    }
+
     /// Whether a search of a text would get as far as `key`.
     fn has_way_to(&self, key: &[u8]) -> bool {
         self.openings.has_start_of(key) && prefixes(key).all(|prefix| self.has_prefix(prefix))
+    }
+
+    fn mark_probe(&self, Digest(hash): Digest) -> (usize, u64) {
+        (self.values.word(hash), self.values.probe(hash.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 40).1)
     }
 
     fn value_probes(&self, Digest(hash): Digest) -> [(usize, u64); 2] {

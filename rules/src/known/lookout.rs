@@ -2,14 +2,10 @@
 
 use std::{cmp::Reverse, ops::Range};
 
-use foldhash::HashMap;
 use percent_encoding::percent_encode_byte;
 
-use super::{Canonical, Filter, Known, sight};
-use crate::{
-    Texts,
-    text::{Run, View},
-};
+use super::{Canonical, Filter, Known, Searcher};
+use crate::{Texts, sightings::Forms, text::View};
 
 /// The runs of words that some filters may hold. What is known of [`Lookout::forms`] settles which count.
 pub struct Lookout<'t> {
@@ -21,23 +17,20 @@ pub struct Lookout<'t> {
 
 impl<'t> Lookout<'t> {
     pub fn new(texts: &'t Texts, filters: &[&Filter]) -> Self {
-        let (text, mut forms, mut runs) = (texts.as_str(), Vec::new(), Vec::new());
-        let mut numbers = HashMap::default();
-        let is_idle = filters.iter().all(|filter| filter.levels().next().is_none());
-        for view in [View::folded, View::unescaped].into_iter().filter(|_| !is_idle).map(|view| view(text)) {
-            let plain = view.read(text);
-            for range in sight(plain.as_bytes(), filters, None::<fn(&Run<'_>)>) {
-                let number =
-                    *numbers.entry(Canonical::of_plain(&plain[range.clone()])).or_insert_with_key(|form| {
-                        forms.push(form.clone());
-                        forms.len() - 1
-                    });
-                runs.push((view.locate(range, text), number));
+        let (text, mut forms, mut runs) = (texts.as_str(), Forms::default(), Vec::new());
+        if filters.iter().any(|filter| !filter.is_empty()) {
+            let mut searcher = Searcher::new(filters);
+            for view in View::both(text, texts.span()) {
+                let plain = view.read(text);
+                searcher.search(plain.as_bytes(), |range, _, _| {
+                    let form = forms.number(Canonical::of_plain(&plain[range.clone()]));
+                    runs.push((view.locate(range, text), form));
+                });
             }
         }
         runs.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
         runs.dedup();
-        Self { texts, forms, runs }
+        Self { texts, forms: forms.list, runs }
     }
 
     pub fn forms(&self) -> &[Canonical] {

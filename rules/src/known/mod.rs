@@ -8,8 +8,9 @@ mod sight;
 mod values;
 
 pub use canonical::{Canonical, Reach};
+pub(crate) use filter::Digest;
 pub use filter::Filter;
 pub use lookout::Lookout;
 pub(crate) use phone::national_form;
-pub(crate) use sight::sight;
+pub(crate) use sight::Searcher;
 pub use values::{Known, KnownValues, Source};

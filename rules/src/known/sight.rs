@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use multiversion::multiversion;
+
 use super::{
     Canonical, Filter,
     filter::{CASE_BIT, Digest, FIRST_PREFIX},
@@ -33,38 +35,48 @@ struct Lead {
     digest: Digest,
 }
 
-/// `also` sees each run of words, for a search of its own.
-pub(crate) fn sight(
-    text: &[u8],
-    filters: &[&Filter],
-    mut also: Option<impl FnMut(&Run<'_>)>,
-) -> Vec<Range<usize>> {
-    let levels: Vec<&Filter> = filters.iter().flat_map(|filter| filter.levels()).collect();
-    let (mut sighted, mut openings, mut key, mut leads) =
-        (Vec::new(), Vec::new(), Key::default(), Vec::new());
-    if (levels.is_empty() && also.is_none()) || text.is_empty() {
-        return sighted;
+/// Keeps its buffers from one text to the next.
+pub(crate) struct Searcher<'f> {
+    levels: Vec<&'f Filter>,
+    openings: Vec<u64>,
+    key: Key,
+    leads: Vec<Lead>,
+}
+
+impl<'f> Searcher<'f> {
+    pub(crate) fn new(filters: &[&'f Filter]) -> Self {
+        let levels = filters.iter().flat_map(|filter| filter.levels()).collect();
+        Self { levels, openings: Vec::new(), key: Key::default(), leads: Vec::new() }
     }
-    runs(text, 0, MAX_WORDS, |run| {
-        also.iter_mut().for_each(|also| also(run));
-        openings.resize(run.len(), 0);
-        find_openings(text, run, &mut openings);
-        for level in &levels {
-            leads.clear();
-            level.opened_by(&openings[..run.own.end], |first| {
-                follow(text, run, first, level, &mut key, &mut leads)
-            });
-            // Tested together, the leads wait for memory at the same time.
-            let values = scan::pick(&leads, |lead| level.has_value(lead.digest));
-            sighted.extend(values.filter_map(|index| span(text, run, leads[index].indexes.clone())));
+
+    /// Shows `sighted` each range, the digest of its words, and whether their value may be marked.
+    pub(crate) fn search(&mut self, text: &[u8], mut sighted: impl FnMut(Range<usize>, Digest, bool)) {
+        let Self { levels, openings, key, leads } = self;
+        if text.is_empty() {
+            return;
         }
-    });
-    sighted
+        runs(text, 0, MAX_WORDS, |run| {
+            openings.resize(run.len(), 0);
+            find_openings(text, run, openings);
+            for level in &*levels {
+                leads.clear();
+                level
+                    .opened_by(&openings[..run.own.end], |first| follow(text, run, first, level, key, leads));
+                // Tested together, the leads wait for memory at the same time.
+                for index in scan::pick(leads, |lead| level.has_value(lead.digest)) {
+                    let Lead { indexes, digest } = &leads[index];
+                    if let Some(span) = span(text, run, indexes.clone()) {
+                        sighted(span, *digest, level.has_mark(*digest));
+                    }
+                }
+            }
+        });
+    }
 }
 
 /// For each word, the first eight letters and digits from its start on. A short word borrows the rest from
 /// the word after it, so this goes backwards.
-#[inline(never)]
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 fn find_openings(text: &[u8], run: &Run<'_>, openings: &mut [u64]) {
     /// For each length of a word, the factor that moves other bytes past it.
     const SHIFTS: [u64; 9] = [1, 1 << 8, 1 << 16, 1 << 24, 1 << 32, 1 << 40, 1 << 48, 1 << 56, 0];

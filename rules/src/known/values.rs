@@ -79,7 +79,12 @@ impl FromIterator<Known> for KnownValues {
             }
         }
         let filter = Filter::with_capacity(by_form.len());
-        by_form.keys().filter(|form| form.reach() != Reach::Nowhere).for_each(|form| filter.insert(form));
+        for (form, known) in by_form.iter().filter(|(form, _)| form.reach() != Reach::Nowhere) {
+            match known.iter().all(|one| one.source == Source::Masked) {
+                true => filter.insert(form),
+                false => filter.insert_marked(form),
+            }
+        }
         Self { filter, by_form }
     }
 }

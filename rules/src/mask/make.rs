@@ -69,9 +69,11 @@ impl TokenId {
 }
 
 fn bracketed(kind: Kind, suffix: &[u8]) -> CompactString {
-    let mut mask = CompactString::const_new("[");
-    mask.push_str(kind.as_str());
+    let (mut mask, name) = ([b'['; Kind::MAX_LENGTH + ID_LENGTH + 3], kind.as_str().as_bytes());
+    let length = name.len() + suffix.len() + 2;
+    mask[1..][..name.len()].copy_from_slice(name);
     mask.make_ascii_uppercase();
-    mask.push_str(str::from_utf8(suffix).unwrap_or_default());
-    mask + "]"
+    mask[1 + name.len()..length - 1].copy_from_slice(suffix);
+    mask[length - 1] = b']';
+    str::from_utf8(&mask[..length]).unwrap_or_default().into()
 }

@@ -10,4 +10,4 @@ pub(crate) mod words;
 
 pub(crate) use runs::{Run, runs, runs_and_blocks};
 pub use texts::Texts;
-pub(crate) use view::{View, plain};
+pub(crate) use view::{View, is_plain, plain};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wide::u32x8;
+use multiversion::multiversion;
 
 use super::{
     scan::{BLOCK, Offsets, pick},
@@ -14,15 +14,15 @@ const RUN_WORDS: usize = 1024;
 const BLOCK_ROOM: usize = BLOCK + 8;
 
 /// For each byte, the positions of its set bits.
-static POSITIONS: [u32x8; 256] = {
-    let (mut table, mut byte) = ([u32x8::ZERO; 256], 0);
+static POSITIONS: [[u8; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 0);
     while byte < 256 {
         let (mut positions, mut bits, mut count) = ([0; 8], byte as u8, 0);
         while bits != 0 {
-            positions[count] = bits.trailing_zeros();
+            positions[count] = bits.trailing_zeros() as u8;
             (bits, count) = (bits & (bits - 1), count + 1);
         }
-        table[byte] = u32x8::from_array(positions);
+        table[byte] = positions;
         byte += 1;
     }
     table
@@ -54,11 +54,8 @@ pub(crate) fn runs_and_blocks(
     let mut edges = vec![0; (2 * text.len()).min(2 * RUN_WORDS) + BLOCK_ROOM];
     let (mut blocks, mut count, mut first) = (words::blocks(text), 0, 0);
     loop {
-        let is_full = blocks.any(|block| {
-            note(&block);
-            count += write_edges(&block, &mut edges[count..][..BLOCK_ROOM]);
-            count >= 2 * RUN_WORDS
-        });
+        count = fill(&mut edges, count, &mut blocks, &mut note);
+        let is_full = count >= 2 * RUN_WORDS;
         let bounds = edges[..count].as_chunks().0;
         let done = bounds.len() - if is_full { ahead } else { 0 };
         visit(&Run { bounds, own: first..done });
@@ -70,20 +67,36 @@ pub(crate) fn runs_and_blocks(
     }
 }
 
+/// Adds to the first `count` of `edges` until a run is full or the blocks end, and returns the new count.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+fn fill<B: Iterator<Item = Block>, N: FnMut(&Block)>(
+    edges: &mut [u32],
+    mut count: usize,
+    blocks: &mut B,
+    note: &mut N,
+) -> usize {
+    while count < 2 * RUN_WORDS
+        && let Some(block) = blocks.next()
+    {
+        note(&block);
+        count += write_edges(&block, &mut edges[count..][..BLOCK_ROOM]);
+    }
+    count
+}
+
 /// Writes the offsets at which words start and end in `block`, eight at a time, and returns their number.
-#[inline]
+#[inline(always)]
 fn write_edges(block: &Block, edges: &mut [u32]) -> usize {
     if block.starts & block.ends != 0 {
         return write_touching_edges(block.offset, block.starts, block.ends, edges);
     }
-    let bits = block.starts | block.ends;
-    let (mut offset, totals) = (u32x8::splat(block.offset as u32), running_counts(bits));
-    for (byte, before) in bits.to_le_bytes().into_iter().zip((totals << 8).to_le_bytes()) {
-        let offsets = POSITIONS[usize::from(byte)] + offset;
-        edges[usize::from(before) % BLOCK..][..8].copy_from_slice(offsets.as_array());
-        offset += u32x8::splat(8);
+    let (mut offset, mut count) = (block.offset as u32, 0);
+    for byte in (block.starts | block.ends).to_le_bytes() {
+        let offsets = POSITIONS[usize::from(byte)].map(|position| offset + u32::from(position));
+        edges[count % BLOCK..][..8].copy_from_slice(&offsets);
+        (offset, count) = (offset + 8, count + byte.count_ones() as usize);
     }
-    (totals >> 56) as usize
+    count
 }
 
 /// The same where a word starts at the end of another, as in Chinese.
@@ -93,15 +106,6 @@ fn write_touching_edges(first: usize, starts: u64, ends: u64, edges: &mut [u32])
         edges[count..][..2].fill((first + at) as u32);
         count + 1 + ((starts & ends) >> at & 1) as usize
     })
-}
-
-/// In each byte, how many bits are set in that byte of `bits` and those below it.
-#[inline]
-fn running_counts(bits: u64) -> u64 {
-    const BYTES: u64 = u64::MAX / 0xff;
-    let pairs = bits - (bits >> 1 & (0x55 * BYTES));
-    let nibbles = (pairs & (0x33 * BYTES)) + (pairs >> 2 & (0x33 * BYTES));
-    ((nibbles + (nibbles >> 4)) & (0x0f * BYTES)).wrapping_mul(BYTES)
 }
 
 impl Run<'_> {

@@ -2,6 +2,8 @@
 
 use std::num::NonZero;
 
+use multiversion::multiversion;
+use smallvec::{SmallVec, smallvec};
 use wide::{bytemuck::cast, i8x16, u8x16};
 
 pub(crate) const BLOCK: usize = 64;
@@ -16,14 +18,31 @@ pub(crate) struct Offsets {
 /// could not predict.
 #[inline]
 pub(crate) fn pick<T>(items: &[T], test: impl Fn(&T) -> bool + Copy) -> impl Iterator<Item = usize> {
-    #[inline(never)]
-    fn outcomes<T>(items: &[T], test: impl Fn(&T) -> bool) -> u64 {
-        items.iter().rfold(0, |bits, item| 2 * bits + u64::from(test(item)))
+    #[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+    fn outcomes<T, F: Fn(&T) -> bool>(items: &[T], test: F) -> u64 {
+        let mut bits = 0;
+        for item in items.iter().rev() {
+            bits = 2 * bits + u64::from(test(item));
+        }
+        bits
     }
     items
         .chunks(BLOCK)
         .enumerate()
         .flat_map(move |(index, chunk)| Offsets::new(index * BLOCK, outcomes(chunk, test)))
+}
+
+/// What `convert` makes of the bytes that it says to keep, again without a branch.
+#[inline]
+pub(crate) fn kept(text: &[u8], convert: impl Fn(u8) -> (u8, bool)) -> SmallVec<[u8; 64]> {
+    let mut kept = if text.len() <= 64 { SmallVec::from_buf([0; 64]) } else { smallvec![0; text.len()] };
+    let (bytes, mut length) = (&mut kept[..], 0);
+    for (byte, stays) in text.iter().copied().map(convert) {
+        bytes[length] = byte;
+        length += usize::from(stays);
+    }
+    kept.truncate(length);
+    kept
 }
 
 /// The blocks of `text` with their offsets. The last is filled up with one zero or more.

@@ -90,6 +90,10 @@ impl Texts {
         self.buffer.len()
     }
 
+    pub(crate) fn span(&self) -> Range<usize> {
+        0..self.end()
+    }
+
     pub fn get(&self, range: &Range<usize>) -> &str {
         &self.buffer[range.clone()]
     }

@@ -4,9 +4,9 @@ use std::{borrow::Cow, ops::Range};
 
 use super::{escapes, fold::fold};
 
-/// A text with its characters folded, and perhaps its escapes decoded.
-#[derive(Default)]
+/// A span of a text with its characters folded, and perhaps its escapes decoded.
 pub(crate) struct View {
+    span: Range<usize>,
     /// Absent when the text is its own view.
     copy: Option<String>,
     /// Pairs of an offset here and the same offset in the text. Between two, both advance in step.
@@ -15,7 +15,7 @@ pub(crate) struct View {
 
 /// `value` with its escapes decoded and its characters folded.
 pub(crate) fn plain(value: &str) -> Cow<'_, str> {
-    if value.is_ascii() && memchr::memchr3(b'\\', b'%', b'&', value.as_bytes()).is_none() {
+    if is_plain(value) {
         return Cow::Borrowed(value);
     }
     let mut builder = Builder::new(value);
@@ -23,22 +23,33 @@ pub(crate) fn plain(value: &str) -> Cow<'_, str> {
     Cow::Owned(builder.copy)
 }
 
+/// Whether `value` is surely as [`plain`] would make it.
+#[inline]
+pub(crate) fn is_plain(value: &str) -> bool {
+    value.is_ascii() && memchr::memchr3(b'\\', b'%', b'&', value.as_bytes()).is_none()
+}
+
 impl View {
-    pub(crate) fn folded(text: &str) -> Self {
-        if text.is_ascii() {
-            return Self::default();
-        }
-        let mut builder = Builder::new(text);
-        builder.copy.reserve(text.len());
-        builder.fold(0..text.len());
-        builder.finish()
+    /// Both views of `span`, which ends in a zero byte.
+    pub(crate) fn both(text: &str, span: Range<usize>) -> [Self; 2] {
+        [Self::folded(text, span.clone()), Self::unescaped(text, span)]
     }
 
-    /// The lines of `text` that hold an escape, decoded. What looks like an escape may be none, as in
-    /// `C:\robert`, so this view is read beside the folded one and not in its place.
-    pub(crate) fn unescaped(text: &str) -> Self {
+    pub(crate) fn folded(text: &str, span: Range<usize>) -> Self {
+        if text[span.clone()].is_ascii() {
+            return Self { span, copy: None, anchors: Vec::new() };
+        }
         let mut builder = Builder::new(text);
-        let (bytes, mut done) = (text.as_bytes(), 0);
+        builder.copy.reserve(span.len());
+        builder.fold(span.clone());
+        builder.finish(span)
+    }
+
+    /// The lines of `span` that hold an escape, decoded. What looks like an escape may be none, as in
+    /// `C:\robert`, so this view is read beside the folded one and not in its place.
+    fn unescaped(text: &str, span: Range<usize>) -> Self {
+        let (text, mut builder) = (&text[..span.end], Builder::new(text));
+        let (bytes, mut done) = (text.as_bytes(), span.start);
         while let Some((escape, _)) = escapes::next(text, done) {
             let start =
                 memchr::memrchr2(b'\n', 0, &bytes[done..escape.start]).map_or(done, |at| done + at + 1);
@@ -47,15 +58,19 @@ impl View {
             builder.unescape(start..done);
             builder.copy.push('\0');
         }
-        builder.finish()
+        builder.finish(span)
     }
 
     pub(crate) fn read<'a>(&'a self, text: &'a str) -> &'a str {
-        self.copy.as_deref().unwrap_or(text)
+        self.copy.as_deref().unwrap_or_else(|| &text[self.span.clone()])
     }
 
     /// The bytes of `text` that `range` of this view came from.
+    #[inline]
     pub(crate) fn locate(&self, range: Range<usize>, text: &str) -> Range<usize> {
+        if self.copy.is_none() {
+            return self.span.start + range.start..self.span.start + range.end;
+        }
         let before = self.anchors.partition_point(|&(at, _)| at as usize <= range.start);
         let inside = self.anchors[before..].iter().take_while(|&&(at, _)| at as usize <= range.end).count();
         let (start, end) = (self.offset(range.start, before), self.offset(range.end, before + inside));
@@ -65,7 +80,8 @@ impl View {
     /// The offset in the text for `here`, which lies at or after so many `anchors`.
     fn offset(&self, here: usize, anchors: usize) -> usize {
         let (before, after) = self.anchors.split_at(anchors);
-        let there = before.last().map_or(here, |&(at, there)| there as usize + here - at as usize);
+        let there =
+            before.last().map_or(self.span.start + here, |&(at, there)| there as usize + here - at as usize);
         // Inside a character that folded into several, offsets run ahead of the text's.
         after.first().map_or(there, |&(_, next)| there.min(next as usize))
     }
@@ -117,7 +133,7 @@ impl<'a> Builder<'a> {
         self.anchors.push((self.copy.len() as u32, there as u32));
     }
 
-    fn finish(self) -> View {
-        View { copy: Some(self.copy), anchors: self.anchors }
+    fn finish(self, span: Range<usize>) -> View {
+        View { span, copy: Some(self.copy), anchors: self.anchors }
     }
 }

@@ -1,4 +1,4 @@
-//! Which sensitive topics some texts bring up. Terms are sighted in the same pass as known values.
+//! Which sensitive topics some texts bring up.
 
 mod terms;
 
@@ -6,7 +6,7 @@ use std::{cmp::Reverse, ops::Range};
 
 use maskgate_vocab::{Cue, Kind, Topic, Topics};
 
-pub(crate) use self::terms::{Search, Term};
+pub(crate) use self::terms::{MAX_WORDS, Term, Terms};
 use crate::{Finding, Texts, text::words};
 
 pub(crate) const TOPIC_RULE: &str = "topic";

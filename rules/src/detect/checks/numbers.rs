@@ -4,7 +4,7 @@ use std::{net::Ipv4Addr, ops::Range};
 
 use smallvec::SmallVec;
 
-use crate::text::words::is_word_byte;
+use crate::text::{scan::kept, words::is_word_byte};
 
 pub(super) fn is_phone(value: &[u8], min_digits: usize) -> bool {
     let value = value.split(u8::is_ascii_alphabetic).next().unwrap_or(value).trim_ascii_end();
@@ -59,13 +59,14 @@ pub(super) fn is_card(digits: &[u8]) -> bool {
 
 /// ISO 7064 MOD 97-10, with the first four characters moved to the end as in an IBAN.
 pub(super) fn mod_97(value: &[u8]) -> bool {
-    let values = value.iter().filter_map(|&byte| char::from(byte).to_digit(36));
+    let compact = compact(value);
+    let (head, rest) = compact.split_at(compact.len().min(4));
     // Dividing only when the number is about to overflow is several times quicker.
-    let step = |rest: u64, value: u32| {
-        (if rest >> 56 == 0 { rest } else { rest % 97 }) * if value < 10 { 10 } else { 100 }
-            + u64::from(value)
+    let step = |rest: u64, &byte: &u8| {
+        let (factor, value) = if byte <= b'9' { (10, byte - b'0') } else { (100, byte - b'A' + 10) };
+        (if rest >> 56 == 0 { rest } else { rest % 97 }) * factor + u64::from(value)
     };
-    values.clone().take(4).fold(values.skip(4).fold(0, step), step) % 97 == 1
+    head.iter().fold(rest.iter().fold(0, step), step) % 97 == 1
 }
 
 /// Whether a card network issues numbers of this length and start.
@@ -105,12 +106,12 @@ pub(super) fn is_position(value: &[u8]) -> bool {
     north <= 90.0 && east <= 180.0 && north + east > 5.0
 }
 
-pub(super) fn digits(value: &[u8]) -> SmallVec<[u8; 32]> {
-    value.iter().filter(|byte| byte.is_ascii_digit()).map(|digit| digit - b'0').collect()
+pub(super) fn digits(value: &[u8]) -> SmallVec<[u8; 64]> {
+    kept(value, |byte| (byte.wrapping_sub(b'0'), byte.is_ascii_digit()))
 }
 
-pub(super) fn compact(value: &[u8]) -> SmallVec<[u8; 36]> {
-    value.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_uppercase).collect()
+pub(super) fn compact(value: &[u8]) -> SmallVec<[u8; 64]> {
+    kept(value, |byte| (byte.to_ascii_uppercase(), byte.is_ascii_alphanumeric()))
 }
 
 pub(super) fn parse<T: std::str::FromStr>(value: &[u8]) -> Option<T> {

@@ -51,7 +51,7 @@ pub(super) struct Tagger<'t> {
 /// verdict.
 pub fn rehearse(text: &str, mut learn: impl FnMut(Range<usize>, &Features) -> Class) {
     let texts = Texts::of(text);
-    let view = View::folded(texts.as_str());
+    let view = View::folded(texts.as_str(), texts.span());
     let bytes = view.read(texts.as_str()).as_bytes();
     let mut tagger = Tagger::new(bytes);
     runs(bytes, CONTEXT_WORDS, CONTEXT_WORDS, |run| {

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f examples/deploy/Dockerfile -t maskgate .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --locked --release --bin maskgate && strip target/release/maskgate

@@ -56,7 +56,7 @@ impl Buffers {
         let waiting = async {
             loop {
                 let freed = self.freed.notified();
-                if self.used.fetch_update(SeqCst, SeqCst, fits).is_ok() {
+                if self.used.try_update(SeqCst, SeqCst, fits).is_ok() {
                     return Room { buffers: self, bytes };
                 }
                 freed.await;

@@ -77,7 +77,7 @@ pub async fn proxy(listener: Listener) -> Infallible {
         let gateway = gateway.clone();
         async move {
             match *request.method() {
-                Method::CONNECT => tunnel::open(gateway, request).await,
+                Method::CONNECT => Box::pin(tunnel::open(gateway, request)).await,
                 _ => exchange::handle(&gateway, request, None).await,
             }
         }
@@ -182,7 +182,7 @@ pub async fn connection<F>(
     let mut builder = auto::Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER_BYTES);
     builder.http2().timer(TokioTimer::new()).max_header_list_size(256 << 10);
-    // hyper keeps room for this future while the connection lasts, and an exchange's takes tens of kilobytes.
+    // hyper keeps room for this future while the connection lasts, and an exchange's takes many kilobytes.
     let service = service_fn(move |request| Box::pin(handle(request)).map(Ok::<_, Infallible>));
     let mut serving = pin!(builder.serve_connection_with_upgrades(TokioIo::new(io), service));
     let mut ended = busy.until(Phase::Draining, serving.as_mut()).await;

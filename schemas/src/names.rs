@@ -79,23 +79,33 @@ name!(OperatorName, "an operator's name", "._-");
 name!(RecipientName, "a recipient's name", "._-");
 name!(
     /// What a recipient is to a subject, such as `courier`, or who granted, such as `guardian`.
-    RoleName, "a role", "._-"
+    RoleName,
+    "a role",
+    "._-"
 );
 name!(Purpose, "a purpose", " :/._-");
 name!(
     /// A lawful basis other than consent, such as `contract`.
-    Basis, "a basis", " ._-"
+    Basis,
+    "a basis",
+    " ._-"
 );
 name!(
     /// A language tag, such as `en` or `pt-BR`.
-    Language, "a language", "-"
+    Language,
+    "a language",
+    "-"
 );
 name!(
     /// Where quarantined content came from, such as `support-chat`.
-    Channel, "a channel", "._-"
+    Channel,
+    "a channel",
+    "._-"
 );
 name!(GrantId, "a grant's id", ":._-");
 name!(
     /// Stands for a subject or conversation in records. It is random, so erasure leaves no way back from it.
-    Pseudonym, "a pseudonym", "_"
+    Pseudonym,
+    "a pseudonym",
+    "_"
 );

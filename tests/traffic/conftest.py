@@ -21,7 +21,7 @@ def no_ambient_proxy(monkeypatch):
 
 @pytest.fixture
 def node_modules():
-    if not (NODE_MODULES / ".bin/node").exists():
+    if not (NODE_MODULES / "openai").exists():
         pytest.skip("the clients of tests/traffic/package.json are not installed in target/node")
     return NODE_MODULES
 

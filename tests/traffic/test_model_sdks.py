@@ -26,7 +26,7 @@ def converse(request):
 
     def node_openai(url, key, questions):
         script = Path(__file__).with_name("openai_chat.mjs")
-        command = [modules / ".bin/node", script, url, key, sdks.RESULT, *questions]
+        command = ["node", script, url, key, sdks.RESULT, *questions]
         env = {**os.environ, "NODE_PATH": str(modules)}
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)
         if done.returncode:

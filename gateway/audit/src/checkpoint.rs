@@ -63,7 +63,7 @@ impl Checkpoint {
         (0..=u16::MAX).zip(self.heads.iter().copied())
     }
 
-    pub(crate) fn is_signed_by(&self, key: &PublicKey) -> bool {
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
         self.note.text.lines().next() == Some(&key.name) && self.note.is_signed_by(key)
     }
 }

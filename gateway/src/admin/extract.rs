@@ -187,7 +187,7 @@ fn with_integers<T: DeserializeOwned>(body: &[u8], error: &serde_json::Error) ->
         }
     }
     let is_the_cause = error.to_string().starts_with("invalid type: floating point");
-    let mut value = serde_json::from_slice(Some(body).filter(|_| is_the_cause)?).ok()?;
+    let mut value = serde_json::from_slice(is_the_cause.then_some(body)?).ok()?;
     convert(&mut value);
     serde_json::from_value(value).ok()
 }

@@ -24,9 +24,6 @@ use crate::{
     reply::Carried,
 };
 
-/// The store uses an exchange's text only to spare it a second decision, which is not worth a copy this large.
-const MAX_KEPT_TEXT: usize = 4 << 20;
-
 /// The changes that leave only what may leave. Only [`mask`] makes one.
 pub struct Masked {
     changes: Changes,
@@ -96,7 +93,7 @@ pub async fn mask(
     let subjects = standing::subjects_withheld(facts, caller, admitted, now).await?;
     let carried = Carried::of(&decision, entries, subjects, facts.snapshot.erasure_revision());
     // The decision ends before the walk makes another copy of the body.
-    pending.texts = Some(decision.into_texts()).filter(|texts| texts.end() <= MAX_KEPT_TEXT);
+    facts.snapshot.entrust(&mut pending, decision.into_texts());
 
     let mut changes = if is_untouched {
         Changes { body: outline.unmasked, ..Changes::default() }

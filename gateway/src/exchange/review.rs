@@ -96,7 +96,7 @@ pub async fn pass(
                 scope: caller.scope.clone(),
                 is_preview: replay.is_some(),
             };
-            facts.snapshot.keep(outgoing.into_parts().2.pending).await?;
+            Box::pin(facts.snapshot.keep(outgoing.into_parts().2.pending)).await?;
             Err(Refusal::Review(Arc::new(held)))
         }
     }

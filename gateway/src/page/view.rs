@@ -2,12 +2,12 @@
 
 use axum::{
     http::StatusCode,
-    response::{Html, IntoResponse, Response},
+    response::{self, IntoResponse, Response},
 };
 use jiff::Timestamp;
 use maskgate_schemas::Grant;
 use maskgate_store::Matter;
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::words::Terms;
 use crate::policy::Policy;
@@ -17,7 +17,7 @@ pub const STYLE_NAME: &str = "style.css";
 pub struct View {
     status: StatusCode,
     title: &'static str,
-    content: Markup,
+    content: Html,
 }
 
 pub fn of(policy: &Policy, matter: &Matter) -> View {
@@ -80,7 +80,7 @@ pub fn notice(status: StatusCode, title: &'static str, text: &str) -> View {
     View { status, title, content: html! { p { (text) } } }
 }
 
-fn table(terms: &Terms) -> Markup {
+fn table(terms: &Terms) -> Html {
     html! { dl { @for (label, text) in terms.rows() { dt { (label) } dd { (text) } } } }
 }
 
@@ -98,6 +98,6 @@ impl IntoResponse for View {
                 body { main { h1 { (self.title) } (self.content) } }
             }
         };
-        (self.status, Html(page.into_string())).into_response()
+        (self.status, response::Html(page.into_string())).into_response()
     }
 }

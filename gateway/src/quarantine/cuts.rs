@@ -6,7 +6,7 @@ use std::ops::Range;
 use maskgate_wire::Format;
 use serde::de::IgnoredAny;
 
-const SEPARATORS: [u8; 4] = [b'|', b'\t', b';', b','];
+const SEPARATORS: [u8; 4] = *b"|\t;,";
 /// A table's header is among so many of its first rows.
 pub const TOP_ROWS: usize = 24;
 const INSERT: &str = "insert into ";

@@ -69,7 +69,7 @@ pub async fn restore(
             }
             Ok(stamp(reply, Some(attested)))
         }
-        Err(refusal) => Err(record_failure(gateway, &caller, refusal, attested).await),
+        Err(refusal) => Err(Box::pin(record_failure(gateway, &caller, refusal, attested)).await),
     }
 }
 

@@ -98,7 +98,8 @@ impl Restorer {
             let (unchanged, carriers) = run(&mut reader, Carriers::Unseen)?;
             let Reader { inner: Gatherer { texts, uninspected, .. }, cuts, numbers, sealed, .. } = reader;
             let length = texts.end();
-            match self.patches(Gathered { texts, numbers, sealed, uninspected }, returns).await {
+            // Boxed, or every reply would carry and copy the room for this.
+            match Box::pin(self.patches(Gathered { texts, numbers, sealed, uninspected }, returns)).await {
                 Ok(patches) if patches.is_empty() => return Ok(unchanged),
                 Ok(patches) => {
                     let mut reader = Reader::new(self, Masker::new(&self.recipient.fields, patches), cuts);

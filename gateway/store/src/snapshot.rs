@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use maskgate_rules::{Subject, household::Household};
+use maskgate_rules::{Subject, Texts, household::Household};
 use maskgate_schemas::{AgentName, Record};
 use quick_cache::sync::Cache;
 
@@ -21,6 +21,7 @@ use crate::{
 const MAX_CACHED_SCOPES: usize = 8192;
 const MAX_CACHED_SUBJECTS: usize = 4096;
 const MAX_CACHED_KNOWN: usize = 32768;
+const MAX_KEPT_TEXT: usize = 4 << 20;
 
 /// The store as of one set of facts, behind bounded caches. Its reads go by key and are quick.
 pub struct Snapshot<'a> {
@@ -89,6 +90,13 @@ impl Snapshot<'_> {
         &self.store.shared.filters
     }
 
+    /// Gives `pending` its exchange's text, so that only a new value that stands there makes the exchange stale.
+    /// Beside SQLite others rarely store one, and deciding again costs less than holding every text.
+    pub fn entrust(&self, pending: &mut Pending, texts: Texts) {
+        pending.texts = Some(texts)
+            .filter(|texts| self.store.shared.database.is_remote() && texts.end() <= MAX_KEPT_TEXT);
+    }
+
     /// Syncs `record` and the new vault entries together, unless the exchange was decided on stale facts.
     pub async fn attest(
         &self,
@@ -120,8 +128,6 @@ impl Snapshot<'_> {
         attempt: Attempt,
         with_last: impl FnOnce(&Transaction<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        // Beside SQLite, others rarely store values. Deciding again then costs less than holding every text.
-        pending.texts.take_if(|_| !self.store.shared.database.is_remote());
         // A great many entries go in several transactions, so that other exchanges get turns in between.
         while let Some(slice) = pending.split_off_slice() {
             let claim = slice.claim(self.keys());

@@ -48,8 +48,7 @@ pub(crate) enum CacheKey {
 pub struct Pending {
     rows: Vec<NewRow>,
     pub(crate) ties: Ties,
-    /// The exchange's text. With it, only a new value that stands there makes the exchange stale.
-    pub texts: Option<Texts>,
+    pub(crate) texts: Option<Texts>,
 }
 
 pub(crate) struct NewRow {

@@ -1,6 +1,6 @@
 //! The words around a match: the cues that call for a rule, and the vetoes that forbid it.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use smallvec::SmallVec;
 
@@ -17,7 +17,7 @@ use crate::{
 /// How far before a value a cue or a veto may stand.
 const CONTEXT_BYTES: usize = 48;
 
-type Cued = SmallVec<[usize; 8]>;
+type Cued = SmallVec<usize, 8>;
 
 pub(super) struct Context<'t> {
     texts: &'t Texts,
@@ -83,18 +83,13 @@ impl<'t> Context<'t> {
     }
 
     /// The words just before `start`. Near the start of a field, its name comes first.
-    fn before(&self, start: usize) -> SmallVec<[u8; 128]> {
+    fn before(&self, start: usize) -> Cow<'t, [u8]> {
         let before = &self.bytes[start.saturating_sub(CONTEXT_BYTES)..start];
         let before = &before[memchr::memrchr(0, before).map_or(0, |zero| zero + 1)..];
-        let mut context = SmallVec::new();
-        if before.len() < CONTEXT_BYTES
-            && let Some((_, label)) =
-                self.texts.field_at(self.view.locate(start..start, self.texts.as_str()).start)
-        {
-            context.extend_from_slice(plain(label).as_bytes());
-            context.extend_from_slice(b": ");
+        let field = || self.texts.field_at(self.view.locate(start..start, self.texts.as_str()).start);
+        match (before.len() < CONTEXT_BYTES).then(field).flatten() {
+            Some((_, label)) => [plain(label).as_bytes(), b": ", before].concat().into(),
+            None => before.into(),
         }
-        context.extend_from_slice(before);
-        context
     }
 }

@@ -26,7 +26,7 @@ impl Labels {
 
     /// The rules with a label that `name` ends in. A number or bracket after it, as in `phone[2]`, is
     /// ignored.
-    pub(super) fn ending(&self, name: &[u8]) -> SmallVec<[usize; 4]> {
+    pub(super) fn ending(&self, name: &[u8]) -> SmallVec<usize, 4> {
         let trailing = name
             .iter()
             .rev()
@@ -37,7 +37,8 @@ impl Labels {
             (!label.is_whole || opens_name(&name[..*start]))
                 && (!label.is_upper || !name[*start..].iter().any(u8::is_ascii_lowercase))
         };
-        let mut rules: SmallVec<_> = self.0.ending(name).filter(fits).map(|(_, label)| label.rule).collect();
+        let mut rules: SmallVec<_, _> =
+            self.0.ending(name).filter(fits).map(|(_, label)| label.rule).collect();
         rules.dedup();
         rules
     }

@@ -106,7 +106,7 @@ impl Builder {
     fn add(&mut self, node: usize, keys: &[Vec<usize>], first: usize, depth: usize) {
         let (ending, longer) = keys.split_at(keys.partition_point(|key| key.len() == depth));
         let groups = || longer.chunk_by(|a, b| a[depth] == b[depth]);
-        let steps: SmallVec<[usize; 8]> = groups().map(|group| group[0][depth]).collect();
+        let steps: SmallVec<usize, 8> = groups().map(|group| group[0][depth]).collect();
         let (base, mut next) = (self.claim(node, &steps), first + ending.len());
         (self.nodes[node].base, self.nodes[node].values) = (base as u32, first as u32..next as u32);
         for (group, step) in groups().zip(steps) {

@@ -9,12 +9,12 @@ use crate::text::words::is_word_byte;
 
 const MAX_HEADER: usize = 1024;
 const MAX_TITLE: usize = 40;
-const DELIMITERS: [u8; 4] = [b'|', b'\t', b';', b','];
+const DELIMITERS: [u8; 4] = *b"|\t;,";
 
 struct Header {
     delimiter: u8,
     /// The rules that each column's title calls for.
-    columns: Vec<SmallVec<[usize; 4]>>,
+    columns: Vec<SmallVec<usize, 4>>,
 }
 
 /// Reports each cell under a title that a rule knows, with that rule.

@@ -7,8 +7,8 @@ use super::phone;
 use crate::text::{plain, scan::kept, words::is_word_byte};
 
 /// A value's letters and digits, folded and in lower case. It is as personal as the value.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Canonical(SmallVec<[u8; 32]>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Canonical(SmallVec<u8, 32>);
 
 /// How far a known value is looked for. A common word or short number would turn up in unrelated text.
 /// The store keeps these numbers.
@@ -19,13 +19,6 @@ pub enum Reach {
     /// In the same request, and under the same named subject or conversation.
     Near = 1,
     Everywhere = 2,
-}
-
-/// A derived clone would go byte by byte.
-impl Clone for Canonical {
-    fn clone(&self) -> Self {
-        Self(SmallVec::from_slice(&self.0))
-    }
 }
 
 impl Canonical {
@@ -58,9 +51,7 @@ impl Canonical {
     }
 
     pub(crate) fn of_plain(text: &str) -> Self {
-        Self(SmallVec::from_slice(&kept(text.as_bytes(), |byte| {
-            (byte.to_ascii_lowercase(), is_word_byte(byte))
-        })))
+        Self(kept(text.as_bytes(), |byte| (byte.to_ascii_lowercase(), is_word_byte(byte)))[..].into())
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -273,8 +273,8 @@ impl Bits {
     }
 }
 
-fn key(value: &Canonical) -> SmallVec<[u8; 64]> {
-    let mut key = SmallVec::from_slice(value.as_bytes());
+fn key(value: &Canonical) -> SmallVec<u8, 64> {
+    let mut key = SmallVec::from(value.as_bytes());
     key.iter_mut().for_each(|byte| *byte |= CASE_BIT);
     key
 }

@@ -6,7 +6,7 @@ use multiversion::multiversion;
 
 use super::{
     scan::{BLOCK, Offsets, pick},
-    words::{self, Block},
+    words::{self, Block, Blocks},
 };
 
 const RUN_WORDS: usize = 1024;
@@ -69,10 +69,10 @@ pub(crate) fn runs_and_blocks(
 
 /// Adds to the first `count` of `edges` until a run is full or the blocks end, and returns the new count.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
-fn fill<B: Iterator<Item = Block>, N: FnMut(&Block)>(
+fn fill<N: FnMut(&Block)>(
     edges: &mut [u32],
     mut count: usize,
-    blocks: &mut B,
+    blocks: &mut Blocks<'_>,
     note: &mut N,
 ) -> usize {
     while count < 2 * RUN_WORDS

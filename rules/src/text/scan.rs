@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use multiversion::multiversion;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use wide::{bytemuck::cast, i8x16, u8x16};
 
 pub(crate) const BLOCK: usize = 64;
@@ -34,8 +34,8 @@ pub(crate) fn pick<T>(items: &[T], test: impl Fn(&T) -> bool + Copy) -> impl Ite
 
 /// What `convert` makes of the bytes that it says to keep, again without a branch.
 #[inline]
-pub(crate) fn kept(text: &[u8], convert: impl Fn(u8) -> (u8, bool)) -> SmallVec<[u8; 64]> {
-    let mut kept = if text.len() <= 64 { SmallVec::from_buf([0; 64]) } else { smallvec![0; text.len()] };
+pub(crate) fn kept(text: &[u8], convert: impl Fn(u8) -> (u8, bool)) -> SmallVec<u8, 64> {
+    let mut kept = if text.len() <= 64 { SmallVec::from([0; 64]) } else { vec![0; text.len()].into() };
     let (bytes, mut length) = (&mut kept[..], 0);
     for (byte, stays) in text.iter().copied().map(convert) {
         bytes[length] = byte;

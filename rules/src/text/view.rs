@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
         loop {
             let rest = &self.text[range.clone()];
             let whole_blocks =
-                16 * rest.as_bytes().chunks_exact(16).take_while(|block| block.is_ascii()).count();
+                16 * rest.as_bytes().as_chunks::<16>().0.iter().take_while(|block| block.is_ascii()).count();
             let ascii = whole_blocks + rest[whole_blocks..].bytes().take_while(u8::is_ascii).count();
             self.copy.push_str(&rest[..ascii]);
             let Some(character) = rest[ascii..].chars().next() else { return };

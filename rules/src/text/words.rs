@@ -8,8 +8,8 @@ use std::ops::Range;
 use maskgate_vocab::WordKey;
 use wide::u8x16;
 
+use super::scan::{BLOCK, lanes, window};
 pub(crate) use super::scan::{bits, within};
-use super::scan::{lanes, padded_blocks, window};
 
 /// The length of the longest [simple](is_simple) word.
 pub(crate) const MAX_SIMPLE: usize = 15;
@@ -28,24 +28,39 @@ pub(crate) struct Block {
     pub(crate) operators: u64,
 }
 
-#[inline(always)]
-pub(crate) fn blocks(text: &[u8]) -> impl Iterator<Item = Block> {
-    let (mut word_before, mut lone_before) = (0, 0);
-    padded_blocks(text).map(
-        #[inline(always)]
-        move |(offset, bytes)| {
-            let word =
-                bits(&bytes, |b| within(b | u8x16::splat(0x20), b'a', b'z') | within(b, b'0', b'9') | b);
-            let is_ascii = lanes(&bytes).fold(u8x16::ZERO, |all, lane| all | lane).to_bitmask() == 0;
-            let lone = if is_ascii { 0 } else { bits(&bytes, |b| within(b, 0xe0, 0xef)) };
-            let joined = word & (word << 1 | word_before) & !(lone | lone << 3 | lone_before);
-            let ends = (word << 1 | word_before) & !joined;
-            (word_before, lone_before) = (word >> 63, lone >> 61);
-            let punctuation = bits(&bytes, |b| within(b, b'!', b'~')) & !word;
-            let operators = bits(&bytes, |b| within(b, b':', b':') | within(b, b'=', b'>'));
-            Block { offset, starts: word & !joined, ends, punctuation, operators }
-        },
-    )
+/// The blocks of a text. The last is filled up with one zero or more.
+pub(crate) struct Blocks<'t> {
+    text: &'t [u8],
+    offset: usize,
+    /// What the block before carries over.
+    word_before: u64,
+    lone_before: u64,
+}
+
+pub(crate) fn blocks(text: &[u8]) -> Blocks<'_> {
+    Blocks { text, offset: 0, word_before: 0, lone_before: 0 }
+}
+
+impl Iterator for Blocks<'_> {
+    type Item = Block;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Block> {
+        let Self { text, offset, word_before, lone_before } = *self;
+        if offset > text.len() {
+            return None;
+        }
+        let bytes = window(text, offset);
+        let word = bits(&bytes, |b| within(b | u8x16::splat(0x20), b'a', b'z') | within(b, b'0', b'9') | b);
+        let is_ascii = lanes(&bytes).fold(u8x16::ZERO, |all, lane| all | lane).to_bitmask() == 0;
+        let lone = if is_ascii { 0 } else { bits(&bytes, |b| within(b, 0xe0, 0xef)) };
+        let joined = word & (word << 1 | word_before) & !(lone | lone << 3 | lone_before);
+        let ends = (word << 1 | word_before) & !joined;
+        *self = Self { text, offset: offset + BLOCK, word_before: word >> 63, lone_before: lone >> 61 };
+        let punctuation = bits(&bytes, |b| within(b, b'!', b'~')) & !word;
+        let operators = bits(&bytes, |b| within(b, b':', b':') | within(b, b'=', b'>'));
+        Some(Block { offset, starts: word & !joined, ends, punctuation, operators })
+    }
 }
 
 /// The nearest word that ends at or before `at` in the same piece, if it is near.

@@ -118,5 +118,5 @@ fn standing(fragment: &Map<String, Value>, purpose: &Purpose) -> anyhow::Result<
     fragment.iter().for_each(|(key, value)| whole[key] = value.clone());
     let consent: ConsentGrant =
         serde_json::from_value(whole).map_err(|error| anyhow!(quote::without_values(error)))?;
-    Ok(Some(household::terms(&consent)?).filter(|_| consent.withdrawn_at.is_none()))
+    Ok(consent.withdrawn_at.is_none().then_some(household::terms(&consent)?))
 }

@@ -41,8 +41,11 @@ pub(super) fn append(connection: &Connection, start: Position, leaves: Vec<Hash>
             "INSERT INTO tiles VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET hashes = excluded.hashes",
             &rows,
         )?;
-        (added, start, tier) =
-            (hashes.chunks_exact(WIDTH as usize).map(root).collect(), start / WIDTH, tier + 1);
+        (added, start, tier) = (
+            hashes.as_chunks::<{ WIDTH as usize }>().0.iter().map(|tile| root(tile)).collect(),
+            start / WIDTH,
+            tier + 1,
+        );
     }
     Ok(())
 }

@@ -66,8 +66,8 @@ pub(super) fn is_mixed(run: &str) -> bool {
 }
 
 /// The first bytes that `run` decodes to.
-pub(super) fn head(run: &[u8]) -> SmallVec<[u8; HEAD]> {
-    let symbols: SmallVec<[u8; HEAD]> = symbols(run).take(HEAD).collect();
+pub(super) fn head(run: &[u8]) -> SmallVec<u8, HEAD> {
+    let symbols: SmallVec<u8, HEAD> = symbols(run).take(HEAD).collect();
     let mut head = SmallVec::from([0; HEAD]);
     let length = STANDARD.decode_slice(&symbols[..symbols.len() / 4 * 4], &mut head).unwrap_or(0);
     head.truncate(length);

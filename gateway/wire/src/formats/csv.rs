@@ -11,7 +11,7 @@ use crate::{
     splice,
 };
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows are read to tell the separator and find the header.
 const SAMPLE_ROWS: usize = 24;
 /// As many columns as a spreadsheet has. Cells beyond them have no label.

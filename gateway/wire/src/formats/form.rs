@@ -75,7 +75,7 @@ fn unescape(bytes: &[u8]) -> Option<(usize, char)> {
         [b'%', high, low] => Some((digit(high)? << 4 | digit(low)?) as u8),
         _ => None,
     };
-    let decoded: smallvec::SmallVec<[u8; 4]> = bytes.chunks(3).take(4).map_while(byte).collect();
+    let decoded: smallvec::SmallVec<u8, 4> = bytes.chunks(3).take(4).map_while(byte).collect();
     match decoded.utf8_chunks().next()?.valid().chars().next() {
         Some(character) => Some((3 * character.len_utf8(), character)),
         None => Some((3, char::from(decoded[0]))),

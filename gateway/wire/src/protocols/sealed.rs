@@ -130,7 +130,7 @@ fn anthropic(turn: usize, message: Node<'_>) -> Vec<Found<'_>> {
             true,
         );
         // A compaction stands for the turns before it, which the client no longer sends.
-        found.block.bound_to = Some(turn).filter(|_| !fields.is("type", &["compaction"]));
+        found.block.bound_to = (!fields.is("type", &["compaction"])).then_some(turn);
         Some(found)
     });
     blocks.collect()

@@ -40,8 +40,10 @@ impl Storage {
         // OpenAI's chat completions follow a project's setting. Other servers may reject the field.
         let is_on_by_default = keeps_state || host.ends_with(".openai.com");
         let may_store = || {
-            let spellings = ["\"store\"", r"\u006", r"\u007"];
-            is_on_by_default || spellings.iter().any(|sign| memmem::find(body, sign.as_bytes()).is_some())
+            let escapes_letter = |at: usize| matches!(body[at..], [_, _, _, _, b'6' | b'7', ..]);
+            is_on_by_default
+                || memmem::find(body, b"\"store\"").is_some()
+                || memmem::find_iter(body, br"\u00").any(escapes_letter)
         };
         if !(keeps_state || (protocol == Protocol::Chat && may_store())) {
             return Self::Off;

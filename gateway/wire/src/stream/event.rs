@@ -54,7 +54,7 @@ impl<'a> Event<'a> {
         max_depth: usize,
         visitor: &mut dyn Visitor,
     ) -> Result<(Option<String>, Option<EditedTexts>), Error> {
-        let marks: smallvec::SmallVec<[_; 4]> = marks.iter().copied().chain([&*deltas::MARKS]).collect();
+        let marks: smallvec::SmallVec<_, 4> = marks.iter().copied().chain([&*deltas::MARKS]).collect();
         let mut walk = Walk::new(visitor, &marks, max_depth);
         let root = walk.root(Part::Body);
         let place = if let Frame::Element(index) = self.frame { root.element(index) } else { root };

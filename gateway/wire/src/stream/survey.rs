@@ -42,7 +42,7 @@ pub(super) struct Name {
 
 /// What tells the channels of one field apart. A key that is 0 is left out, as some protocols do.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Keys(SmallVec<[(Key, CompactString); 1]>);
+pub(super) struct Keys(SmallVec<(Key, CompactString), 1>);
 
 /// Takes the stream's fields out of an event's walk, and hands all other text to the visitor.
 struct Surveyor<'a> {
@@ -138,7 +138,7 @@ impl Keys {
         };
         let around =
             fields.iter().filter(|other| field.indexes.is_within(&other.indexes) && other.text != "0");
-        let mut keys: SmallVec<_> = around.filter_map(key).collect();
+        let mut keys: SmallVec<_, _> = around.filter_map(key).collect();
         keys.sort();
         Self(keys)
     }

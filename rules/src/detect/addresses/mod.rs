@@ -31,8 +31,8 @@ pub(super) struct Grammar {
 /// A run of words as their classes, with a comma for each comma or line break between them.
 #[derive(Default)]
 struct Sentence {
-    classes: SmallVec<[u8; 64]>,
-    ranges: SmallVec<[Range<usize>; 64]>,
+    classes: SmallVec<u8, 64>,
+    ranges: SmallVec<Range<usize>, 64>,
 }
 
 impl Grammar {

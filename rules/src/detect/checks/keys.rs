@@ -102,7 +102,11 @@ fn is_encoded_text(value: &[u8]) -> bool {
         b'0'..=b'9' => byte - b'0' + 52,
         _ => 63,
     };
-    value.chunks_exact(4).all(|four| (bits(four[0]) & 32) | (bits(four[1]) & 8) | (bits(four[2]) & 2) == 0)
+    value
+        .as_chunks::<4>()
+        .0
+        .iter()
+        .all(|four| (bits(four[0]) & 32) | (bits(four[1]) & 8) | (bits(four[2]) & 2) == 0)
 }
 
 /// Whether a long run of base64 ends the line before or opens the next, as in a certificate.

@@ -9,14 +9,14 @@ use crate::text::{scan::kept, words::is_word_byte};
 pub(super) fn is_phone(value: &[u8], min_digits: usize) -> bool {
     let value = value.split(u8::is_ascii_alphabetic).next().unwrap_or(value).trim_ascii_end();
     let digits = digits(value);
-    let groups: SmallVec<[usize; 8]> =
+    let groups: SmallVec<usize, 8> =
         value.split(|byte| !byte.is_ascii_digit()).map(<[u8]>::len).filter(|&length| length > 0).collect();
     let is_date = matches!(groups[..], [4, 2, 2, ..] | [1 | 2, 1 | 2, 4, ..])
         && (value.starts_with(b"19") || value.starts_with(b"20") || groups[2] == 4)
         && !value[..value.len().min(8)].iter().any(|byte| b" +(".contains(byte));
     let is_decimal =
         groups.len() == 2 && value.contains(&b'.') && (!value.starts_with(b"+") || groups[1] < 7);
-    let brackets: SmallVec<[u8; 8]> = value.iter().copied().filter(|byte| b"()".contains(byte)).collect();
+    let brackets: SmallVec<u8, 8> = value.iter().copied().filter(|byte| b"()".contains(byte)).collect();
     let is_balanced = brackets.chunks(2).all(|pair| pair == b"()");
     // North American numbers have one length, so digits after them are something else.
     let lengths = if value.starts_with(b"+1") { 11..=11 } else { min_digits..=15 };
@@ -27,7 +27,7 @@ pub(super) fn is_phone(value: &[u8], min_digits: usize) -> bool {
 pub(super) fn stands_alone(text: &[u8], range: &Range<usize>) -> bool {
     let value = &text[range.clone()];
     let continues = |joint: Option<&u8>, beyond: &mut dyn Iterator<Item = &u8>| {
-        let group: SmallVec<[u8; 16]> =
+        let group: SmallVec<u8, 16> =
             beyond.take_while(|&&byte| is_word_byte(byte)).take(16).copied().collect();
         match joint {
             Some(b'.') => !group.is_empty() && group.iter().all(u8::is_ascii_digit) && !value.contains(&b' '),
@@ -59,13 +59,17 @@ pub(super) fn is_card(digits: &[u8]) -> bool {
 
 /// ISO 7064 MOD 97-10, with the first four characters moved to the end as in an IBAN.
 pub(super) fn mod_97(value: &[u8]) -> bool {
-    let compact = compact(value);
-    let (head, rest) = compact.split_at(compact.len().min(4));
     // Dividing only when the number is about to overflow is several times quicker.
     let step = |rest: u64, &byte: &u8| {
-        let (factor, value) = if byte <= b'9' { (10, byte - b'0') } else { (100, byte - b'A' + 10) };
-        (if rest >> 56 == 0 { rest } else { rest % 97 }) * factor + u64::from(value)
+        let rest = if rest >> 56 == 0 { rest } else { rest % 97 };
+        match byte {
+            b'0'..=b'9' => rest * 10 + u64::from(byte - b'0'),
+            b'A'..=b'Z' | b'a'..=b'z' => rest * 100 + u64::from(byte % 32 + 9),
+            _ => rest,
+        }
     };
+    let fifth = value.iter().enumerate().filter(|(_, byte)| byte.is_ascii_alphanumeric()).nth(4);
+    let (head, rest) = value.split_at(fifth.map_or(value.len(), |(at, _)| at));
     head.iter().fold(rest.iter().fold(0, step), step) % 97 == 1
 }
 
@@ -102,15 +106,15 @@ pub(super) fn is_ipv4(text: &[u8], range: &Range<usize>) -> bool {
 /// Whether both numbers of a pair are in range, and not so small that they are more likely weights.
 pub(super) fn is_position(value: &[u8]) -> bool {
     let numbers = value.split(|byte| !byte.is_ascii_digit() && *byte != b'.').filter_map(parse::<f64>);
-    let [north, east] = numbers.collect::<SmallVec<[f64; 2]>>()[..] else { return false };
+    let [north, east] = numbers.collect::<SmallVec<f64, 2>>()[..] else { return false };
     north <= 90.0 && east <= 180.0 && north + east > 5.0
 }
 
-pub(super) fn digits(value: &[u8]) -> SmallVec<[u8; 64]> {
+pub(super) fn digits(value: &[u8]) -> SmallVec<u8, 64> {
     kept(value, |byte| (byte.wrapping_sub(b'0'), byte.is_ascii_digit()))
 }
 
-pub(super) fn compact(value: &[u8]) -> SmallVec<[u8; 64]> {
+pub(super) fn compact(value: &[u8]) -> SmallVec<u8, 64> {
     kept(value, |byte| (byte.to_ascii_uppercase(), byte.is_ascii_alphanumeric()))
 }
 

@@ -18,9 +18,9 @@ pub(super) fn is_national(text: &[u8], range: &Range<usize>) -> bool {
         return false;
     }
     let number = value.split(u8::is_ascii_alphabetic).next().unwrap_or(value).trim_ascii_end();
-    let groups: SmallVec<[&[u8]; 8]> =
+    let groups: SmallVec<&[u8], 8> =
         number.split(|byte| !byte.is_ascii_digit()).filter(|group| !group.is_empty()).collect();
-    let lengths: SmallVec<[usize; 8]> = groups.iter().map(|group| group.len()).collect();
+    let lengths: SmallVec<usize, 8> = groups.iter().map(|group| group.len()).collect();
     let digits = digits(number);
     let fits = match digits[..] {
         [0, 0, 1..=9, ..] => (11..=15).contains(&digits.len()),

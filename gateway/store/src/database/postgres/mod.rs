@@ -180,7 +180,7 @@ impl Session {
             runtime.block_on(async { tokio::time::timeout(limit, attempt).await })
         });
         let (link, outcome) = timed.or(Err(Error::Database("it did not answer in time".into())))??;
-        self.link.replace(Some(link).filter(|_| !outcome.as_ref().is_err_and(link::is_lost)));
+        self.link.replace((!outcome.as_ref().is_err_and(link::is_lost)).then_some(link));
         Ok(outcome?)
     }
 }

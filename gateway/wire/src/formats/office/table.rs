@@ -15,7 +15,7 @@ const MAX_COLUMNS: usize = 16384;
 const MAX_TITLE_ROWS: usize = 24;
 const MAX_LABEL_BYTES: usize = 128;
 
-pub(super) type Labels = SmallVec<[CompactString; 2]>;
+pub(super) type Labels = SmallVec<CompactString, 2>;
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -127,7 +127,8 @@ fn label_from_the_left(row: &mut [Cell], names: &[Option<CompactString>], titles
         };
         let at = Some(index - 1).filter(|&at| is_label(at)).or(opens_row.then_some(0));
         row[index].labels.extend(
-            at.and_then(|at| names[at].as_ref()).map(|name| name.trim_end_matches([':', ' ']).into()),
+            at.and_then(|at| names[at].as_ref())
+                .map(|name| CompactString::from(name.trim_end_matches([':', ' ']))),
         );
     }
 }

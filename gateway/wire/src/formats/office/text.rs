@@ -15,7 +15,7 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Text {
     pub(super) joined: String,
-    pieces: SmallVec<[Piece; 1]>,
+    pieces: SmallVec<Piece, 1>,
 }
 
 struct Piece {

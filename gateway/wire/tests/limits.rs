@@ -44,3 +44,9 @@ fn events_that_open_many_channels_end_as_many() {
 fn a_long_event_is_not_copied_for_each_of_many_channels() {
     assert_eq!((held(stream(), 1, 4, 1 << 20), held(stream(), 1, 200, 1 << 20)), (Some(4), Some(0)));
 }
+
+#[test]
+fn values_are_sought_across_a_long_event_or_else_the_stream_fails() {
+    let for_values = || stream().for_values(Strictness::Lenient);
+    assert_eq!((held(for_values(), 1, 200, 1 << 20), held(for_values(), 1, 600, 0)), (Some(200), None));
+}

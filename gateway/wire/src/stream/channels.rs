@@ -20,6 +20,9 @@ use crate::{
 
 /// With more open channels than this, the oldest are ended.
 pub(super) const MAX_CHANNELS: usize = 256;
+/// Each delta may cost a copy of its event, so a long event may have only as many as fit in this, or a few.
+const MAX_COPIED_BYTES: usize = 16 << 20;
+const FEW_DELTAS: usize = 8;
 
 #[derive(Clone, Default)]
 pub(super) struct Channels {
@@ -87,7 +90,9 @@ impl Channels {
     }
 
     fn walk(&mut self, walk: &mut Walk<'_>, event: &Event<'_>) -> Option<Output> {
-        let survey = Survey::of(walk, event, &[])?;
+        let most = (MAX_COPIED_BYTES / event.raw.len().max(1)).max(FEW_DELTAS);
+        let survey = Survey::of(walk, event, &[])
+            .filter(|survey| !survey.is_crowded() && survey.deltas().count() <= most)?;
         if survey.has_type(deltas::is_sound) || survey.has_type(deltas::is_reasoning) {
             return Some(Output::default());
         }

@@ -11,9 +11,6 @@ use crate::{Edit, Mark, Place, Role, Visitor, Walk, place::Indexes, protocols::o
 
 /// An event with more deltas and keys than this is no delta of a stream.
 const MAX_FIELDS: usize = 512;
-/// Each field may cost a copy of its event, so a long event may have only as many as fit in this, or a few.
-const MAX_COPIED_BYTES: usize = 16 << 20;
-const FEW_FIELDS: usize = 8;
 
 pub(super) struct Survey {
     /// The event, if anything in it changed.
@@ -62,13 +59,18 @@ impl Survey {
         let mut surveyor =
             Surveyor { visitor: walk.visitor, fields: Vec::new(), replacements, is_edited: false };
         let (rewritten, cited) = event.walk(walk.marks, walk.max_depth, &mut surveyor).ok()?;
-        let most = (MAX_COPIED_BYTES / event.raw.len().max(1)).clamp(FEW_FIELDS, MAX_FIELDS);
-        let Surveyor { mut fields, is_edited, .. } =
-            Some(surveyor).filter(|surveyor| surveyor.fields.len() <= most)?;
-        for index in 0..fields.len() {
-            fields[index].keys = Keys::around(&fields[index], &fields);
+        let Surveyor { mut fields, is_edited, .. } = surveyor;
+        if fields.len() <= MAX_FIELDS {
+            for index in 0..fields.len() {
+                fields[index].keys = Keys::around(&fields[index], &fields);
+            }
         }
         Some(Self { rewritten, cited, is_edited, fields })
+    }
+
+    /// Whether it has too many fields to say which channel each delta belongs to.
+    pub(super) fn is_crowded(&self) -> bool {
+        self.fields.len() > MAX_FIELDS
     }
 
     /// Each delta, with its position among the fields.

@@ -123,7 +123,12 @@ impl Window {
                 .and_then(|event| Survey::of(&mut idle, &event, &[])),
             _ => None,
         };
-        let Some(survey) = survey else { return self.end_lanes(walk, |_| true) };
+        let is_crowded = survey.as_ref().is_some_and(Survey::is_crowded);
+        if is_crowded && survey.iter().flat_map(Survey::deltas).any(|(_, delta)| !Name::of(delta).is_guess())
+        {
+            return Err(Error::Unsupported("one of its events goes on with too many texts"));
+        }
+        let Some(survey) = survey.filter(|_| !is_crowded) else { return self.end_lanes(walk, |_| true) };
         survey.deltas().try_for_each(|(_, field)| self.take_delta(walk, &survey, field, &id))?;
         let mut surplus = MAX_CHANNELS..self.lanes.len();
         self.end_lanes(walk, |lane| surplus.next().is_some() || survey.ends(&lane.name))

@@ -5,11 +5,14 @@ use std::{io, time::Duration};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+use tokio::time::Instant;
 
 use crate::buffers::{Buffers, SMALL_BYTES};
 
 /// How long a client may pause while it sends a body.
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A body that holds room and comes more slowly than this has, in time, stalled.
+const MIN_BYTES_A_SECOND: usize = 16 << 10;
 
 /// An error ends the connection, so that a cut body never looks complete.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
@@ -19,7 +22,7 @@ pub struct Bounds {
     pub limit: usize,
     /// The longest pause.
     pub stall: Duration,
-    /// Absent for a passing copy of a body that is counted already.
+    /// Absent for a passing copy, which is not counted.
     pub buffers: Option<&'static Buffers>,
 }
 
@@ -79,12 +82,19 @@ pub async fn gather(
         let is_large = expected.max(all.len()) > SMALL_BYTES;
         if let Some(buffers) = buffers.filter(|_| is_large && room.is_none()) {
             // All at once: bodies that each had a part of their room would wait for each other.
-            room = buffers.reserve(if expected == 0 { limit } else { expected }).await;
+            room = buffers
+                .reserve(if expected == 0 { limit } else { expected })
+                .await
+                .map(|room| (room, Instant::now()));
             if room.is_none() {
                 break Err(ReadError::NoRoom);
             }
         }
-        match tokio::time::timeout(stall, chunks.next()).await {
+        let behind = |(_, since): &(_, Instant)| {
+            since.elapsed().saturating_sub(Duration::from_secs((all.len() / MIN_BYTES_A_SECOND) as u64))
+        };
+        let patience = stall.saturating_sub(room.as_ref().map_or(Duration::ZERO, behind));
+        match tokio::time::timeout(patience, chunks.next()).await {
             Ok(Some(Ok(chunk))) if first.is_empty() && all.is_empty() => first = chunk,
             Ok(Some(Ok(chunk))) => {
                 all.reserve(expected.min(limit).saturating_sub(all.len()));
@@ -103,4 +113,25 @@ pub async fn gather(
         None => all.into(),
     };
     (read, ending)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::stream;
+
+    use super::*;
+    use crate::buffers::REQUESTS;
+
+    #[tokio::test]
+    async fn a_body_that_trickles_loses_its_room() {
+        let trickle = stream::repeat(()).then(|()| async {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            Ok(Bytes::from_static(b" "))
+        });
+        let bounds = Bounds { limit: 1000, stall: Duration::from_millis(300), buffers: Some(&REQUESTS) };
+        assert!(matches!(
+            collect(&mut Box::pin(trickle), 2 * SMALL_BYTES, bounds).await,
+            Err(ReadError::Stalled)
+        ));
+    }
 }

@@ -13,7 +13,7 @@ use super::{Caller, Errand, Refusal, Replay, message::Message};
 use crate::{
     allowance::{Exceeded, Slot},
     body::{self, Bounds, ReadError, STALL_TIMEOUT},
-    buffers::REQUESTS,
+    buffers::{Buffers, REQUESTS},
     coding::{Chunks, Codings},
     gateway::Gateway,
     listen::Secured,
@@ -130,7 +130,7 @@ impl Inbound {
 
     /// The body of a request to the gateway itself, as JSON.
     pub async fn document<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, Refusal> {
-        let Content { received, decoded } = self.content(limit).await?;
+        let Content { received, decoded } = self.content(limit, Some(&REQUESTS)).await?;
         let body = decoded.unwrap_or(Ok(received))?;
         let parsed = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
         parsed.map_err(|error| Refusal::Malformed(quote::without_values(error)))
@@ -154,15 +154,16 @@ impl Inbound {
     }
 
     pub(super) async fn receive(&mut self, caller: &Caller, policy: &Policy) -> Result<Message<'_>, Refusal> {
-        let content = self.content(policy.limits.body_bytes).await?;
+        let content = self.content(policy.limits.body_bytes, Some(&REQUESTS)).await?;
         Ok(Message::new(&self.head, caller, content, |body| self.protocol_of(&caller.target.path, body)))
     }
 
-    /// The protocol and body of a request that is being refused, perhaps before its body was needed.
+    /// The protocol and body of a request that is being refused, perhaps before its body was needed. It takes no
+    /// room, or a stranger could take all.
     pub async fn protocol(&mut self) -> (Protocol, Bytes) {
         let content = match self.is_waiting() {
             true => None,
-            false => tokio::time::timeout(PEEK_TIMEOUT, self.content(MAX_PEEK_BYTES))
+            false => tokio::time::timeout(PEEK_TIMEOUT, self.content(MAX_PEEK_BYTES, None))
                 .await
                 .ok()
                 .and_then(Result::ok),
@@ -181,22 +182,22 @@ impl Inbound {
             .unwrap_or_else(|| of(b""))
     }
 
-    async fn content(&mut self, limit: usize) -> Result<Content, Refusal> {
+    async fn content(&mut self, limit: usize, buffers: Option<&'static Buffers>) -> Result<Content, Refusal> {
         let read = match self.read.take() {
             Some(read) => read,
-            None => self.read_body(limit).await,
+            None => self.read_body(Bounds { limit, stall: STALL_TIMEOUT, buffers }).await,
         };
         self.read.insert(read).clone()
     }
 
-    async fn read_body(&mut self, limit: usize) -> Result<Content, Refusal> {
+    async fn read_body(&mut self, bounds: Bounds) -> Result<Content, Refusal> {
+        let limit = bounds.limit;
         let refusal = |error| match error {
             ReadError::TooLarge => Refusal::TooLarge(limit),
             ReadError::Failed(error) => Refusal::Broken(Arc::new(error)),
             ReadError::Stalled => Refusal::Broken(Arc::new(io::Error::other(error))),
             ReadError::NoRoom => Exceeded::Buffers.into(),
         };
-        let bounds = Bounds { limit, stall: STALL_TIMEOUT, buffers: Some(&REQUESTS) };
         let received = match &mut self.unread {
             None => std::mem::take(&mut self.saved),
             Some(body) => {

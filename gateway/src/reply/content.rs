@@ -32,8 +32,11 @@ pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Respon
 /// All of a reply's body, decoded.
 pub async fn read(restorer: &Restorer, headers: &HeaderMap, mut chunks: Chunks) -> Result<Bytes, Refusal> {
     let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
-    let received =
-        body::collect(&mut chunks, 0, bounds(restorer)).await.map_err(|error| restorer.failure(error))?;
+    let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    let length = length.unwrap_or(0).min(restorer.policy.limits.body_bytes);
+    let received = body::collect(&mut chunks, length, bounds(restorer))
+        .await
+        .map_err(|error| restorer.failure(error))?;
     codings.decode_whole(&received, bounds(restorer)).await.map_err(|error| restorer.failure(error))
 }
 

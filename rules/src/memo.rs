@@ -10,7 +10,7 @@ use quick_cache::{Weighter, sync::Cache};
 
 use crate::{
     detect::{Detector, Hit, Reading},
-    stretch::{Round, Sighting},
+    known::{Round, Sighting},
     topics::Term,
 };
 
@@ -19,12 +19,12 @@ const USUAL_NOTE_BYTES: u64 = 1024;
 /// A note has room for this many sightings of each round, and for two more with each hit.
 const MIN_SIGHTINGS: usize = 8;
 
-pub(crate) type Digest = [u8; 16];
+pub(crate) type Fingerprint = [u8; 16];
 
 pub(crate) struct Memo {
-    /// Two texts of a gigabyte collide with odds of 2^-100, as long as no digest leaves the process.
+    /// Two texts of a gigabyte collide with odds of 2^-100, as long as no fingerprint leaves the process.
     hasher: Polyval,
-    notes: Cache<Digest, Arc<Note>, ByBytes>,
+    notes: Cache<Fingerprint, Arc<Note>, ByBytes>,
 }
 
 /// What is known of one text. Offsets count from its start.
@@ -56,21 +56,21 @@ impl Memo {
     }
 
     /// The agent is a part of it, or the time of a reply would tell one what another has sent.
-    pub(crate) fn digest(&self, agent: &str, label: &str, text: &str) -> Digest {
+    pub(crate) fn fingerprint(&self, agent: &str, label: &str, text: &str) -> Fingerprint {
         let (mut hasher, parts) = (self.hasher.clone(), [agent, label, text]);
         hasher.update_padded(parts.map(|part| (part.len() as u32 + 1).to_le_bytes()).as_flattened());
         parts.iter().for_each(|part| hasher.update_padded(part.as_bytes()));
         hasher.finalize().into()
     }
 
-    pub(crate) fn get(&self, digest: &Digest) -> Option<Arc<Note>> {
-        self.notes.get(digest)
+    pub(crate) fn get(&self, fingerprint: &Fingerprint) -> Option<Arc<Note>> {
+        self.notes.get(fingerprint)
     }
 
     /// `reading` is of the text that stands at `start`.
     pub(crate) fn add(
         &self,
-        digest: Digest,
+        fingerprint: Fingerprint,
         detector: &Detector,
         reading: &Reading<'_>,
         start: usize,
@@ -83,7 +83,7 @@ impl Memo {
         let terms = reading.terms.iter().map(|(range, term)| (own(range), *term));
         let note =
             Arc::new(Note { hits: hits.collect(), terms: terms.collect(), searches: Default::default() });
-        self.notes.insert(digest, note.clone());
+        self.notes.insert(fingerprint, note.clone());
         note
     }
 }
@@ -121,8 +121,8 @@ impl Note {
     }
 }
 
-impl Weighter<Digest, Arc<Note>> for ByBytes {
-    fn weight(&self, _: &Digest, note: &Arc<Note>) -> u64 {
+impl Weighter<Fingerprint, Arc<Note>> for ByBytes {
+    fn weight(&self, _: &Fingerprint, note: &Arc<Note>) -> u64 {
         let sightings = note.searches.len() * note.room() * size_of::<Sighting>();
         (size_of::<Note>() + size_of_val(&*note.hits) + size_of_val(&*note.terms) + sightings) as u64
     }

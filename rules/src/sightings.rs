@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use crate::{
     Canonical, Filter, Finding, Heed, Inspection, KnownValues, Reach, Spotter, Texts,
-    known::{Digest, national_form},
-    stretch::{self, Round, Sighting, Stretch},
+    known::{Digest, Forms, Round, Sighting, national_form},
+    stretch::{self, Stretch},
     text::is_plain,
     topics::Term,
 };
@@ -47,13 +47,6 @@ struct Pairing<'a> {
     digests: Vec<Option<Digest>>,
     /// The values that are marked, or that stand somewhere without being a finding there.
     telling: HashSet<Digest>,
-}
-
-/// Numbers each distinct form once.
-#[derive(Default)]
-pub(crate) struct Forms {
-    pub(crate) list: Vec<Canonical>,
-    numbers: HashMap<Canonical, usize>,
 }
 
 impl<'r> Inspection<'r> {
@@ -164,13 +157,4 @@ fn spells(texts: &Texts, stretch: &Stretch, sighting: &Sighting, finding: &Range
     is_edge(finding.start..words.start)
         && is_edge(words.end..finding.end)
         && (is_plain(text) || stretch.form(texts, sighting) == Canonical::of(text))
-}
-
-impl Forms {
-    pub(crate) fn number(&mut self, form: Canonical) -> usize {
-        *self.numbers.entry(form).or_insert_with_key(|form| {
-            self.list.push(form.clone());
-            self.list.len() - 1
-        })
-    }
 }

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     Canonical, Filter, Texts,
     detect::{Detector, Reading},
-    known::{Digest, Searcher},
+    known::{Round, Searcher, Sighting},
     memo::{Memo, Note},
     text::View,
 };
@@ -22,25 +22,6 @@ pub(crate) struct Stretch {
     note: Option<Arc<Note>>,
 }
 
-/// Which values a search is for.
-#[derive(Clone, Copy)]
-pub(crate) enum Round {
-    Known,
-    FoundHere,
-}
-
-/// Words that a filter may hold.
-#[derive(Clone)]
-pub(crate) struct Sighting {
-    /// Which of its stretch's views has them, and where.
-    view: u8,
-    in_view: Range<u32>,
-    /// From the start of the stretch.
-    in_text: Range<u32>,
-    pub(crate) digest: Digest,
-    pub(crate) is_marked: bool,
-}
-
 /// Lets the detectors read all of `texts`, but for the long values that the memo has for this agent.
 pub(crate) fn read<'d>(
     detector: &'d Detector,
@@ -52,13 +33,13 @@ pub(crate) fn read<'d>(
         let (start, mut stretch) = (span.start, Stretch { span, views: OnceLock::new(), note: None });
         let place = memo
             .zip(label)
-            .map(|((memo, agent), label)| (memo, memo.digest(agent, label, texts.get(&stretch.span))));
-        stretch.note = place.and_then(|(memo, digest)| memo.get(&digest));
+            .map(|((memo, agent), label)| (memo, memo.fingerprint(agent, label, texts.get(&stretch.span))));
+        stretch.note = place.and_then(|(memo, key)| memo.get(&key));
         if let Some(note) = &stretch.note {
             note.recall(detector, start, &mut all);
         } else {
             let reading = detector.read(texts, &stretch.span, stretch.views(texts));
-            stretch.note = place.map(|(memo, digest)| memo.add(digest, detector, &reading, start));
+            stretch.note = place.map(|(memo, key)| memo.add(key, detector, &reading, start));
             all.append(reading);
         }
         stretches.push(stretch);

@@ -15,6 +15,7 @@ import pytest
 import requests
 
 from harness import AGENT_KEY, TOKEN, Reply, refusal
+from harness.auditor import eventually
 from harness.conversation import Conversation
 from harness.planted import EMAIL, NAME
 from harness.postgres import MASTER_KEY, STORE
@@ -290,6 +291,9 @@ def test_a_zero_byte_in_a_cursor_matches_nothing(make_nodes):
 def test_a_database_that_lost_commits_is_not_trusted_from_the_cache(make_nodes, partner, postgres):
     (node,) = make_nodes(1)
     assert node.send("/partner", data=EMAIL).ok
+    # A fail-over would end the transaction of the outcome's record, and this must not run beside it.
+    outcomes = "SELECT count(*) FROM attestations WHERE event = 'outcomes'"
+    eventually(lambda: postgres.sql(node.env["DATABASE_URL"], outcomes) == "1")
     postgres.sql(node.env["DATABASE_URL"], "DELETE FROM entries; UPDATE logs SET entries = 0")
 
     assert [node.send("/partner", data=EMAIL) for _ in range(2)][-1].text == EMAIL

@@ -75,7 +75,7 @@ proptest! {
     fn a_removed_record_is_caught((mut lines, is_run) in exports(), at: Index) {
         let at = at.index(lines.len() - 1);
         lines.remove(at);
-        prop_assert_eq!(blamed(&lines), Some(at).filter(|_| is_run && at < lines.len() - 1));
+        prop_assert_eq!(blamed(&lines), (is_run && at < lines.len() - 1).then_some(at));
     }
 
     #[test]

@@ -34,7 +34,7 @@ const MAX_THREADS: usize = 8;
 const MAX_READINGS: usize = 32;
 const MAX_VALUES: usize = 4096;
 
-/// What a text is searched with before anything is looked up. Only the writer adds to them.
+/// What a text is searched with before anything is looked up. Only the writer and its threads add to them.
 pub struct Filters {
     /// Every value that is looked for everywhere.
     pub known: Filter,

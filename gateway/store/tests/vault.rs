@@ -87,7 +87,7 @@ async fn an_alias_is_never_swept() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_value_whose_token_is_taken_is_refused_and_the_first_still_restores() {
-    let home = Home::new().await;
+    let home = Home::on_sqlite();
     let token = mask(&open(&home).await, VALUE, day(0)).await.unwrap();
     // No two values are known to collide, so the stored entry is given another kind instead.
     let database = rusqlite::Connection::open(home.folder.path().join("maskgate.db")).unwrap();

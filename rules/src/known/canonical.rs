@@ -1,5 +1,6 @@
 //! The form that all spellings of a value share.
 
+use foldhash::HashMap;
 use maskgate_vocab::{Kind, WordKey};
 use smallvec::SmallVec;
 
@@ -9,6 +10,13 @@ use crate::text::{plain, scan::kept, words::is_word_byte};
 /// A value's letters and digits, folded and in lower case. It is as personal as the value.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Canonical(SmallVec<u8, 32>);
+
+/// Numbers each distinct form once.
+#[derive(Default)]
+pub(crate) struct Forms {
+    pub(crate) list: Vec<Canonical>,
+    numbers: HashMap<Canonical, usize>,
+}
 
 /// How far a known value is looked for. A common word or short number would turn up in unrelated text.
 /// The store keeps these numbers.
@@ -82,5 +90,14 @@ impl Canonical {
     fn is_common_word(&self) -> bool {
         let is_common = |key: WordKey| key.traits().is_common() || key.is_namesake();
         self.0.len() <= 16 && !self.0.iter().any(u8::is_ascii_digit) && is_common(WordKey::of(&self.0))
+    }
+}
+
+impl Forms {
+    pub(crate) fn number(&mut self, form: Canonical) -> usize {
+        *self.numbers.entry(form).or_insert_with_key(|form| {
+            self.list.push(form.clone());
+            self.list.len() - 1
+        })
     }
 }

@@ -107,7 +107,7 @@ impl Filter {
         }
         prefixes(&key).for_each(|prefix| self.prefixes.set(self.prefixes.probe(Digest::of(prefix).0)));
         let digest = Digest::of(&key);
-        let hash = HASHER.hash_one((digest, is_marked));
+        let hash = HASHER.hash_one((digest, is_marked, self.capacity));
         self.count.fetch_add(1, Relaxed);
         self.begun.fetch_add(hash, Relaxed);
         fence(Release);

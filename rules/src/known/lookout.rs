@@ -4,8 +4,8 @@ use std::{cmp::Reverse, ops::Range};
 
 use percent_encoding::percent_encode_byte;
 
-use super::{Canonical, Filter, Known, Searcher};
-use crate::{Texts, sightings::Forms, text::View};
+use super::{Canonical, Filter, Forms, Known, Searcher};
+use crate::{Texts, text::View};
 
 /// The runs of words that some filters may hold. What is known of [`Lookout::forms`] settles which count.
 pub struct Lookout<'t> {

@@ -21,6 +21,25 @@ const MAX_WORDS: usize = 96;
 /// Words are copied this many bytes at a time, whatever their length.
 const STRIDE: usize = 16;
 
+/// Which values a search is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Round {
+    Known,
+    FoundHere,
+}
+
+/// Words that a filter may hold.
+#[derive(Clone)]
+pub(crate) struct Sighting {
+    /// Which of its stretch's views has them, and where.
+    pub(crate) view: u8,
+    pub(crate) in_view: Range<u32>,
+    /// From the start of the stretch.
+    pub(crate) in_text: Range<u32>,
+    pub(crate) digest: Digest,
+    pub(crate) is_marked: bool,
+}
+
 /// The words from some word on, joined and with the case bit set.
 #[derive(Default)]
 struct Key {

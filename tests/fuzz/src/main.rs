@@ -1,7 +1,6 @@
 //! One libFuzzer binary for all targets. `FUZZ_TARGET` chooses one, and `FUZZ_GROWTH` times it on longer inputs.
 
 #![no_main]
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a target fails by panicking")]
 
 mod audit;
 mod body;

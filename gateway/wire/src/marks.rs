@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use smallvec::SmallVec;
+
 use compact_str::CompactString;
 
 /// What a selector says about the positions that it matches. Of two marks, the later variant wins.
@@ -78,7 +80,7 @@ enum Test {
 
 /// The nodes that the steps so far have reached.
 #[derive(Clone, Default)]
-pub(crate) struct Cursor<'a>(Vec<&'a Marks>);
+pub(crate) struct Cursor<'a>(SmallVec<&'a Marks, 4>);
 
 impl Mark {
     /// Whether the mark also applies to everything inside the position.
@@ -118,7 +120,7 @@ impl Marks {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn start(marks: &[&'a Marks], part: Part) -> Self {
-        Self(marks.to_vec()).step(Step::Part(part))
+        Self(marks.into()).step(Step::Part(part))
     }
 
     pub(crate) fn step(&self, step: Step<'_>) -> Self {

@@ -14,12 +14,12 @@ const RUN_WORDS: usize = 1024;
 const BLOCK_ROOM: usize = BLOCK + 8;
 
 /// For each byte, the positions of its set bits.
-static POSITIONS: [[u8; 8]; 256] = {
+static POSITIONS: [[u32; 8]; 256] = {
     let (mut table, mut byte) = ([[0; 8]; 256], 0);
     while byte < 256 {
         let (mut positions, mut bits, mut count) = ([0; 8], byte as u8, 0);
         while bits != 0 {
-            positions[count] = bits.trailing_zeros() as u8;
+            positions[count] = bits.trailing_zeros();
             (bits, count) = (bits & (bits - 1), count + 1);
         }
         table[byte] = positions;
@@ -51,7 +51,8 @@ pub(crate) fn runs_and_blocks(
     mut note: impl FnMut(&Block),
     mut visit: impl FnMut(&Run<'_>),
 ) {
-    let mut edges = vec![0; (2 * text.len()).min(2 * RUN_WORDS) + BLOCK_ROOM];
+    // Words that touch are never shorter than two bytes on average, so there is at most one edge for each offset.
+    let mut edges = vec![0; (text.len() + 1).min(2 * RUN_WORDS) + BLOCK_ROOM];
     let (mut blocks, mut count, mut first) = (words::blocks(text), 0, 0);
     loop {
         count = fill(&mut edges, count, &mut blocks, &mut note);
@@ -92,7 +93,7 @@ fn write_edges(block: &Block, edges: &mut [u32]) -> usize {
     }
     let (mut offset, mut count) = (block.offset as u32, 0);
     for byte in (block.starts | block.ends).to_le_bytes() {
-        let offsets = POSITIONS[usize::from(byte)].map(|position| offset + u32::from(position));
+        let offsets = POSITIONS[usize::from(byte)].map(|position| offset + position);
         edges[count % BLOCK..][..8].copy_from_slice(&offsets);
         (offset, count) = (offset + 8, count + byte.count_ones() as usize);
     }

@@ -6,6 +6,7 @@ use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
+use multiversion::multiversion;
 use smallvec::SmallVec;
 use wide::u8x16;
 
@@ -122,26 +123,28 @@ fn escape(text: &[u8]) -> Option<u8> {
 
 /// A place in the first row of symbols that may be long enough to be a run. Percent escapes break such a row,
 /// so twelve symbols are enough.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
 fn next_long_row(text: &[u8]) -> Option<usize> {
     let (blocks, rest) = text.as_chunks::<BLOCK>();
-    let last = iter::once_with(|| {
-        let mut last = [0; BLOCK];
-        last[..rest.len()].copy_from_slice(rest);
-        symbol_bits(&last)
-    });
-    let mut before = 0_u64;
-    blocks.iter().map(symbol_bits).chain(last).enumerate().find_map(|(index, bits)| {
+    let (mut last, mut before) = ([0; BLOCK], 0_u64);
+    last[..rest.len()].copy_from_slice(rest);
+    for index in 0..=blocks.len() {
+        let bits = symbol_bits(blocks.get(index).unwrap_or(&last));
         let carried = mem::replace(&mut before, bits).leading_ones() as usize;
         let fours = [1, 2].iter().fold(bits, |row, shift| row & row >> shift);
         let twelves = fours & fours >> 4 & fours >> 8;
         if carried + bits.trailing_ones() as usize >= 12 {
             return Some(BLOCK * index - carried + 2);
         }
-        (twelves != 0).then(|| BLOCK * index + twelves.trailing_zeros() as usize + 2)
-    })
+        if twelves != 0 {
+            return Some(BLOCK * index + twelves.trailing_zeros() as usize + 2);
+        }
+    }
+    None
 }
 
 /// A bit for each byte that is a symbol.
+#[inline(always)]
 fn symbol_bits(block: &[u8; BLOCK]) -> u64 {
     let mut flags = [0; BLOCK];
     iter::zip(&mut flags, block).for_each(|(flag, &byte)| *flag = u8::from(is_symbol(byte)).wrapping_neg());

@@ -27,14 +27,14 @@ struct Found<'a> {
 
 impl Protocol {
     pub fn sealed_blocks(self, body: &[u8]) -> Vec<SealedBlock> {
-        self.find(str::from_utf8(body).unwrap_or_default()).into_iter().map(|found| found.block).collect()
+        self.find(body).into_iter().map(|found| found.block).collect()
     }
 
     /// `body` without the blocks whose places in [`Self::sealed_blocks`] are `true` in `dropped`. Fails if
     /// it does not have those blocks.
     pub fn without_blocks(self, body: &[u8], dropped: &[bool]) -> Option<Vec<u8>> {
         let body = str::from_utf8(body).ok()?;
-        let found = Some(self.find(body)).filter(|found| found.len() == dropped.len())?;
+        let found = Some(self.find(body.as_bytes())).filter(|found| found.len() == dropped.len())?;
         let gone: Vec<_> = found
             .iter()
             .zip(dropped)
@@ -72,7 +72,7 @@ impl Protocol {
         }
     }
 
-    fn find(self, body: &str) -> Vec<Found<'_>> {
+    fn find(self, body: &[u8]) -> Vec<Found<'_>> {
         let signs: &[&str] = match self {
             Self::Anthropic => &["\"signature\"", "encrypted_", "redacted_thinking"],
             Self::Responses => &["encrypted_content", "summary_text", "\"fingerprint\""],
@@ -80,10 +80,10 @@ impl Protocol {
             Self::Mcp | Self::A2aRpc => &["\"cursor\"", "requestState", "pageToken"],
             _ => &[],
         };
-        if !signs.iter().any(|sign| memchr::memmem::find(body.as_bytes(), sign.as_bytes()).is_some()) {
+        if !signs.iter().any(|sign| memchr::memmem::find(body, sign.as_bytes()).is_some()) {
             return Vec::new();
         }
-        let request = Node::root(body).fields();
+        let request = Node::root(str::from_utf8(body).unwrap_or_default()).fields();
         match self {
             Self::Anthropic => (1..)
                 .zip(request.all("messages.*"))

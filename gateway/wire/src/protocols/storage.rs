@@ -40,9 +40,11 @@ impl Storage {
         // OpenAI's chat completions follow a project's setting. Other servers may reject the field.
         let is_on_by_default = keeps_state || host.ends_with(".openai.com");
         let may_store = || {
+            // A search for the whole name would stop at every word with two of its letters.
+            let ends_name = |at: usize| body[..at].ends_with(b"\"stor");
             let escapes_letter = |at: usize| matches!(body[at..], [_, _, _, _, b'6' | b'7', ..]);
             is_on_by_default
-                || memmem::find(body, b"\"store\"").is_some()
+                || memmem::find_iter(body, b"e\"").any(ends_name)
                 || memmem::find_iter(body, br"\u00").any(escapes_letter)
         };
         if !(keeps_state || (protocol == Protocol::Chat && may_store())) {

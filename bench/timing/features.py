@@ -163,6 +163,7 @@ STEPS = (
     small_requests("first requests"),
     command("subject import people.csv", 10, lambda site: "\n".join(people(SUBJECTS * site.scale))),
     command("grant import grants.csv", 10, lambda site: "\n".join(grants(SUBJECTS * site.scale))),
+    Step("proxy: learning of the import", 10, lambda site: site.send("/v1/x", text.SENTENCES)),
     admin(
         "PUT /v1/subjects/big",
         10,

@@ -60,6 +60,9 @@ pub struct Server {
 
 impl Serve {
     pub async fn run(self, places: &Places) -> anyhow::Result<()> {
+        // With them, the unused parts of each connection's buffers would take memory too.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let hangup = signal(SignalKind::hangup())?;

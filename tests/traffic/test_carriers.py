@@ -60,6 +60,20 @@ def test_text_that_only_looks_like_a_file_passes(document, gateway, partner):
     assert gateway.send("/partner", json=document).json() == partner.last.json() == document
 
 
+def test_each_segment_of_a_path_is_read(gateway, partner):
+    path = "/files/" + "/".join(unpadded(b64(f"write to {value} please")) for value in (EMAIL, IBAN))
+    reply = gateway.send("/partner", json={"note": path})
+
+    assert [tally["kind"] for tally in gateway.record(reply)["findings"]] == ["email", "iban"]
+
+
+def test_a_masked_path_keeps_its_first_slash(gateway, partner):
+    path = unpadded(b64(b"\xfco " + LETTER.encode()))
+
+    assert gateway.send(f"/partner{path}", "GET").ok
+    assert partner.last.target.startswith("/") and partner.last.target != path
+
+
 def test_a_file_of_an_unknown_type_is_refused_under_any_name(gateway, partner):
     file = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600) + EMAIL.encode()
     assert refusal(gateway.send("/partner", json={"content": b64(file)})) == "unreadable"

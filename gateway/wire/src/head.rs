@@ -15,7 +15,11 @@ use crate::{
 
 impl Walk<'_> {
     pub fn path(&mut self, path: &str) -> Result<Option<String>, Error> {
-        let edits = self.escaped(path, &Percent::Path, &self.root(Part::Path))?;
+        let mut edits = self.escaped(path, &Percent::Path, &self.root(Part::Path))?;
+        // Without its first slash, a path would run into the host before it.
+        if let Some(first) = edits.first_mut().filter(|edit| edit.range.start == 0 && path.starts_with('/')) {
+            first.with.insert(0, '/');
+        }
         Ok(changed(path, &edits))
     }
 

@@ -2,9 +2,11 @@
 
 use std::str::FromStr;
 
+use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use compact_str::CompactString;
+/// Each step of a selector is a level of a tree that is walked by recursion.
+const MAX_STEPS: usize = 256;
 
 /// What a selector says about the positions that it matches. Of two marks, the later variant wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +41,8 @@ pub enum SelectorError {
     Start,
     #[error("`{0}` is not a step; use `.name`, `['name']`, `[0]`, `[*]`, `.*` or `..name`")]
     Step(String),
+    #[error("it has more than {MAX_STEPS} steps")]
+    TooLong,
 }
 
 /// Selectors and their marks, as a tree that shares their first steps.
@@ -200,12 +204,16 @@ impl FromStr for Selector {
 fn json_path(mut rest: &str) -> Result<Vec<Test>, SelectorError> {
     let mut tests = vec![Test::Part(Part::Body)];
     while !rest.is_empty() {
-        let wrong = SelectorError::Step(rest.to_owned());
+        if tests.len() > MAX_STEPS {
+            return Err(SelectorError::TooLong);
+        }
+        let step = rest;
         if let Some(after) = rest.strip_prefix("..") {
             tests.push(Test::Descend);
             rest = if after.starts_with('[') { after } else { &rest[1..] };
         }
-        let (test, after) = dotted(rest).or_else(|| bracketed(rest)).ok_or(wrong)?;
+        let (test, after) =
+            dotted(rest).or_else(|| bracketed(rest)).ok_or_else(|| SelectorError::Step(step.to_owned()))?;
         tests.push(test);
         rest = after;
     }

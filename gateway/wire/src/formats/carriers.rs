@@ -1,6 +1,6 @@
 //! Text and files that travel inside other text, as base64, as a data URL or as encoded words.
 
-use std::{cmp::Reverse, mem, ops::Range};
+use std::{cmp::Reverse, iter, mem, ops::Range};
 
 use super::{
     base64::{self, MIN_RUN},
@@ -96,7 +96,7 @@ pub(crate) fn are_in(text: &str) -> bool {
 fn carriers(text: &str, mark: Option<Mark>) -> impl Iterator<Item = Carrier<'_>> {
     let assumed = if let Some(Mark::Binary(media_type)) = mark { Some(media_type) } else { None };
     let all = text.trim().len();
-    base64::runs(text.as_bytes()).filter_map(move |run| {
+    base64::runs(text.as_bytes()).flat_map(move |run| {
         let is_file = || {
             base64::decode(text[run.clone()].as_bytes())
                 .is_some_and(|bytes| !opaque::is_textual(&bytes) && opaque::has_structure(&bytes))
@@ -104,19 +104,21 @@ fn carriers(text: &str, mark: Option<Mark>) -> impl Iterator<Item = Carrier<'_>>
         let unnamed =
             || (mark.is_none() && run.len() >= MIN_UNNAMED_FILE && is_file()).then_some(opaque::UNKNOWN);
         let is_all = run.len() == all && run.len() >= 2 * MIN_RUN;
-        Carrier::at(text, run.clone(), if is_all { assumed.or_else(unnamed) } else { None }).or_else(|| {
-            let separators = text[run.clone()]
-                .match_indices(['/', '_', '-'])
-                .take(MAX_PREFIXES)
-                .map(|(at, _)| run.start + at + 1);
-            separators.take_while(|start| run.end - start >= MIN_RUN).find_map(|start| {
-                // In a URL's path, the next slash ends it.
-                let in_path = text[start..run.end]
-                    .find('/')
-                    .filter(|&length| length >= MIN_RUN && text[..start].ends_with('/'));
-                Carrier::at(text, start..in_path.map_or(run.end, |length| start + length), None)
-            })
-        })
+        let whole = Carrier::at(text, run.clone(), if is_all { assumed.or_else(unnamed) } else { None });
+        let first = whole.or_else(|| behind_separator(text, run.clone()));
+        iter::successors(first, move |last| behind_separator(text, last.range.end..run.end))
+    })
+}
+
+/// The first carrier in `run` that follows a prefix. A URL's path may hold one between each two slashes.
+fn behind_separator(text: &str, run: Range<usize>) -> Option<Carrier<'_>> {
+    let separators = text[run.clone()].match_indices(['/', '_', '-']).take(MAX_PREFIXES);
+    let starts = separators.map(|(at, _)| run.start + at + 1);
+    starts.take_while(|start| run.end - start >= MIN_RUN).find_map(|start| {
+        let in_path = text[start..run.end]
+            .find('/')
+            .filter(|&length| length >= MIN_RUN && text[..start].ends_with('/'));
+        Carrier::at(text, start..in_path.map_or(run.end, |length| start + length), None)
     })
 }
 

@@ -7,7 +7,7 @@ pub const WORD: &str = "~SECRET~";
 /// Starts that are held back, and then prove to be no mask, must leave no trace.
 pub fn passes_as_it_came(label: &str, bytes: &[u8], read: usize) {
     for pass in [streamed, screened] {
-        assert_same(&pass(Swap("[SECRET~ is never completed", "value"), label, bytes, read), bytes);
+        assert_same(&pass(Hesitant(Swap("[SECRET~ is no mask", "")), label, bytes, read), bytes);
     }
 }
 
@@ -40,6 +40,19 @@ impl Visitor for Swap {
         (settled..text.len())
             .find(|&at| text.get(at..).is_some_and(|tail| self.0.starts_with(tail)))
             .unwrap_or(text.len())
+    }
+}
+
+/// Holds back what a swap would, and then leaves it.
+pub struct Hesitant(pub Swap);
+
+impl Visitor for Hesitant {
+    fn text(&mut self, _: &str, _: &Place<'_>) -> Vec<Edit> {
+        Vec::new()
+    }
+
+    fn undecided_from(&self, text: &str) -> usize {
+        self.0.undecided_from(text)
     }
 }
 

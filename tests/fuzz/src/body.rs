@@ -3,14 +3,14 @@
 use maskgate_wire::{Error, Protocol, Walk};
 
 use crate::{
-    laws::{Swap, WORD},
+    laws::{Hesitant, Swap, WORD},
     visitor::{AWKWARD, Edits, MAX_DEPTH, PROTOCOLS, Witness, inspected_and_edited},
 };
 
 pub fn check(input: &[u8]) {
     let Some((number, label, body)) = crate::options(input) else { return };
     let protocol = PROTOCOLS[number % PROTOCOLS.len()];
-    let mut idle = Swap("\0 is in no text", "");
+    let mut idle = Hesitant(Swap(WORD, ""));
     assert!(Walk::new(&mut idle, &[protocol.marks()], MAX_DEPTH).reply(body, label).is_none());
     Walk::new(&mut Swap(WORD, AWKWARD), &[protocol.marks()], MAX_DEPTH).reply(body, label);
     inspected_and_edited(Edits::Spans, protocol, |walk| walk.body(body, label));
@@ -32,8 +32,9 @@ pub fn masked(body: &[u8], label: &str, protocol: Protocol) -> Option<Vec<u8>> {
     };
     let (mut reader, label) = (Witness::new(Edits::None), sent.content_type.as_deref().unwrap_or(label));
     let read = reader.walk(protocol, |walk| walk.body(&sent.bytes, label));
-    // A zip whose only Office part was dispensable is then no Office file.
-    let is_read = matches!(read, Ok(_) | Err(Error::Opaque { .. }));
+    // A zip whose only Office part was dispensable is then no Office file, and text that opens with a mask is no JSON.
+    let is_read = matches!(read, Ok(_) | Err(Error::Opaque { .. }))
+        || sent.bytes.trim_ascii_start().starts_with(b"[MASK]");
     assert!(is_read, "{:?} in {}", read.err(), sent.bytes.escape_ascii());
     reader.assert_masked();
     Some(sent.bytes)

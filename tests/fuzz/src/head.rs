@@ -35,7 +35,8 @@ pub fn check(input: &[u8]) {
     }
     if let Ok(uri) = text.parse::<Uri>() {
         let url = edited(text, |walk, url| walk.url(url));
-        let url = url.filter(|url| text.starts_with('/') && url.len() < MAX_URL_BYTES);
+        // `Uri` takes anything in a fragment, which an edit may turn into a path.
+        let url = url.filter(|url| text.starts_with('/') && !text.contains('#') && url.len() < MAX_URL_BYTES);
         assert!(url.iter().all(|url| url.parse::<Uri>().is_ok()), "{url:?}");
         Origin::of(&uri).into_iter().for_each(|origin| check_target(&Target::new(origin, &uri)));
     }

@@ -9,6 +9,8 @@ use crate::{
 
 /// So small that some events are past it.
 const LIMIT: usize = 256;
+/// Once more than this has waited, held text moves to a later event.
+const MAX_WAITING_BYTES: usize = 16 << 10;
 /// A long input comes in longer reads, as it would from a socket.
 pub const MAX_READS: usize = 512;
 
@@ -17,9 +19,11 @@ pub fn check(input: &[u8]) {
     let read = (1 + number).max(bytes.len() / MAX_READS);
     // Bytes that are not in their charset, or have two spellings there, do not come back as they were.
     if !label.to_ascii_lowercase().contains("charset") {
-        laws::passes_as_it_came(label, bytes, read);
-        // A reply that is binary, whatever its label says, passes unread.
-        if media_type_of(bytes, "") == "text/plain" {
+        if bytes.len() < MAX_WAITING_BYTES {
+            laws::passes_as_it_came(label, bytes, read);
+        }
+        // A reply that is binary, whatever its label says, passes unread. So does a PDF after other documents.
+        if media_type_of(bytes, "") == "text/plain" && !bytes.array_windows().any(|five| five == b"%PDF-") {
             laws::is_screened(label, bytes, read);
         }
     }

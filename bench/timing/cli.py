@@ -38,8 +38,8 @@ from .rig import Failure, Rig, find, load_echo_module, require
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
 PARTS = (
-    *("requests", "latency", "workers", "tunnels", "streams", "formats", "aliases", "topics", "subjects"),
-    *("start", "memory", "large", "quarantine", "growth", "postgres", "vault", "log"),
+    *("requests", "history", "latency", "workers", "tunnels", "streams", "formats", "aliases", "topics"),
+    *("subjects", "start", "memory", "large", "quarantine", "growth", "postgres", "vault", "log"),
 )
 CHOICES = (*PARTS, *requests.SIZES, *proxies.NAMES)
 
@@ -74,6 +74,8 @@ def run(rig: Rig, options: argparse.Namespace) -> Iterator[tuple[str, Table]]:
         if "requests" in parts:
             for size in chosen(list(requests.SIZES)):
                 yield f"requests-{size}", requests.run(rig, recipient, requests.SIZES[size], names)
+        if "history" in parts:
+            yield "history", requests.history(rig, recipient, names)
         if "latency" in parts:
             yield "latency", overhead.latency(rig, recipient)
         if "workers" in parts:

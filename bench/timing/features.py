@@ -143,6 +143,11 @@ def command(line: str, job: int, make: Callable[[Site], str] | None = None) -> S
     return Step(line.split(" --public-key")[0], job, do)
 
 
+def learnt(step: Step) -> Step:
+    """The gateway learns what a command has stored at its next write, which is a part of that step's cost."""
+    return step._replace(do=lambda site: (step.do(site), site.send("/v1/x", text.SENTENCES)))
+
+
 def small_requests(name: str) -> Step:
     return Step(
         f"proxy: {name}", 1, lambda site: [site.send("/v1/x", text.SENTENCES) for _ in range(5 * CALLS)]
@@ -161,9 +166,8 @@ def keep_record(site: Site) -> None:
 
 STEPS = (
     small_requests("first requests"),
-    command("subject import people.csv", 10, lambda site: "\n".join(people(SUBJECTS * site.scale))),
+    learnt(command("subject import people.csv", 10, lambda site: "\n".join(people(SUBJECTS * site.scale)))),
     command("grant import grants.csv", 10, lambda site: "\n".join(grants(SUBJECTS * site.scale))),
-    Step("proxy: learning of the import", 10, lambda site: site.send("/v1/x", text.SENTENCES)),
     admin(
         "PUT /v1/subjects/big",
         10,

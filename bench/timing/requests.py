@@ -4,11 +4,14 @@ A body is a chat completion request of exactly its size, whose turns hold up to 
 The reply is short and has no mask. After the check, a proxy is loaded through 64 connections (`load`), which
 gives CPU per request, throughput, p50 and p99; then through one, which gives the lone p50. Latency includes
 the upstream's. Peak memory is the most that the process had resident since it started.
+
+In a history, as an agent sends one with every turn, only the last turn is new.
 """
 
 import itertools
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -27,7 +30,23 @@ NOTES_PER_TURN = 4
 
 def run(rig: Rig, upstream: Upstream, size: int, names: Sequence[str]) -> Table:
     table = Table(f"Requests of {size >> 10} KiB, through {CONNECTIONS} connections and through a lone one")
-    bodies = [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)]
+    return compared(
+        table, rig, upstream, [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)], names
+    )
+
+
+def history(rig: Rig, upstream: Upstream, names: Sequence[str]) -> Table:
+    table, bodies = Table("A history of 256 KiB"), []
+    for seed in range(DISTINCT_BODIES):
+        body = chat(SIZES["256k"], Random(seed))
+        *earlier, last = body.parts
+        bodies.append(replace(body, parts=[text.STAMP.encode().join(earlier), last]))
+    return compared(table, rig, upstream, bodies, names)
+
+
+def compared(
+    table: Table, rig: Rig, upstream: Upstream, bodies: Sequence[Body], names: Sequence[str]
+) -> Table:
     for name in names:
         table.measure(name, partial(measure, rig, name, upstream, bodies))
     for other in ("nginx", *proxies.PEERS):

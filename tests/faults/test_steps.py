@@ -92,7 +92,8 @@ def test_a_rotation_that_fails_never_costs_the_state_its_key(on_disk, partner, d
     assert exchange.do().ok
     on_disk.restart()
     for sort in ["sync", "write"] if is_long else ["sync"]:
-        for number in count(1):
+        # Each rotation that is saved makes the next write more, so the steps may never run out.
+        for number in range(1, 150):
             disk.fail(sort, number, way)
             failures += bool(on_disk.command("key", "rotate", check=False).returncode)
             if not disk.mend():

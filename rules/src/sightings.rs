@@ -60,15 +60,14 @@ impl<'r> Inspection<'r> {
         let filters: Vec<_> = sets.iter().map(|set| &set.filter).chain([stored]).collect();
 
         let mut pairing = Pairing::new(&texts, &findings);
-        let stamp = Filter::stamp(&filters);
-        let known = stretch::search(&stretches, &texts, &filters, Round::Known);
+        let (known, were_still) = stretch::search(&stretches, &texts, &filters, Round::Known);
         pairing.add(&known);
         // A value that was stored in the middle of that search may have been seen only in its later copies.
-        if !Filter::are_still(&filters, stamp) {
+        if !were_still {
             pairing.digests.fill(None);
         }
         let found_here = pairing.unseen().map_or_else(Vec::new, |unseen| {
-            stretch::search(&stretches, &texts, &[&unseen], Round::FoundHere)
+            stretch::search(&stretches, &texts, &[&unseen], Round::FoundHere).0
         });
         pairing.add(&found_here);
 

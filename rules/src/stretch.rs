@@ -57,24 +57,25 @@ fn spans(texts: &Texts) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
     with_those_before.flatten().filter(|(span, _)| !span.is_empty())
 }
 
-/// Every sighting of a value of `filters` in order of start, each with its stretch.
+/// Every sighting of a value of `filters` in order of start, each with its stretch, and whether no value
+/// was added to them meanwhile.
 pub(crate) fn search<'s>(
     stretches: &'s [Stretch],
     texts: &Texts,
     filters: &[&Filter],
     round: Round,
-) -> Vec<(&'s Stretch, Sighting)> {
+) -> (Vec<(&'s Stretch, Sighting)>, bool) {
     // A value that is added from here on may be missed, so the stamp is read first.
     let (stamp, mut searcher) = (Filter::stamp(filters), Searcher::new(filters));
     let (mut all, mut sighted) = (Vec::new(), Vec::new());
-    for stretch in stretches.iter().filter(|_| filters.iter().any(|filter| !filter.is_empty())) {
+    for stretch in if searcher.is_idle() { &[] } else { stretches } {
         if !stretch.note.as_ref().is_some_and(|note| note.recall_search(round, stamp, &mut sighted)) {
             stretch.search(texts, &mut searcher, &mut sighted);
             stretch.note.iter().for_each(|note| note.keep_search(round, stamp, &sighted));
         }
         all.extend(sighted.drain(..).map(|sighting| (stretch, sighting)));
     }
-    all
+    (all, Filter::are_still(filters, stamp))
 }
 
 impl Stretch {

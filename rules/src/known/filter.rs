@@ -79,8 +79,8 @@ impl Filter {
 
     /// A marked value counts even where a detector has found it anyway, as one with an owner does.
     pub fn insert_marked(&self, value: &Canonical) {
-        let digest = Digest::of(&key(value));
-        if !self.levels().any(|level| level.has_mark(digest) && level.holds(&key(value))) {
+        let key = key(value);
+        if !self.levels().any(|level| level.has_mark(Digest::of(&key)) && level.holds(&key)) {
             self.add(value, true);
         }
     }
@@ -127,10 +127,6 @@ impl Filter {
         fence(Acquire);
         let levels = filters.iter().flat_map(|filter| filter.levels());
         levels.map(|level| level.begun.load(Relaxed)).fold(0, u64::wrapping_add) == stamp
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.levels().next().is_none()
     }
 
     /// Whether a search of a text that holds `value` is sure to report it.

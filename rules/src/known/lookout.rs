@@ -18,8 +18,8 @@ pub struct Lookout<'t> {
 impl<'t> Lookout<'t> {
     pub fn new(texts: &'t Texts, filters: &[&Filter]) -> Self {
         let (text, mut forms, mut runs) = (texts.as_str(), Forms::default(), Vec::new());
-        if filters.iter().any(|filter| !filter.is_empty()) {
-            let mut searcher = Searcher::new(filters);
+        let mut searcher = Searcher::new(filters);
+        if !searcher.is_idle() {
             for view in View::both(text, texts.span()) {
                 let plain = view.read(text);
                 searcher.search(plain.as_bytes(), |range, _, _| {

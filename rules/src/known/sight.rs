@@ -68,6 +68,11 @@ impl<'f> Searcher<'f> {
         Self { levels, openings: Vec::new(), key: Key::default(), leads: Vec::new() }
     }
 
+    /// Whether its filters hold no value.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.levels.is_empty()
+    }
+
     /// Shows `sighted` each range, the digest of its words, and whether their value may be marked.
     pub(crate) fn search(&mut self, text: &[u8], mut sighted: impl FnMut(Range<usize>, Digest, bool)) {
         let Self { levels, openings, key, leads } = self;

@@ -145,3 +145,19 @@ def test_a_dictionary_word_sticks_only_within_its_conversation(gateway_for, part
     assert gateway.send("/partner", json={"ref": "window"}, headers=named).ok
     assert TOKEN.sub("#", mask(gateway, partner, "the window", headers=named)) == "the #"
     assert mask(gateway, partner, "the window", headers={}) == "the window"
+
+
+@pytest.mark.parametrize("way", ["registered", "masked elsewhere"])
+def test_a_value_that_becomes_known_is_masked_in_a_turn_that_was_sent_before(way, gateway, partner):
+    number = "77301942"
+    turn = "and so on, " * 200 + f"then {number} and {EMAIL}"
+    for _ in range(2):
+        assert number in (sent := mask(gateway, partner, turn)) and EMAIL not in sent
+
+    if way == "registered":
+        assert gateway.admin("PUT", "/v1/subjects/c2", json={"values": {"account": [number]}}).ok
+    else:
+        assert number not in mask(gateway, partner, f"my account number is {number}")
+
+    for _ in range(2):
+        assert number not in (sent := mask(gateway, partner, turn)) and EMAIL not in sent

@@ -199,13 +199,15 @@ def test_the_exit_status_is_passed_on(gateway):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_is_passed_on(number, gateway, start):
+    # Python runs no handler for a signal that comes just before a read blocks, so this one waits for it.
+    blocked = f"signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])"
     process, _ = start(
-        gateway, f"import signal, sys; signal.signal({number}, lambda *_: sys.exit(42)); {WAIT}"
+        gateway, f"import signal; {blocked}; print(flush=True); exit(signal.sigwait([{number}]))"
     )
 
     process.send_signal(number)
 
-    assert process.wait(20) == 42
+    assert process.wait(20) == number
 
 
 def test_a_gateway_that_it_started_lasts_until_its_last_user_exits(gateway, partner, start):

@@ -1,6 +1,7 @@
 """Base64 is read however it stands in a text, and a text that only quotes a file is not refused."""
 
 import base64
+import itertools
 import json
 import re
 from urllib.parse import quote
@@ -32,6 +33,9 @@ CARRIERS = {
     "with zero bytes": "auth " + b64("\0" + EMAIL + "\0and a password"),
     "utf-16": "-EncodedCommand " + b64(f"send {EMAIL}".encode("utf-16-le")),
     "after a prefix": "file_" + b64(f"write to {EMAIL} please"),
+    "before binary data": b64(f"write to {EMAIL}".encode() + bytes(range(12))),
+    "in a path of ids": "/0b1f-a-b-c-d" * 4 + "/e/" + b64(f"write to {EMAIL} please"),
+    "behind a slash of its own": "/files/" + b64(f"Das ist ein Gruß 😿 an {EMAIL} von uns"),
     "in a path": "/a/" + b64(f"write to {EMAIL} please") + "/b",
 }
 
@@ -60,11 +64,25 @@ def test_text_that_only_looks_like_a_file_passes(document, gateway, partner):
     assert gateway.send("/partner", json=document).json() == partner.last.json() == document
 
 
-def test_each_segment_of_a_path_is_read(gateway, partner):
-    path = "/files/" + "/".join(unpadded(b64(f"write to {value} please")) for value in (EMAIL, IBAN))
-    reply = gateway.send("/partner", json={"note": path})
+@pytest.mark.parametrize("prefix", ["", "/files/", "/v1/", "id_"])
+def test_each_text_of_a_run_is_read(prefix, gateway, partner):
+    for joint, filler in itertools.product(["/", "_", "--", "/files/"], range(1, 40, 4)):
+        texts = [f"{'to':{filler}} {value} now" for value in (EMAIL, IBAN)]
+        run = prefix + joint.join(unpadded(b64(text)) for text in texts)
+        reply = gateway.send("/partner", json={"note": run})
 
-    assert [tally["kind"] for tally in gateway.record(reply)["findings"]] == ["email", "iban"]
+        assert {tally["kind"] for tally in gateway.record(reply)["findings"]} >= {"email", "iban"}, run
+
+
+def test_a_path_keeps_its_slashes_around_url_safe_base64(gateway, partner):
+    text = unpadded(base64.urlsafe_b64encode(f"is it ??? {LETTER}".encode()).decode())
+    reply = gateway.send("/partner", json={"note": f"/v1/{text}/b"})
+
+    assert (
+        re.fullmatch(r"/v1/[\w=-]+/b", partner.last.json()["note"])
+        and text not in partner.last.json()["note"]
+    )
+    assert unpadded(reply.json()["note"]) == f"/v1/{text}/b"
 
 
 def test_a_masked_path_keeps_its_first_slash(gateway, partner):

@@ -50,3 +50,12 @@ fn values_are_sought_across_a_long_event_or_else_the_stream_fails() {
     let for_values = || stream().for_values(Strictness::Lenient);
     assert_eq!((held(for_values(), 1, 200, 1 << 20), held(for_values(), 1, 600, 0)), (Some(200), None));
 }
+
+#[test]
+fn a_crowded_event_of_an_unknown_protocol_fails_the_stream_too() {
+    let mut stream = stream().for_values(Strictness::Lenient);
+    stream.push(
+        format!("data: {}\n\n", json!({"text": "@", "choices": vec![json!({"index": 1}); 600]})).as_bytes(),
+    );
+    assert!(stream.advance(&mut Walk::new(&mut Undecided, &[], 8)).is_err());
+}

@@ -119,7 +119,8 @@ impl<'a> Event<'a> {
                 // The Anthropic SDKs drop an event without its name.
                 let name =
                     lines(self.raw).map(|line| &self.raw[line]).find(|line| line.starts_with("event:"));
-                let end = if self.raw.ends_with("\r\n") { "\r\n" } else { "\n" };
+                // A read may end inside the event's last line break, but not inside the one behind its data.
+                let end = if self.raw[self.data.as_ref()?.end..].starts_with("\r\n") { "\r\n" } else { "\n" };
                 format!(
                     "{}{}data: {}{end}{end}",
                     name.unwrap_or_default(),

@@ -124,8 +124,7 @@ impl Window {
             _ => None,
         };
         let is_crowded = survey.as_ref().is_some_and(Survey::is_crowded);
-        if is_crowded && survey.iter().flat_map(Survey::deltas).any(|(_, delta)| !Name::of(delta).is_guess())
-        {
+        if is_crowded && survey.iter().flat_map(Survey::deltas).next().is_some() {
             return Err(Error::Unsupported("one of its events goes on with too many texts"));
         }
         let Some(survey) = survey.filter(|_| !is_crowded) else { return self.end_lanes(walk, |_| true) };

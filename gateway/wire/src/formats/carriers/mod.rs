@@ -1,36 +1,15 @@
 //! Text and files that travel inside other text, as base64, as a data URL or as encoded words.
 
-use std::{cmp::Reverse, iter, mem, ops::Range};
+mod search;
 
-use super::{
-    base64::{self, MIN_RUN},
-    encoded_words, opaque,
-    quoted::Lines,
-};
-use crate::{
-    Carriers, Edit, Error, Mark, Place, Rewritten, Role, Walk, attachments::STAND_IN, edit::changed,
-};
+use std::{cmp::Reverse, mem, ops::Range};
 
-/// Base64 of no known type that is shorter than this, in a longer text, is a placeholder and no file.
-const MIN_QUOTED_FILE: usize = 128;
-/// A value that is all base64 is looked into from this length on, even if it starts like nothing known.
-const MIN_UNNAMED_FILE: usize = 512;
-const MAX_DATA_URL_LABEL: usize = 160;
-/// How many separators in a run are tried as the end of a prefix, as in `/files/` or `token_`.
-const MAX_PREFIXES: usize = 16;
+use self::search::{Carrier, carriers, is_utf16};
+use super::{base64, encoded_words, opaque, quoted::Lines};
+use crate::{Carriers, Edit, Error, Place, Rewritten, Role, Walk, attachments::STAND_IN, edit::changed};
+
 /// This charset gives every byte back as it was.
 const ANY_BYTES: &str = "text/plain; charset=windows-1252";
-
-/// A run of base64 that is worth decoding.
-struct Carrier<'a> {
-    range: Range<usize>,
-    /// From a data URL or a protocol, if it says what this is.
-    content_type: Option<&'a str>,
-    /// Where a data URL's label starts.
-    label_start: Option<usize>,
-    /// Whether it is all of its value. If not, a source file or a document only quotes it.
-    is_whole: bool,
-}
 
 /// A text, as the pieces between its files.
 struct Pieces<'a> {
@@ -93,35 +72,6 @@ pub(crate) fn are_in(text: &str) -> bool {
     carriers(text, None).next().is_some() || encoded_words::are_in(text)
 }
 
-fn carriers(text: &str, mark: Option<Mark>) -> impl Iterator<Item = Carrier<'_>> {
-    let assumed = if let Some(Mark::Binary(media_type)) = mark { Some(media_type) } else { None };
-    let all = text.trim().len();
-    base64::runs(text.as_bytes()).flat_map(move |run| {
-        let is_file = || {
-            base64::decode(text[run.clone()].as_bytes())
-                .is_some_and(|bytes| !opaque::is_textual(&bytes) && opaque::has_structure(&bytes))
-        };
-        let unnamed =
-            || (mark.is_none() && run.len() >= MIN_UNNAMED_FILE && is_file()).then_some(opaque::UNKNOWN);
-        let is_all = run.len() == all && run.len() >= 2 * MIN_RUN;
-        let whole = Carrier::at(text, run.clone(), if is_all { assumed.or_else(unnamed) } else { None });
-        let first = whole.or_else(|| behind_separator(text, run.clone()));
-        iter::successors(first, move |last| behind_separator(text, last.range.end..run.end))
-    })
-}
-
-/// The first carrier in `run` that follows a prefix. A URL's path may hold one between each two slashes.
-fn behind_separator(text: &str, run: Range<usize>) -> Option<Carrier<'_>> {
-    let separators = text[run.clone()].match_indices(['/', '_', '-']).take(MAX_PREFIXES);
-    let starts = separators.map(|(at, _)| run.start + at + 1);
-    starts.take_while(|start| run.end - start >= MIN_RUN).find_map(|start| {
-        let in_path = text[start..run.end]
-            .find('/')
-            .filter(|&length| length >= MIN_RUN && text[..start].ends_with('/'));
-        Carrier::at(text, start..in_path.map_or(run.end, |length| start + length), None)
-    })
-}
-
 impl Pieces<'_> {
     /// Visits the text up to `skipped`, and goes on behind that.
     fn visit_around(&mut self, walk: &mut Walk<'_>, skipped: Range<usize>, may_have_phrases: bool) {
@@ -144,41 +94,7 @@ impl Pieces<'_> {
     }
 }
 
-impl<'a> Carrier<'a> {
-    fn at(text: &'a str, range: Range<usize>, assumed: Option<&'a str>) -> Option<Self> {
-        let (before, raw, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
-        let label = before.strip_suffix(";base64,").and_then(|before| {
-            before[before.floor_char_boundary(before.len().saturating_sub(MAX_DATA_URL_LABEL))..]
-                .rsplit_once("data:")
-                .map(|(_, label)| label)
-        });
-        // A JWT is masked whole or not at all.
-        let is_jwt = raw.starts_with("eyJ")
-            && (after.starts_with(".eyJ") || (before.ends_with('.') && after.starts_with('.')));
-        let is_cut = ["..", "…", "[trunc"].iter().any(|sign| after.trim_start_matches(' ').starts_with(sign))
-            && raw.len() < 2 * MIN_QUOTED_FILE;
-        let content_type = label.or(assumed).filter(|_| !is_cut);
-        let shows_content = || {
-            let head = base64::head(raw.as_bytes());
-            reads_as_text(&head) || (!is_cut && raw.len() >= 2 * MIN_RUN && opaque::opens_file(&head))
-        };
-        let is_whole = after.trim_start().is_empty()
-            && before.len() == label.map_or(0, |label| label.len() + "data:;base64,".len());
-        (!is_jwt && (content_type.is_some() || (base64::is_mixed(raw) && shows_content()))).then_some(Self {
-            label_start: label.map(|label| range.start - label.len() - ";base64,".len()),
-            range,
-            content_type,
-            is_whole,
-        })
-    }
-
-    fn is_file(&self, bytes: &[u8]) -> bool {
-        let is_offered =
-            self.content_type.is_some() && (self.is_whole || self.range.len() >= MIN_QUOTED_FILE);
-        bytes.starts_with(b"%PDF-")
-            || (!opaque::is_textual(bytes) && !is_utf16(bytes) && (is_offered || opaque::opens_file(bytes)))
-    }
-
+impl Carrier<'_> {
     /// Returns the content if it changed.
     fn visit(
         &self,
@@ -221,21 +137,6 @@ impl<'a> Carrier<'a> {
             None => Edit::new(self.range.clone(), encoded),
         }
     }
-}
-
-/// Whether `head` is text beyond chance: nearly all of it is characters that print.
-fn reads_as_text(head: &[u8]) -> bool {
-    let invalid: usize = head.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
-    let is_cut = str::from_utf8(head).is_err_and(|error| error.error_len().is_none());
-    let controls = head.iter().filter(|&&byte| !opaque::is_textual(&[byte])).count();
-    !head.is_empty() && (controls + if is_cut { 0 } else { invalid } <= head.len() / 10 || is_utf16(head))
-}
-
-/// Whether `bytes` start as ASCII does in UTF-16, which is how PowerShell encodes a command.
-fn is_utf16(bytes: &[u8]) -> bool {
-    let pairs = bytes.strip_prefix(b"\xff\xfe").unwrap_or(bytes).as_chunks::<2>().0;
-    pairs.len() >= 4
-        && pairs.iter().take(4).all(|&[low, high]| high == 0 && (low == b' ' || low.is_ascii_graphic()))
 }
 
 /// Joins the edits of a text with those of whole carriers in it. Where one lies inside another, the larger wins.

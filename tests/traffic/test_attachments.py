@@ -1,6 +1,7 @@
 """Text is masked inside any wrapping. Real media is refused or passes unread, and is never masked."""
 
 import base64
+import hashlib
 import io
 import json
 import struct
@@ -114,9 +115,8 @@ def test_encoded_text_in_a_string_is_masked_in_its_encoding(wrap, unwrap, gatewa
 
 
 def test_digests_and_ids_that_look_like_base64_leave_unchanged(gateway, partner):
-    body = json.dumps(
-        {"integrity": "sha512-" + b64(bytes(range(100, 164))), "etag": b64(bytes(range(200, 232)))}
-    )
+    digests = [hashlib.sha512(bytes([number])).digest() for number in range(200)]
+    body = json.dumps([{"integrity": "sha512-" + b64(one), "etag": b64(one[32:])} for one in digests])
 
     gateway.send("/partner/notes", data=body, headers={"Content-Type": "application/json"})
 

@@ -30,12 +30,12 @@ pub fn masked(body: &[u8], label: &str, protocol: Protocol) -> Option<Vec<u8>> {
     let Some(sent) = inspected_and_edited(Edits::Word, protocol, |walk| walk.body(body, label))? else {
         return Some(body.to_vec());
     };
-    let (mut reader, label) = (Witness::new(Edits::None), sent.content_type.as_deref().unwrap_or(label));
-    let read = reader.walk(protocol, |walk| walk.body(&sent.bytes, label));
+    let (mut reader, sent_label) = (Witness::new(Edits::None), sent.content_type.as_deref().unwrap_or(label));
+    let read = reader.walk(protocol, |walk| walk.body(&sent.bytes, sent_label));
     // A zip whose only Office part was dispensable is then no Office file, and text that opens with a mask is no JSON.
     let is_read = matches!(read, Ok(_) | Err(Error::Opaque { .. }))
         || sent.bytes.trim_ascii_start().starts_with(b"[MASK]");
     assert!(is_read, "{:?} in {}", read.err(), sent.bytes.escape_ascii());
-    reader.assert_masked();
+    reader.assert_masked(protocol, |walk| walk.body(body, label));
     Some(sent.bytes)
 }

@@ -55,7 +55,7 @@ fn edited(text: &str, part: impl Fn(&mut Walk<'_>, &str) -> Result<Option<String
     let sent = with(Edits::Word)?.unwrap_or_else(|| text.to_owned());
     let mut reader = Witness::new(Edits::None);
     reader.walk(Protocol::Mcp, |walk| part(walk, &sent)).unwrap();
-    reader.assert_masked();
+    reader.assert_masked(Protocol::Mcp, |walk| part(walk, text));
     assert_gone(&sent);
     with(Edits::Spans)?
 }

@@ -18,7 +18,9 @@ pub fn check(input: &[u8]) {
     let Some((number, label, bytes)) = crate::options(input) else { return };
     let read = (1 + number).max(bytes.len() / MAX_READS);
     // Bytes that are not in their charset, or have two spellings there, do not come back as they were.
-    if !label.to_ascii_lowercase().contains("charset") {
+    if !label.to_ascii_lowercase().contains("charset")
+        && !matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+    {
         if bytes.len() < MAX_WAITING_BYTES {
             laws::passes_as_it_came(label, bytes, read);
         }

@@ -1,5 +1,7 @@
 //! A visitor that acts as a request's does, and notes what it is shown.
 
+use std::collections::HashSet;
+
 use maskgate_wire::{Carriers, Edit, Error, Place, Protocol, Role, Visitor, Walk};
 
 use crate::laws::{Swap, WORD};
@@ -31,13 +33,20 @@ pub enum Edits {
 pub struct Witness {
     edits: Edits,
     pub pieces: Vec<(Role, String)>,
+    encoded: HashSet<String>,
     pub allows_files: bool,
     pub carriers: Carriers,
 }
 
 impl Witness {
     pub fn new(edits: Edits) -> Self {
-        Self { edits, pieces: Vec::new(), allows_files: false, carriers: Carriers::Unseen }
+        Self {
+            edits,
+            pieces: Vec::new(),
+            encoded: HashSet::new(),
+            allows_files: false,
+            carriers: Carriers::Unseen,
+        }
     }
 
     pub fn walk<T>(&mut self, protocol: Protocol, part: impl FnOnce(&mut Walk<'_>) -> T) -> T {
@@ -50,8 +59,13 @@ impl Witness {
         walked
     }
 
-    pub fn assert_masked(&self) {
-        assert_eq!(self.pieces.iter().find(|(_, text)| text.contains(WORD)), None);
+    /// This one has read what masking made of `original`. Base64 that is much like binary data is not decoded, and
+    /// a mask beside it may tip that judgement, so encoded text counts only if `original` showed it too.
+    pub fn assert_masked<T>(&self, protocol: Protocol, original: impl FnOnce(&mut Walk<'_>) -> T) {
+        let mut before = Self::new(Edits::None);
+        before.walk(protocol, original);
+        let counts = |piece| !self.encoded.contains(piece) || before.encoded.contains(piece);
+        assert_eq!(self.pieces.iter().find(|(_, text)| text.contains(WORD) && counts(text)), None);
     }
 }
 
@@ -73,6 +87,7 @@ pub fn inspected_and_edited<T>(
 impl Visitor for Witness {
     fn text(&mut self, text: &str, place: &Place<'_>) -> Vec<Edit> {
         self.pieces.push((place.role, text.into()));
+        self.encoded.extend(place.is_encoded.then(|| text.into()));
         match self.edits {
             Edits::None => Vec::new(),
             Edits::Word => Swap(WORD, "[MASK]").text(text, place),

@@ -4,7 +4,7 @@ use std::{iter, mem, ops::Range};
 
 use base64::{
     Engine, alphabet,
-    engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
+    engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD_NO_PAD},
 };
 use multiversion::multiversion;
 use smallvec::SmallVec;
@@ -15,13 +15,11 @@ use super::opaque;
 /// A shorter run holds at most eleven bytes, and too many words decode to that by chance.
 pub(super) const MIN_RUN: usize = 16;
 /// How many symbols of a run are decoded to tell what it is.
-const HEAD: usize = 64;
+pub(super) const HEAD: usize = 64;
 /// The shortest line of base64 that is wrapped.
 const MIN_LINE: usize = 60;
 /// How many bytes are tested at once.
 const BLOCK: usize = 64;
-/// The symbols that also part a path or a name.
-pub(super) const SEPARATORS: [char; 3] = ['/', '_', '-'];
 const PERCENT_ESCAPES: [(&str, u8); 3] = [("%2B", b'+'), ("%2F", b'/'), ("%3D", b'=')];
 
 const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
@@ -70,38 +68,28 @@ pub(super) fn is_mixed(run: &str) -> bool {
 
 /// The first bytes that `run` decodes to.
 pub(super) fn head(run: &[u8]) -> SmallVec<u8, HEAD> {
-    head_behind(run, 0)
-}
-
-/// The first bytes that `run` decodes to, once `skip` symbols are left out.
-pub(super) fn head_behind(run: &[u8], skip: usize) -> SmallVec<u8, HEAD> {
-    let symbols: SmallVec<u8, HEAD> = symbols(run).skip(skip).take(HEAD).collect();
+    let symbols: SmallVec<u8, HEAD> = symbols(run).take(HEAD).collect();
     let mut head = SmallVec::from([0; HEAD]);
     let length = STANDARD.decode_slice(&symbols[..symbols.len() / 4 * 4], &mut head).unwrap_or(0);
     head.truncate(length);
     head
 }
 
-/// Where each separator stands in `run`, and how many symbols behind it still belong to its group of four.
-pub(super) fn separators(run: &str) -> impl Iterator<Item = (usize, usize)> {
-    run.match_indices(SEPARATORS).scan((0, 0), |(counted, count), (at, _)| {
-        *count += symbols(&run.as_bytes()[mem::replace(counted, at + 1)..=at]).count();
-        Some((at, count.wrapping_neg() % 4))
-    })
+/// How many symbols `run` has.
+pub(super) fn count(run: &str) -> usize {
+    symbols(run.as_bytes()).count()
+}
+
+/// Whether an encoder could have stopped at the end of `run`, which leaves no stray symbol or bits.
+pub(super) fn is_complete(run: &str) -> bool {
+    STANDARD_NO_PAD.decode(symbols(run.as_bytes()).collect::<SmallVec<u8, HEAD>>()).is_ok()
 }
 
 /// `bytes` in the alphabet, padding, escaping and lines of `original`.
 pub(super) fn encode_like(original: &str, bytes: &[u8]) -> String {
     let alphabet = if original.contains(['-', '_']) { &alphabet::URL_SAFE } else { &alphabet::STANDARD };
-    let is_padded = original.ends_with('=')
-        || original.ends_with("%3D")
-        || symbols(original.as_bytes()).count().is_multiple_of(4);
-    let mut encoded = GeneralPurpose::new(alphabet, LENIENT.with_encode_padding(is_padded)).encode(bytes);
-    // A short prefix such as `/v1/` may have been decoded along, and is in another alphabet than what follows it.
-    let kept = iter::zip(original.bytes(), encoded.bytes())
-        .take_while(|&(old, new)| standard(old) == standard(new))
-        .count();
-    encoded.replace_range(..kept, &original[..kept]);
+    let is_padded = original.ends_with('=') || original.ends_with("%3D") || count(original).is_multiple_of(4);
+    let encoded = GeneralPurpose::new(alphabet, LENIENT.with_encode_padding(is_padded)).encode(bytes);
     if original.contains('%') {
         return PERCENT_ESCAPES
             .iter()
@@ -124,15 +112,13 @@ fn symbols(mut run: &[u8]) -> impl Iterator<Item = u8> {
         run = &run[length..];
         Some(symbol)
     };
-    iter::from_fn(next).filter(|&symbol| symbol != b'=' && !symbol.is_ascii_whitespace()).map(standard)
-}
-
-fn standard(symbol: u8) -> u8 {
-    match symbol {
-        b'-' => b'+',
-        b'_' => b'/',
-        symbol => symbol,
-    }
+    iter::from_fn(next).filter(|&symbol| symbol != b'=' && !symbol.is_ascii_whitespace()).map(|symbol| {
+        match symbol {
+            b'-' => b'+',
+            b'_' => b'/',
+            symbol => symbol,
+        }
+    })
 }
 
 fn escape(text: &[u8]) -> Option<u8> {

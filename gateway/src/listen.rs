@@ -40,7 +40,7 @@ use crate::{
 
 /// How long a connection may take for its TLS handshake, and to send the head of its next request.
 pub const HEAD_TIMEOUT: Duration = Duration::from_secs(90);
-/// A connection's buffer grows with its request, up to this, and stays while the reply streams. A head must fit.
+/// A request's head must fit.
 const MAX_BUFFER_BYTES: usize = 128 << 10;
 /// The pause after a failed accept, which mostly means that descriptors ran out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);

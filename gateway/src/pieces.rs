@@ -60,7 +60,7 @@ impl Patch {
     pub fn all(decision: &Decision, entries: &[Option<Arc<Entry>>]) -> Vec<Self> {
         let patches = decision.replacements().iter().zip(entries).map(|(one, entry)| {
             let (token, alias) =
-                entry.as_ref().map_or((TokenId(0), None), |entry| (entry.token, entry.alias.as_ref()));
+                entry.as_ref().map_or((TokenId(0), None), |entry| (entry.token, entry.alias.as_deref()));
             let is_number = one.withheld.as_ref().is_some_and(|withheld| withheld.is_number)
                 && matches!(one.action, Action::Clear | Action::Alias);
             Self { range: one.range.clone(), with: decision.mask(one, token, alias), token, is_number }

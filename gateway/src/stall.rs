@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IoSlice},
-    pin::Pin,
+    pin::{Pin, pin},
     task::{Context, Poll},
     time::Duration,
 };
@@ -11,12 +11,14 @@ use bytes::Bytes;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use prometheus_client::metrics::counter::Counter;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf},
     time::{Instant, Sleep, sleep},
 };
 
 /// A limit is counted in this many ticks, so that progress costs one store and never touches the timer.
 const TICKS: u32 = 8;
+/// hyper doubles a connection's buffer after each read that fills it, and keeps it while the reply streams.
+const MAX_READ_BYTES: u64 = (32 << 10) - 1;
 
 struct Stall {
     tick: Duration,
@@ -85,7 +87,7 @@ impl<T: AsyncRead + Unpin, K: Unpin> AsyncRead for Watched<T, K> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.poll(context, |io, context| io.poll_read(context, buffer))
+        self.poll(context, |io, context| pin!(io.take(MAX_READ_BYTES)).poll_read(context, buffer))
     }
 }
 

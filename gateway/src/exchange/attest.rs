@@ -46,7 +46,7 @@ pub async fn attest(
         (snapshot.attest(record, Some(&masks.scope), pending, attempt).await?, Topics::default())
     } else {
         let raising = Raising { topics, policy: facts.policy.topics.clone(), now };
-        Box::pin(snapshot.attest_raising(record, &masks.scope, pending, raising, attempt)).await?
+        Box::pin(snapshot.attest_raising(*record, &masks.scope, pending, raising, attempt)).await?
     };
     tracing::debug!(attestation = %attested.id(), agent = %caller.agent.name, recipient = %caller.recipient.name(), "cleared");
     if caller.errand != Errand::DryRun {
@@ -55,7 +55,7 @@ pub async fn attest(
     if let Some(record) = watched {
         let masked =
             if caller.recipient.handling == Handling::Mask { Some(&request) } else { preview.as_ref() };
-        gateway.watchers.cleared(record, attested, masked.filter(|_| !uncovers));
+        gateway.watchers.cleared(*record, attested, masked.filter(|_| !uncovers));
     }
     Ok(Cleared { caller, request, masks, attested, notices, _attested_here: () })
 }
@@ -68,11 +68,11 @@ async fn complete(
     evidence: &Evidence,
     body: &[u8],
     draft: &Record,
-) -> Result<Record, Refusal> {
+) -> Result<Box<Record>, Refusal> {
     let (handling, uncovered) = (caller.recipient.handling, evidence.uncovered_owner.as_ref());
     let verdict = if handling == Handling::Observe { Verdict::Observed } else { Verdict::Forwarded };
-    let mut record =
-        Record { uninspected: evidence.uninspected.clone(), verdict: Some(verdict), ..draft.clone() };
+    let mut record = Box::new(draft.clone());
+    (record.uninspected, record.verdict) = (evidence.uninspected.clone(), Some(verdict));
     let shows_value = record.findings.iter().any(|tally| record.shows(tally) && tally.kind != "place");
     let may_hold_subjects_value = evidence.uncovers
         || record.household.is_some()

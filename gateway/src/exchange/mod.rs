@@ -200,7 +200,11 @@ async fn record_refusal(
     }
     (record.verdict, record.refusal) = (Some(refusal.verdict()), Some(refusal.code()));
     let Refusal::Asking { ask, .. } = refusal else {
-        return facts.snapshot.attest(record.clone(), None, Pending::default(), attempt).await.map(Some);
+        return facts
+            .snapshot
+            .attest(record.clone().into(), None, Pending::default(), attempt)
+            .await
+            .map(Some);
     };
     let notifies = facts.policy.webhook.is_some();
     let (attested, answer) =

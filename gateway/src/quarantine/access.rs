@@ -171,7 +171,7 @@ async fn allow<'a>(
     }));
     let stored = decide(asker, capability, request, stored)?;
     let record = Record { decision: Some(Decision::Allow), ..record.clone() };
-    snapshot.attest(record.clone(), None, Pending::default(), Attempt::Again).await?;
+    snapshot.attest(record.clone().into(), None, Pending::default(), Attempt::Again).await?;
     Ok(Allowed { call, snapshot, stored, scope, admitted, record, _allowed_here: () })
 }
 

@@ -73,7 +73,7 @@ pub async fn attest_output(allowed: &Allowed<'_>, uninspected: Vec<String>) -> R
         verdict: Some(Verdict::Forwarded),
         ..allowed.record.clone()
     };
-    Ok(allowed.snapshot.attest(record, None, Pending::default(), Attempt::Again).await?)
+    Ok(allowed.snapshot.attest(record.into(), None, Pending::default(), Attempt::Again).await?)
 }
 
 async fn paged(

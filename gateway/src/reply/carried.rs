@@ -121,7 +121,7 @@ impl Carried {
 
 impl Swaps {
     fn add_alias(&mut self, entry: &Entry, restored: &Personal) {
-        let Some(Alias { text, form: whole }) = &entry.alias else { return };
+        let Some(Alias { text, form: whole }) = entry.alias.as_deref() else { return };
         let swap = || Swap { with: restored.clone(), alias: Some(whole.clone()) };
         // The store's filter has the alias itself.
         self.by_form

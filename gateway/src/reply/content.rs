@@ -23,7 +23,7 @@ use crate::{
 /// Text that stops for this long is a stream.
 const PAUSE: Duration = Duration::from_millis(250);
 
-pub async fn restore(restorer: Restorer, reply: Response<Body>) -> Result<Response<Body>, Refusal> {
+pub async fn restore(restorer: Box<Restorer>, reply: Response<Body>) -> Result<Response<Body>, Refusal> {
     let (mut head, incoming) = reply.into_parts();
     let body = restore_body(restorer, &mut head.headers, incoming).await?;
     Ok(Response::from_parts(head, body))
@@ -41,7 +41,11 @@ pub async fn read(restorer: &Restorer, headers: &HeaderMap, mut chunks: Chunks) 
 }
 
 /// Updates `headers` to fit the body that it returns.
-async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Body) -> Result<Body, Refusal> {
+async fn restore_body(
+    restorer: Box<Restorer>,
+    headers: &mut HeaderMap,
+    incoming: Body,
+) -> Result<Body, Refusal> {
     let content_type = headers::content_type(headers).to_owned();
     let (format, is_masked) = (Format::of(&content_type), restorer.reply_persona().is_some());
     let is_listed =
@@ -81,7 +85,7 @@ async fn restore_body(restorer: Restorer, headers: &mut HeaderMap, incoming: Bod
 
 /// A body that came whole. It keeps its bytes and its coding unless something in it changes.
 async fn short(
-    restorer: Restorer,
+    restorer: Box<Restorer>,
     headers: &mut HeaderMap,
     received: Bytes,
     content_type: &str,
@@ -100,7 +104,7 @@ async fn short(
 }
 
 fn streamed(
-    restorer: Restorer,
+    restorer: Box<Restorer>,
     headers: &mut HeaderMap,
     chunks: Chunks,
     content_type: &str,
@@ -189,7 +193,7 @@ fn forget_content(headers: &mut HeaderMap) {
 }
 
 struct Flow {
-    restorer: Restorer,
+    restorer: Box<Restorer>,
     chunks: Chunks,
     relay: Relay,
     state: State,

@@ -34,7 +34,8 @@ pub async fn restore(
     inbound: &mut Inbound,
 ) -> Result<Response<Body>, Refused> {
     let Forwarded { caller, reply, is_head, asks_for_card, is_sealed, masks, attested, notices } = forwarded;
-    let mut restorer = Restorer::new(gateway.clone(), &caller, masks, attested);
+    // Each future that takes it would otherwise hold a copy of its own.
+    let mut restorer = Box::new(Restorer::new(gateway.clone(), &caller, masks, attested));
     restorer.outcome.status =
         reply.as_ref().ok().filter(|_| !caller.errand.is_handed_back()).map(Response::status);
     let restored = async {
@@ -46,7 +47,7 @@ pub async fn restore(
         *reply.headers_mut() = head::restore(&restorer, &caller, &received, status).await?;
         *reply.version_mut() = Default::default();
         match reply.status() {
-            StatusCode::SWITCHING_PROTOCOLS => websocket::accept(restorer, inbound, reply),
+            StatusCode::SWITCHING_PROTOCOLS => websocket::accept(*restorer, inbound, reply),
             StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED => Ok(reply),
             _ if is_head || caller.errand.is_handed_back() => Ok(reply),
             StatusCode::PARTIAL_CONTENT if restorer.reply_persona().is_some() => {

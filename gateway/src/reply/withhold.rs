@@ -71,6 +71,7 @@ pub async fn mint_own(
         verdict: Some(Verdict::Forwarded),
         ..record
     };
-    let attested = snapshot.attest(record, Some(&admitted.scope), minted.pending, Attempt::Again).await?;
+    let attested =
+        snapshot.attest(record.into(), Some(&admitted.scope), minted.pending, Attempt::Again).await?;
     Ok((Patch::all(decision, &minted.entries), attested))
 }

@@ -89,7 +89,7 @@ async fn mask(store: &Store, rules: &Rules, persona: &Persona, numbers: Range<us
         Minting { scope: &scope, alias_scope: None, spelt: &[], numbers: &[], now: Timestamp::now() };
     let Minted { pending, .. } = snapshot.mint(&minting, &mut decision).await?;
     let record = Record { policy: "5".repeat(64), ..Record::default() };
-    Ok(snapshot.attest(record, Some(&scope), pending, Attempt::Again).await.map(drop)?)
+    Ok(snapshot.attest(record.into(), Some(&scope), pending, Attempt::Again).await.map(drop)?)
 }
 
 /// A kind and a value. Names are made of syllables, so they start as many words of prose do.

@@ -16,13 +16,11 @@ use crate::{
     Entry, Error, Scope, Snapshot,
     crypto::Digest,
     database::Connection,
-    entry::Class,
     keys::Keys,
     known,
     minting::{Minter, ToMask},
     parties::Party,
     subjects,
-    vault::CacheKey,
 };
 
 /// Longer than it takes to store an alias that was chosen.
@@ -53,7 +51,7 @@ pub(crate) fn assign(minter: &mut Minter<'_>, decision: &Decision) -> Result<Vec
         (&snapshot.caches.without_alias, entries.iter_mut().zip(decision.replacements()));
     for (entry, one) in replacements.filter(|(_, one)| one.action == Action::Alias) {
         let value = minter.to_mask(decision, one);
-        let key = CacheKey::of_value(scope, Class::Alias, value.kind, value.value);
+        let key = value.key(scope);
         if without_alias.contains_key(&key) {
             continue;
         }

@@ -19,7 +19,7 @@ pub struct Entry {
     pub token: TokenId,
     pub kind: Kind,
     pub value: Personal,
-    pub alias: Option<Alias>,
+    pub alias: Option<Box<Alias>>,
     /// The mask that the agent sent, if it never supplied the value itself.
     pub stand_in: Option<Personal>,
     /// Whether a source wrote the value as a JSON number.
@@ -67,7 +67,7 @@ impl Entry {
         let mut fields = opened.reveal().splitn(4, '\0');
         let mut optional = || fields.next().filter(|field| !field.is_empty());
         let (alias, stand_in, is_number) =
-            (optional().map(Alias::new), optional().map(Personal::from), optional().is_some());
+            (optional().map(Alias::new).map(Box::new), optional().map(Personal::from), optional().is_some());
         let value = fields.next().ok_or(Error::Damaged)?.into();
         Ok(Self { token, kind: parsed(row, 2)?, value, alias, stand_in, is_number, used: row.get(4)? })
     }

@@ -8,6 +8,7 @@ mod conversations;
 mod crypto;
 mod database;
 mod entry;
+mod entry_cache;
 mod erasure;
 mod error;
 mod export;

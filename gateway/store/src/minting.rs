@@ -7,11 +7,13 @@ use jiff::Timestamp;
 use maskgate_rules::{Alias, Canonical, Decision, Reach, Replacement, TokenId};
 use maskgate_schemas::{Action, Personal};
 use maskgate_vocab::Kind;
+use smallvec::SmallVec;
 
 use crate::{
     Entry, Error, Pending, Scope, Snapshot, aliases,
     entry::{COLUMNS, Class},
-    vault::{self, CacheKey, FOR_EVER, NewRow},
+    entry_cache::{BATCH, CacheKey},
+    vault::{self, FOR_EVER, NewRow},
 };
 
 /// Where an exchange's masks belong, and what its text is like.
@@ -54,14 +56,41 @@ impl Snapshot<'_> {
     pub async fn mint(&self, minting: &Minting<'_>, decision: &mut Decision) -> Result<Minted, Error> {
         let mut minter =
             Minter { snapshot: self, minting, new_entries: HashMap::default(), rows: Vec::new() };
-        let mut entries = aliases::assign(&mut minter, decision)?;
+        let (mut entries, today) = (aliases::assign(&mut minter, decision)?, vault::day(minting.now));
         decision.fall_back(|index, one| one.action == Action::Alias && entries[index].is_none());
         let replacements = entries.iter_mut().zip(decision.replacements());
-        for (entry, one) in replacements.filter(|(entry, one)| entry.is_none() && one.action != Action::Clear)
-        {
-            *entry = minter.entry(minting.scope, &minter.to_mask(decision, one), |_| Ok(None))?;
+        let mut open =
+            replacements.filter(|(entry, one)| entry.is_none() && one.action != Action::Clear).peekable();
+        while open.peek().is_some() {
+            let batch: SmallVec<_, BATCH> = open
+                .by_ref()
+                .take(BATCH)
+                .map(|(entry, one)| (entry, minter.to_mask(decision, one)))
+                .collect();
+            let keys = batch.iter().map(|(_, value)| value.key(minting.scope));
+            let cached =
+                self.caches.entries.get_batch(keys, |index, entry| batch[index].1.is_in(entry, today));
+            for ((entry, value), cached) in batch.into_iter().zip(cached) {
+                *entry = match cached {
+                    None => minter.uncached(minting.scope, &value, |_| Ok(None))?,
+                    cached => cached,
+                };
+            }
         }
         Ok(Minted { entries, pending: Pending::new(minter.rows) })
+    }
+}
+
+impl ToMask<'_> {
+    pub(crate) fn key(&self, scope: &Scope) -> CacheKey {
+        CacheKey::of_value(scope, self.class, self.kind, self.value)
+    }
+
+    /// Whether `entry` masks this value with nothing to write.
+    fn is_in(&self, entry: &Entry, today: i64) -> bool {
+        entry.holds(self.kind, self.value)
+            && entry.used >= today
+            && (entry.stand_in.is_none() || self.stand_in.is_some())
     }
 }
 
@@ -88,20 +117,20 @@ impl Minter<'_> {
         value: &ToMask<'_>,
         new_alias: impl FnOnce(&ToMask<'_>) -> Result<Option<Alias>, Error>,
     ) -> Result<Option<Arc<Entry>>, Error> {
-        let is_current = |entry: &Arc<Entry>| {
-            entry.holds(value.kind, value.value)
-                && entry.used >= vault::day(self.minting.now)
-                && (entry.stand_in.is_none() || value.stand_in.is_some())
-        };
-        let cached = self.snapshot.caches.entries.get(&CacheKey::of_value(
-            scope,
-            value.class,
-            value.kind,
-            value.value,
-        ));
-        if let Some(entry) = cached.filter(is_current) {
-            return Ok(Some(entry));
+        let (cached, today) =
+            (self.snapshot.caches.entries.get(&value.key(scope)), vault::day(self.minting.now));
+        match cached.filter(|entry| value.is_in(entry, today)) {
+            None => self.uncached(scope, value, new_alias),
+            cached => Ok(cached),
         }
+    }
+
+    fn uncached(
+        &mut self,
+        scope: &Arc<Scope>,
+        value: &ToMask<'_>,
+        new_alias: impl FnOnce(&ToMask<'_>) -> Result<Option<Alias>, Error>,
+    ) -> Result<Option<Arc<Entry>>, Error> {
         let minted = value.class.id(scope.mask_key.token_id(value.kind, value.value));
         if let Some(entry) = self.new_entries.get(&(scope.id, minted)) {
             return entry.holds(value.kind, value.value).then(|| Some(entry.clone())).ok_or(Error::Collision);
@@ -125,7 +154,7 @@ impl Minter<'_> {
         let earlier = if may_differ { self.earlier(scope, &form, value)? } else { None };
         let alias = match &earlier {
             Some(earlier) => earlier.alias.clone(),
-            None => new_alias(value)?,
+            None => new_alias(value)?.map(Box::new),
         };
         let is_supplied = earlier.as_ref().is_some_and(|earlier| earlier.stand_in.is_none());
         let entry = Entry {

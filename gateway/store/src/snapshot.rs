@@ -11,10 +11,10 @@ use crate::{
     aliases::Claims,
     crypto::Digest,
     database::{Claim, Connection},
+    entry_cache::{CacheKey, EntryCache},
     household,
     keys::Keys,
     known::{KnownCache, NearValues},
-    vault::{self, CacheKey, EntryCache},
     writer::Transaction,
 };
 
@@ -100,13 +100,13 @@ impl Snapshot<'_> {
     /// Syncs `record` and the new vault entries together, unless the exchange was decided on stale facts.
     pub async fn attest(
         &self,
-        record: Record,
+        record: Box<Record>,
         scope: Option<&Scope>,
         pending: Pending,
         attempt: Attempt,
     ) -> Result<Attested, Error> {
         let check = self.check(scope.and_then(Scope::subject_digest));
-        self.write_entries(pending, Claim::NOTHING, check, attempt, |tx| tx.append(record)).await
+        self.write_entries(pending, Claim::NOTHING, check, attempt, |tx| tx.append(*record)).await
     }
 
     /// Syncs the entries of an exchange that is held, so that it gets the same masks when it is sent.
@@ -220,7 +220,7 @@ impl Caches {
             contexts: Cache::new(MAX_CACHED_SCOPES),
             household: Arc::default(),
             scopes: Arc::new(Cache::new(MAX_CACHED_SCOPES)),
-            entries: Arc::new(vault::entry_cache()),
+            entries: Arc::new(EntryCache::new()),
             without_alias: Arc::new(Cache::new(MAX_CACHED_KNOWN)),
             claims: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),
             near: Arc::new(Cache::new(MAX_CACHED_SUBJECTS)),

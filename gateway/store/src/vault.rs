@@ -1,21 +1,17 @@
 //! The vault: writing new entries, and reading which value each token of a scope stands for.
 
-use std::{
-    hash::BuildHasher,
-    sync::{Arc, LazyLock},
-};
+use std::sync::Arc;
 
-use foldhash::{HashMap, quality::RandomState};
+use foldhash::HashMap;
 use jiff::Timestamp;
 use maskgate_rules::{Canonical, Reach, Texts, TokenId};
-use maskgate_vocab::Kind;
-use quick_cache::{Weighter, sync::Cache};
 
 use crate::{
     Entry, Error, Scope, Snapshot, aliases,
     crypto::Digest,
     database::{Claim, Connection, Params},
-    entry::{COLUMNS, Class},
+    entry::COLUMNS,
+    entry_cache::CacheKey,
     keys::Keys,
     withheld::Ties,
     writer::Transaction,
@@ -26,22 +22,7 @@ pub(crate) const LIFETIME_DAYS: i64 = 30;
 /// The last use of an entry that lives until erasure.
 pub(crate) const FOR_EVER: i64 = i32::MAX as i64;
 pub(crate) const DAY_SECONDS: i64 = 24 * 60 * 60;
-const MAX_CACHED_BYTES: u64 = 32 << 20;
-/// What a cached entry takes beside its value.
-const ENTRY_OVERHEAD: u64 = 280;
 const MAX_ROWS_AT_ONCE: usize = 4096;
-
-pub(crate) type EntryCache = Cache<CacheKey, Arc<Entry>, ByBytes>;
-
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum CacheKey {
-    /// A scope, and a token of it.
-    Token(i64, TokenId),
-    /// A scope, and a quick hash that spares making the token of a value. Another value may share it.
-    Value(i64, Class, u64),
-}
 
 /// Entries that must be on disk before their masks leave. [`Snapshot::attest`] takes them.
 #[derive(Default)]
@@ -58,9 +39,6 @@ pub(crate) struct NewRow {
     pub(crate) is_composite: bool,
     pub(crate) reach: Reach,
 }
-
-#[derive(Clone)]
-pub(crate) struct ByBytes;
 
 impl Snapshot<'_> {
     /// The live entries that `tokens` stand for in `scope`. Restoring counts as a use.
@@ -81,7 +59,7 @@ impl Snapshot<'_> {
                     else {
                         continue;
                     };
-                    self.caches.entries.insert(CacheKey::Token(scope.id, token), entry.clone());
+                    self.caches.entries.insert([(CacheKey::Token(scope.id, token), entry.clone())]);
                     entry
                 }
             };
@@ -112,17 +90,11 @@ impl Snapshot<'_> {
         for row in pending.rows {
             self.caches.known.remove(&(row.scope.agent.clone(), row.form));
             let NewRow { scope, entry, .. } = row;
-            self.caches.entries.insert(CacheKey::Token(scope.id, entry.token), entry.clone());
+            let by_value = CacheKey::of_value(&scope, entry.class(), entry.kind, entry.value.reveal());
             self.caches
                 .entries
-                .insert(CacheKey::of_value(&scope, entry.class(), entry.kind, entry.value.reveal()), entry);
+                .insert([(CacheKey::Token(scope.id, entry.token), entry.clone()), (by_value, entry)]);
         }
-    }
-}
-
-impl CacheKey {
-    pub(crate) fn of_value(scope: &Scope, class: Class, kind: Kind, value: &str) -> Self {
-        Self::Value(scope.id, class, HASHER.hash_one((kind, value)))
     }
 }
 
@@ -236,16 +208,6 @@ fn touch(tx: &Transaction<'_>, scope: i64, token: TokenId, day: i64) -> Result<(
         (scope, token.0, day),
     )
     .map(drop)
-}
-
-impl Weighter<CacheKey, Arc<Entry>> for ByBytes {
-    fn weight(&self, _: &CacheKey, entry: &Arc<Entry>) -> u64 {
-        ENTRY_OVERHEAD + entry.value.reveal().len() as u64
-    }
-}
-
-pub(crate) fn entry_cache() -> EntryCache {
-    Cache::with_weighter((MAX_CACHED_BYTES / ENTRY_OVERHEAD) as usize, MAX_CACHED_BYTES, ByBytes)
 }
 
 /// Files every spelling of a value together, in the vault and among registered values.

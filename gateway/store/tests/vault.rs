@@ -42,7 +42,7 @@ async fn mask_as(store: &Store, persona: &str, value: &str, now: Timestamp) -> R
         findings.decide(&Persona::built_in().unwrap()[persona], &Permit::for_nobody()).ok().unwrap();
     let minting = Minting { scope: &scope, alias_scope: Some(&scope), spelt: &[], numbers: &[], now };
     let Minted { entries, pending } = snapshot.mint(&minting, &mut decision).await?;
-    snapshot.attest(Record::default(), Some(&scope), pending, Attempt::Again).await?;
+    snapshot.attest(Box::default(), Some(&scope), pending, Attempt::Again).await?;
     Ok(entries[0].clone().unwrap())
 }
 

@@ -18,7 +18,7 @@ pub(super) struct Decoded<'a> {
 
 impl<'a> Decoded<'a> {
     pub(super) fn new(bytes: &'a [u8], content_type: &str) -> Result<Self, Error> {
-        let utf8 = str::from_utf8(bytes);
+        let utf8 = simdutf8::compat::from_utf8(bytes);
         let encoding = actual(declared(bytes, content_type)?, bytes, utf8.is_ok());
         let text = match utf8 {
             Ok(text) if encoding == UTF_8 => Cow::Borrowed(text),

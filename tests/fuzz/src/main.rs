@@ -14,6 +14,7 @@ mod json;
 mod laws;
 mod office;
 mod patch;
+mod pdf;
 mod protocol;
 #[path = "../../../gateway/src/quote.rs"]
 mod quote;
@@ -34,6 +35,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match &*env::var("FUZZ_TAR
     "image" => image::check,
     "json" => json::check,
     "office" => office::check,
+    "pdf" => pdf::check,
     "protocol" => protocol::check,
     "spot" => spot::check,
     "stream" => stream::check,

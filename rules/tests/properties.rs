@@ -1,9 +1,10 @@
 //! What holds for every input.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use maskgate_rules::{Canonical, Filter, Findings, KnownValues, Rules, Texts};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use rustix::time::{ClockId, clock_gettime};
 
 /// Pieces that each wake a detector, or half of one.
 const PIECES: [&str; 44] = [
@@ -24,10 +25,11 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn fastest(work: impl Fn()) -> Duration {
+    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
     let once = |_| {
-        let start = Instant::now();
+        let start = cpu_time();
         work();
-        start.elapsed()
+        cpu_time() - start
     };
     (0..3).map(once).min().unwrap_or_default()
 }

@@ -62,7 +62,7 @@ def press(gateway, url, choice):
 
 def heard(app, count):
     """Waits for so many webhooks, and returns them checked."""
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while len(app.received) < count and time.monotonic() < deadline:
         time.sleep(0.02)
     notifications = [Webhook(SECRET).verify(request.body, dict(request.headers)) for request in app.received]

@@ -152,7 +152,7 @@ def test_a_clean_stop_keeps_the_last_outcome(gateway):
     reply = gateway.send("/partner", json=["nothing"])
     gateway.process.terminate()
     gateway.process.wait()
-    assert gateway.records()[-1]["outcomes"] == [
+    assert gateway.records(outcomes=True)[-1]["outcomes"] == [
         {"exchange": reply.headers["Maskgate-Attestation"], "restored": 0, "status": 200}
     ]
 

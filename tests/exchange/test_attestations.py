@@ -121,10 +121,10 @@ def test_records_are_listed_by_time_agent_recipient_and_verdict(gateway):
 
 def test_pages_hold_each_record_once(gateway):
     sent = [gateway.send("/partner").headers["Maskgate-Attestation"] for _ in range(7)]
-    ids, after = listed(gateway, agent="support", limit=3)
+    ids, after = listed(gateway, agent="support", event="exchange", limit=3)
     assert len(ids) == 3
     while after:
-        more, after = listed(gateway, agent="support", limit=3, after=after)
+        more, after = listed(gateway, agent="support", event="exchange", limit=3, after=after)
         ids += more
     assert ids == sent
 

@@ -150,9 +150,11 @@ class Gateway:
         """The record that a reply names."""
         return self.admin("GET", f"/v1/attestations/{reply.headers['Maskgate-Attestation']}").json()["record"]
 
-    def records(self) -> list[Any]:
+    def records(self, outcomes: bool = False) -> list[Any]:
+        """Those of outcomes come at a time of their own, so they are left out unless asked for."""
         listing = json.loads(self.command("audit", "list", "--json", "--limit", "100000").stdout)
-        return [attestation["record"] for attestation in listing["items"]]
+        records = (attestation["record"] for attestation in listing["items"])
+        return [record for record in records if outcomes or record["event"] != "outcomes"]
 
     def _keep_error(self, reply: requests.Response, **_: Any) -> None:
         if refusal(reply) or (not reply.ok and reply.url.startswith(self.admin_url + "/")):

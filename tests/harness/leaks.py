@@ -1,6 +1,7 @@
 """Looks for planted values where none may be."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from . import planted
@@ -22,7 +23,9 @@ def files(*paths: Path) -> Iterator[Place]:
     """Each file at or under `paths`."""
     for path in paths:
         for file in filter(Path.is_file, [path, *path.rglob("*")]):
-            yield str(file), file.read_bytes()
+            # A gateway that `run` started may be stopping just now.
+            with suppress(FileNotFoundError):
+                yield str(file), file.read_bytes()
 
 
 def found(places: Iterable[Place], *more: str) -> list[str]:

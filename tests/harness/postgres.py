@@ -5,7 +5,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from random import randrange
 from uuid import uuid4
 
 import trustme
@@ -19,6 +21,13 @@ def programs() -> Path | None:
     return next((Path(path).resolve().parent for path in found if path), None)
 
 
+def free_port() -> int:
+    """Below those that the system hands out, so that it stays free while the server is down."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", randrange(20_000, 32_000))) as free:
+            return free.getsockname()[1]
+
+
 class Postgres:
     """It takes TLS under the CA in `ca_file`."""
 
@@ -26,8 +35,7 @@ class Postgres:
         self.programs, self.folder = programs, Path(tempfile.mkdtemp(prefix="maskgate-postgres-"))
         # The server refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         authority, self.ca_file, key = trustme.CA(), self.folder / "ca.pem", self.folder / "server.pem"
         authority.cert_pem.write_to_path(str(self.ca_file))
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(str(key))

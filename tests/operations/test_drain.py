@@ -39,7 +39,7 @@ def test_a_stream_ends_restored_and_recorded_while_the_gateway_is_unready(
     gate.set()
     assert stream.text == f"data: first\n\ndata: {EMAIL}\n\n"
     assert gateway.process.wait(10) == 0
-    assert gateway.records()[-1]["outcomes"][0]["restored"] == 1
+    assert gateway.records(outcomes=True)[-1]["outcomes"][0]["restored"] == 1
     assert "cutting" not in gateway.log.read_text()
 
 
@@ -82,7 +82,10 @@ def test_the_limit_or_a_second_signal_cuts_a_stream_visibly(gateway_for, partner
     assert gateway.process.wait(10) == 0
     with pytest.raises(requests.exceptions.ChunkedEncodingError):
         _ = stream.content
-    assert gateway.records()[-1]["outcomes"][0]["exchange"] == stream.headers["Maskgate-Attestation"]
+    assert (
+        gateway.records(outcomes=True)[-1]["outcomes"][0]["exchange"]
+        == stream.headers["Maskgate-Attestation"]
+    )
 
 
 def test_a_websocket_goes_on_and_is_closed_as_going_away_at_the_limit(gateway_for, talker):

@@ -34,13 +34,13 @@ def test_a_handshake_that_never_ends(gateway_for, silent, who):
 @pytest.mark.parametrize("label", ["text/event-stream", "application/octet-stream"])
 def test_a_reply_that_stalls_is_cut_and_one_that_trickles_is_not(gateway_for, partner, label):
     def pieces(pause):
-        for _ in range(8):
+        for _ in range(24):
             yield b"data: a\n\n"
             time.sleep(pause)
 
     partner.answer = lambda request: Reply(pieces(float(request.body)), label)
     gateway = gateway_for(partner, SHORT)
-    assert gateway.send("/partner", data="0.4").content == b"data: a\n\n" * 8
+    assert gateway.send("/partner", data="0.1").content == b"data: a\n\n" * 24
     with pytest.raises(requests.exceptions.ChunkedEncodingError):
         gateway.send("/partner", data="1.8")
 
@@ -58,8 +58,8 @@ def test_an_agent_that_stops_reading(gateway_for, partner):
 @pytest.mark.parametrize("sort", ["http2", "tunnel", "tls"])
 def test_a_connection_on_which_nothing_moves(gateway_for, silent, certificates, sort):
     gateway = gateway_for(silent, "tunnel = true\n" + SHORT + certificates.table("proxy") * (sort == "tls"))
-    opened = sockets.tunnel(gateway, authority(silent.url)) if sort == "tunnel" else sockets.connect(gateway)
     started = time.monotonic()
+    opened = sockets.tunnel(gateway, authority(silent.url)) if sort == "tunnel" else sockets.connect(gateway)
     with opened, contextlib.suppress(ConnectionResetError):
         if sort == "http2":
             opened.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0]))

@@ -16,8 +16,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from . import (
+    aliases,
     audit,
-    consent,
     formats,
     growth,
     large,
@@ -29,6 +29,7 @@ from . import (
     requests,
     start,
     streams,
+    subjects,
     topics,
     upstream,
     vault,
@@ -90,12 +91,12 @@ def run(rig: Rig, options: argparse.Namespace) -> Iterator[tuple[str, Table]]:
             yield "formats", formats.run(rig, recipient)
         if "aliases" in parts:
             for size in chosen(list(requests.SIZES)):
-                yield f"aliases-{size}", consent.aliases(rig, recipient, requests.SIZES[size])
+                yield f"aliases-{size}", aliases.run(rig, recipient, requests.SIZES[size])
         if "topics" in parts:
             for size in chosen(list(requests.SIZES)):
                 yield f"topics-{size}", topics.run(rig, recipient, requests.SIZES[size])
         if "subjects" in parts:
-            yield from consent.subjects(
+            yield from subjects.run(
                 rig, recipient, {size: requests.SIZES[size] for size in chosen(["1k", "16k"])}
             )
         if "start" in parts:

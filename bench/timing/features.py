@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import text
-from .consent import grants, people
 from .requests import chat
 from .rig import HOST
 from .site import Site
+from .subjects import grants, people
 
 AGENT = 'capabilities = ["redact_message", "extract_entities", "summarize_message", "verify_redaction"]'
 # The usual sizes.

@@ -14,11 +14,10 @@ from functools import partial
 from random import Random
 
 from . import proxies, text
-from .consent import bodies
+from .comparing import latency, repeating
 from .load import Load
-from .quarantine import latency, repeating
 from .report import Figures, Table
-from .requests import chat
+from .requests import bodies, chat
 from .rig import Failure, Rig
 from .text import Body
 from .upstream import Upstream

@@ -20,9 +20,10 @@ from dataclasses import replace
 from functools import partial
 
 from . import proxies, tunnel
-from .consent import bodies, in_turns
+from .comparing import in_turns, side_by_side
 from .load import Load
 from .report import Figures, Table
+from .requests import bodies
 from .rig import HOST, Failure, Rig, Server
 from .upstream import Upstream
 
@@ -56,15 +57,11 @@ def sync_ms(rig: Rig) -> float:
 
 def workers(rig: Rig, upstream: Upstream) -> Table:
     table = Table("Two workers beside one, in requests of 1 KiB", {"cpu_us": 1.15})
-    with ExitStack() as stack:
-        loads = {}
-        for name, count in (("one, on one core", 1), ("one", 1), ("two", 2)):
-            env = {"TOKIO_WORKER_THREADS": str(count)}
-            server = proxies.maskgate(rig, upstream.port, env=env, on_both_cores="core" not in name)
-            loads[name] = partial(Load, rig, "maskgate", stack.enter_context(server), upstream, bodies(1024))
-        in_turns(table, loads)
-    table.compare("two", "one")
-    table.compare("two", "one, on one core")
+    gateways = {
+        name: proxies.maskgate(rig, upstream.port, env={"TOKIO_WORKER_THREADS": count}, on_both_cores=on_both)
+        for name, count, on_both in (("one, on one core", "1", False), ("one", "1", True), ("two", "2", True))
+    }
+    side_by_side(table, rig, upstream, gateways, bodies(1024))
     return table
 
 

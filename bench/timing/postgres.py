@@ -12,9 +12,10 @@ from functools import partial
 from secrets import token_bytes, token_hex
 
 from . import proxies
-from .consent import bodies, in_turns
+from .comparing import in_turns
 from .load import Load
 from .report import Table
+from .requests import bodies
 from .rig import Rig, Server, require
 from .text import with_new_value
 from .upstream import Upstream

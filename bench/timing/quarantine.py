@@ -8,18 +8,16 @@ which stores a mask for every value.
 
 import json
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPConnection
-from multiprocessing import get_context
 from random import Random
 from typing import Any
 
 from . import proxies, text
+from .comparing import latency, repeating
 from .load import Load
-from .report import Figures, Table
-from .requests import DISTINCT_BODIES, chat
+from .report import Table
+from .requests import bodies
 from .rig import HOST, PATIENCE_SECONDS, Failure, Rig
 from .upstream import Upstream
 
@@ -33,9 +31,7 @@ def run(rig: Rig, upstream: Upstream) -> Table:
         name, content = f"{size // 1_000_000} MB", document(size)
         with proxies.maskgate(rig, upstream.port, agent=AGENT) as proxy:
             proxy.pin(rig.load_core, rig.proxy_core)
-            load = Load(
-                rig, "maskgate", proxy, upstream, [chat(1024, Random(n)) for n in range(DISTINCT_BODIES)]
-            )
+            load = Load(rig, "maskgate", proxy, upstream, bodies(1024))
             table.figures[f"alone, before {name}"] = latency(load)
             blob = store(proxy.port, content)
             for act, work in (
@@ -53,28 +49,6 @@ def run(rig: Rig, upstream: Upstream) -> Table:
                 }
                 table.compare(f"{act} {name}", f"alone, before {name}")
     return table
-
-
-def latency(load: Load) -> Figures:
-    p50, p99 = load.lone_ms()
-    return {"p50_ms": p50, "p99_ms": p99, "peak_mib": load.proxy.peak_mib()}
-
-
-@contextmanager
-def repeating(work: Callable[[], object]) -> Iterator[None]:
-    def repeat() -> None:
-        while True:
-            work()
-
-    process = get_context("fork").Process(target=repeat)
-    process.start()
-    try:
-        yield
-        if not process.is_alive():
-            raise Failure("the work beside the small requests failed")
-    finally:
-        process.kill()
-        process.join()
 
 
 def document(size: int) -> bytes:

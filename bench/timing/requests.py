@@ -30,18 +30,15 @@ NOTES_PER_TURN = 4
 
 def run(rig: Rig, upstream: Upstream, size: int, names: Sequence[str]) -> Table:
     table = Table(f"Requests of {size >> 10} KiB, through {CONNECTIONS} connections and through a lone one")
-    return compared(
-        table, rig, upstream, [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)], names
-    )
+    return compared(table, rig, upstream, bodies(size), names)
 
 
 def history(rig: Rig, upstream: Upstream, names: Sequence[str]) -> Table:
-    table, bodies = Table("A history of 256 KiB"), []
-    for seed in range(DISTINCT_BODIES):
-        body = chat(SIZES["256k"], Random(seed))
+    table, sent = Table("A history of 256 KiB"), []
+    for body in bodies(SIZES["256k"]):
         *earlier, last = body.parts
-        bodies.append(replace(body, parts=[text.STAMP.encode().join(earlier), last]))
-    return compared(table, rig, upstream, bodies, names)
+        sent.append(replace(body, parts=[text.STAMP.encode().join(earlier), last]))
+    return compared(table, rig, upstream, sent, names)
 
 
 def compared(
@@ -63,6 +60,10 @@ def measure(rig: Rig, name: str, upstream: Upstream, bodies: Sequence[Body]) -> 
             return {key: figures[key] for key in ("cpu_us", "counted")} | {"peak_mib": proxy.peak_mib()}
         proxy.settle()
         return {**figures, "lone_p50_ms": load.lone_ms()[0], "peak_mib": proxy.peak_mib()}
+
+
+def bodies(size: int) -> list[Body]:
+    return [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)]
 
 
 def chat(size: int, random: Random) -> Body:

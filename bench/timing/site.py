@@ -33,9 +33,8 @@ class Site:
         )
         return (self.folder / "stdout").read_text()
 
-    def file(self, name: str, content: str) -> str:
+    def file(self, name: str, content: str) -> None:
         (self.folder / name).write_text(content)
-        return name
 
     def send(self, path: str, body: Any, headers: Mapping[str, str] | None = None, refusal: str = "") -> Any:
         """Posts as the agent, and expects to be refused only with the code `refusal`."""

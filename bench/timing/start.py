@@ -13,9 +13,9 @@ from pathlib import Path
 from random import Random
 
 from . import proxies, text
-from .consent import bodies
 from .load import Load
 from .report import Figures, Table
+from .requests import bodies
 from .rig import Rig, is_open, require, timed
 from .upstream import Upstream
 

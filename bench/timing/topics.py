@@ -4,14 +4,12 @@ The bodies and the load are those of `requests`, in alternating rounds. Their ca
 In the rows `talk`, every note also has a sentence with two terms.
 """
 
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 
 from . import proxies
-from .consent import bodies, in_turns
-from .load import Load
+from .comparing import side_by_side
 from .report import Table
+from .requests import bodies
 from .rig import Rig
 from .upstream import Upstream
 
@@ -23,11 +21,9 @@ def run(rig: Rig, upstream: Upstream, size: int) -> Table:
     usual = bodies(size)
     talk = [replace(body, parts=[part.replace(b"as usual.", TALK) for part in body.parts]) for body in usual]
     for suffix, sent in (("", usual), (" talk", talk)):
-        with ExitStack() as stack:
-            loads = {}
-            for name, settings in (("off", "[topics]\nrecognise = false"), ("on", "")):
-                server = stack.enter_context(proxies.maskgate(rig, upstream.port, settings=settings))
-                loads[name + suffix] = partial(Load, rig, "maskgate", server, upstream, sent)
-            in_turns(table, loads)
-        table.compare(f"on{suffix}", f"off{suffix}")
+        gateways = {
+            name + suffix: proxies.maskgate(rig, upstream.port, settings=settings)
+            for name, settings in (("off", "[topics]\nrecognise = false"), ("on", ""))
+        }
+        side_by_side(table, rig, upstream, gateways, sent)
     return table

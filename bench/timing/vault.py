@@ -16,9 +16,10 @@ from pathlib import Path
 from secrets import token_hex
 
 from . import proxies
-from .consent import bodies, in_turns
+from .comparing import in_turns
 from .load import Load
 from .report import Table
+from .requests import bodies
 from .rig import Rig
 from .text import with_new_value
 from .upstream import Upstream

@@ -1,8 +1,4 @@
-"""What aliases cost beside tokens, and a million subjects beside ten.
-
-The bodies and the load are those of `requests`, in three alternating rounds.
-With `echo`, the reply is the whole masked body, so that
-every mask is restored too.
+"""What a million subjects cost beside ten. The bodies and the load are those of `requests`.
 
 Each subject has an invented name, email address and postal address, and one grant, which the recipient
 requires. Both states are made by `subject import` and `grant import`. Ten subjects are named in turn, so the
@@ -12,22 +8,21 @@ first time, which also makes the keys of a new scope.
 
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from random import Random
 
 from . import proxies
+from .comparing import in_turns
 from .load import Load
 from .report import Figures, Table
-from .requests import CONNECTIONS, DISTINCT_BODIES, chat
+from .requests import bodies
 from .rig import Failure, Rig
-from .text import Body
 from .upstream import Upstream
 
 FEW, MANY = 10, 1_000_000
-ROUNDS = 3
 REQUIRED = 'consent = "required"\naccepts = ["address"]'
 SYLLABLES = [
     start + vowel + end
@@ -37,28 +32,11 @@ SYLLABLES = [
 ]
 
 
-def aliases(rig: Rig, upstream: Upstream, size: int) -> Table:
-    table = Table(f"Aliases beside tokens, in requests of {size >> 10} KiB", {"cpu_us": 1.5})
-
-    for prefix, suffix in (("v1", ""), ("echo", " echo")):
-        with ExitStack() as stack:
-            loads = {}
-            for name, persona in (("token", "assistant"), ("alias", "partner")):
-                server = proxies.maskgate(
-                    rig, upstream.port, settings=f'persona = "{persona}"', prefix=prefix
-                )
-                loads[name + suffix] = partial(
-                    Load, rig, "maskgate", stack.enter_context(server), upstream, bodies(size)
-                )
-            in_turns(table, loads)
-        table.compare(f"alias{suffix}", f"token{suffix}")
-    return table
-
-
-def subjects(rig: Rig, upstream: Upstream, sizes: Mapping[str, int]) -> Iterator[tuple[str, Table]]:
+def run(rig: Rig, upstream: Upstream, sizes: Mapping[str, int]) -> Iterator[tuple[str, Table]]:
     folders = {FEW: rig.folder(), MANY: rig.folder()}
     imports = Table("Importing subjects, and then a grant for each")
     for count, folder in folders.items():
+        # This writes the configuration, and starts no server.
         proxies.maskgate(rig, upstream.port, settings=REQUIRED, folder=folder)
         for sort, rows in (("subject", people(count)), ("grant", grants(count))):
             imports.measure(f"{count:,} {sort}s", partial(imported, rig, folder, sort, rows, count))
@@ -78,19 +56,6 @@ def subjects(rig: Rig, upstream: Upstream, sizes: Mapping[str, int]) -> Iterator
             in_turns(table, {"million, all named": partial(million, MANY)}, rounds=1)
             table.compare("million", "ten")
             yield f"subjects-{name}", table
-
-
-def bodies(size: int) -> list[Body]:
-    return [chat(size, Random(seed)) for seed in range(DISTINCT_BODIES)]
-
-
-def in_turns(table: Table, makers: Mapping[str, Callable[[], Load]], rounds: int = ROUNDS) -> None:
-    """Keeps each load's cheapest round, since the others mostly measure what else the machine was doing."""
-    loads = {name: make() for name, make in makers.items()}
-    for name, load in [*loads.items()] * rounds:
-        figures = load.saturated(CONNECTIONS) | {"peak_mib": load.proxy.peak_mib()}
-        load.proxy.settle()
-        table.figures[name] = min(figures, table.figures.get(name, figures), key=lambda row: row["cpu_us"])
 
 
 def imported(rig: Rig, folder: Path, sort: str, rows: Iterator[str], count: int) -> Figures:

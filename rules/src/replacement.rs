@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// Replacements are in order and never overlap. Only a withheld value has one whose action is `clear`.
+/// A large body has a hundred thousand, so what few of them need is boxed.
 pub struct Replacement {
     pub range: Range<usize>,
     pub kind: Kind,
@@ -25,9 +26,9 @@ pub struct Replacement {
     pub is_composite: bool,
     pub withheld: Option<Box<Withheld>>,
     /// The value, if the span spells it in percent-encoding. Its mask is then spelt that way too.
-    decoded: Option<Personal>,
+    decoded: Option<Box<Personal>>,
     /// The length of the finding that gave the span its kind.
-    longest: usize,
+    longest: u32,
 }
 
 /// Puts `finding` under the last replacement if they overlap, or else under a new one, and returns its index.
@@ -36,7 +37,7 @@ pub(crate) fn cover(replacements: &mut Vec<Replacement>, finding: &Finding, acti
     let Finding { range, kind, rule, owner, .. } = finding.clone();
     let is_composite = rule == FIELD_RULE || kind == "secret";
     let own = Replacement {
-        longest: range.len(),
+        longest: range.len() as u32,
         range,
         kind,
         action,
@@ -82,7 +83,7 @@ impl Replacement {
         // A secret is whatever its characters are, percent signs too.
         let decoded =
             percent::decode(&all[start..end]).filter(|_| self.kind != "secret" || self.withheld.is_some());
-        self.decoded = decoded.as_deref().map(Personal::from);
+        self.decoded = decoded.as_deref().map(|value| Box::new(value.into()));
         let value = self.value(texts);
         self.is_composite |=
             self.kind == "person" && (value.contains(',') || value.matches(' ').nth(1).is_some());
@@ -101,7 +102,7 @@ impl Replacement {
 
     pub(crate) fn value<'a>(&'a self, texts: &'a Texts) -> &'a str {
         let withheld = self.withheld.as_ref().map(|withheld| &withheld.value);
-        withheld.or(self.decoded.as_ref()).map_or_else(|| texts.value(&self.range), Personal::reveal)
+        withheld.or(self.decoded.as_deref()).map_or_else(|| texts.value(&self.range), Personal::reveal)
     }
 
     pub(crate) fn mask(&self, texts: &Texts, token: TokenId, alias: Option<&Alias>) -> CompactString {

@@ -12,7 +12,10 @@ use pdf_extract::{Dictionary, Document, Object, Stream, content::Content};
 use self::lines::Glyph;
 
 pub fn check(input: &[u8]) {
-    repair::for_the_parser(&mut document(input));
+    // The library panics at a damaged inline image. In the gateway that ends a child process, and refuses the file.
+    if !input.array_windows().any(|pair| pair == b"BI") {
+        repair::for_the_parser(&mut document(input));
+    }
     let drawn = String::from_utf8_lossy(input);
     let read = rows::text(lines::of(&glyphs(&drawn)));
     let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));

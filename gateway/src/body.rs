@@ -1,10 +1,11 @@
 //! HTTP bodies: sending them, and reading them within a limit.
 
-use std::{io, time::Duration};
+use std::{future::ready, io, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+use hyper::body::{Body as _, Incoming};
 use tokio::time::Instant;
 
 use crate::buffers::{Buffers, SMALL_BYTES};
@@ -13,6 +14,8 @@ use crate::buffers::{Buffers, SMALL_BYTES};
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// A body that holds room and comes more slowly than this has, in time, stalled.
 const MIN_BYTES_A_SECOND: usize = 16 << 10;
+/// How long the rest of a refused body is read and thrown away.
+const LINGER: Duration = Duration::from_secs(10);
 
 /// An error ends the connection, so that a cut body never looks complete.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
@@ -56,6 +59,23 @@ pub fn chunks(
     body: impl BodyExt<Data = Bytes, Error = hyper::Error> + Unpin,
 ) -> impl Stream<Item = io::Result<Bytes>> + Unpin {
     body.into_data_stream().map_err(io::Error::other)
+}
+
+/// As [`chunks`], and [`linger`] takes whatever is left unread.
+pub fn lingering(body: Incoming) -> impl Stream<Item = io::Result<Bytes>> {
+    let mut rest = scopeguard::guard(body, linger);
+    stream::poll_fn(move |context| chunks(&mut *rest).poll_next_unpin(context))
+}
+
+/// Discards the rest of a refused request. Many clients send a whole body before they read. If the connection closed
+/// under them, they would report that and never show the refusal.
+pub fn linger(body: Incoming) {
+    if !body.is_end_stream() {
+        tokio::spawn(tokio::time::timeout(
+            LINGER,
+            chunks(body).take_while(|chunk| ready(chunk.is_ok())).count(),
+        ));
+    }
 }
 
 /// Reads all of `chunks`, which are at most `expected` bytes if that is known. One chunk is not copied.
@@ -117,8 +137,6 @@ pub async fn gather(
 
 #[cfg(test)]
 mod tests {
-    use futures_util::stream;
-
     use super::*;
     use crate::buffers::REQUESTS;
 

@@ -3,8 +3,9 @@
 import gzip
 import itertools
 import time
-from contextlib import suppress
-from http.client import HTTPResponse
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPResponse
+from urllib.parse import urlsplit
 
 import brotli
 import pytest
@@ -12,7 +13,7 @@ import requests
 import zstandard
 
 from attachments.test_limits import DOCX, nested, package
-from harness import Reply, refusal
+from harness import AGENT_KEY, Reply, refusal
 from harness.planted import EMAIL
 
 from .peers import head, sent
@@ -65,6 +66,14 @@ def test_a_request_is_refused_and_the_next_is_served(gateway, partner, name, mea
     assert (refusal(reply), partner.connections) == ("too_large", 0)
     assert gateway.send("/partner", json=[EMAIL]).json() == [EMAIL]
     measured(seconds=reply.elapsed.total_seconds())
+
+
+@pytest.mark.parametrize("path", ["/partner", "/_maskgate/quarantine"])
+def test_a_client_that_sends_all_before_it_reads_sees_the_refusal(gateway, path):
+    headers = {"Maskgate-Key": AGENT_KEY, "Content-Type": "text/plain"}
+    with closing(HTTPConnection(urlsplit(gateway.url).netloc, timeout=60)) as connection:
+        connection.request("POST", path, itertools.repeat(SPACES, 100), headers)
+        assert refusal(connection.getresponse()) == "too_large"
 
 
 def test_an_endless_head(gateway):

@@ -3,7 +3,6 @@
 use std::{io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use http::{HeaderName, HeaderValue, Request, header::EXPECT, request::Parts};
 use hyper::body::{Body as _, Incoming};
 use maskgate_wire::Protocol;
@@ -24,8 +23,6 @@ use crate::{
     work::apart_if_large,
 };
 
-/// How long the rest of a refused body is read and thrown away.
-const LINGER: Duration = Duration::from_secs(10);
 /// How much of a refused body is read, and for how long, to answer it in its protocol.
 const MAX_PEEK_BYTES: usize = 1 << 20;
 const PEEK_TIMEOUT: Duration = Duration::from_secs(1);
@@ -140,7 +137,7 @@ impl Inbound {
     pub fn stream(&mut self, limit: usize) -> Result<Chunks, Refusal> {
         let codings = Codings::of(&self.head.headers)?;
         let body = self.unread.take_if(|body| body.size_hint().lower() <= limit as u64);
-        Ok(codings.decode(body::chunks(body.ok_or(Refusal::from(Denied::TooLarge))?)))
+        Ok(codings.decode(body::lingering(body.ok_or(Refusal::from(Denied::TooLarge))?)))
     }
 
     /// The request's own value of one of the gateway's headers, or else its tunnel's.
@@ -227,12 +224,7 @@ impl Inbound {
 }
 
 impl Drop for Inbound {
-    /// Many clients send a whole body before they read. If the connection closed under them, they would
-    /// report that and never show the refusal.
     fn drop(&mut self) {
-        if let Some(body) = self.unread.take().filter(|body| !body.is_end_stream() && !self.is_waiting()) {
-            let rest = body::chunks(body).take_while(|chunk| std::future::ready(chunk.is_ok()));
-            tokio::spawn(tokio::time::timeout(LINGER, rest.count()));
-        }
+        self.unread.take().filter(|_| !self.is_waiting()).into_iter().for_each(body::linger);
     }
 }

@@ -1,7 +1,5 @@
 //! Builds the request that leaves: masked or, where the configuration says so, as it came.
 
-use std::fmt::Write;
-
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, header};
 use maskgate_schemas::Record;
@@ -21,8 +19,6 @@ use crate::{
     policy::{Handling, Target},
     runs::Pass,
 };
-
-const USUAL_URL_BYTES: usize = 128;
 
 /// A request that holds only what may leave.
 pub struct Outgoing {
@@ -104,15 +100,12 @@ fn build(caller: &Caller, message: &Message<'_>, mut changes: Changes) -> Result
         add_own_headers(&mut headers, caller, message)?;
     }
     let Target { origin, path, query } = &caller.target;
-    let mut url = String::with_capacity(USUAL_URL_BYTES);
-    write!(url, "{origin}")?;
+    let path = changes
+        .path
+        .map_or_else(|| path.clone(), |rest| [caller.recipient.destination.prefix(), &rest].concat());
+    let target = Target { origin: origin.clone(), path, query: changes.query.or_else(|| query.clone()) };
     // Only a request sends its URL, so only there has it been inspected.
-    if caller.errand == Errand::Request {
-        url.extend(
-            changes.path.as_deref().map_or(["", path], |rest| [caller.recipient.destination.prefix(), rest]),
-        );
-        url.extend(changes.query.as_ref().or(query.as_ref()).into_iter().flat_map(|query| ["?", query]));
-    }
+    let url = if caller.errand == Errand::Request { target.to_string() } else { origin.to_string() };
     let mut request = Request::builder().method(&message.head.method).uri(url).body(body)?;
     *request.headers_mut() = headers;
     Ok(request)

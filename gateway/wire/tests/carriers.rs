@@ -2,21 +2,17 @@
 
 #![cfg(test)]
 
+#[expect(dead_code, reason = "the laws of streams are not checked here")]
+mod laws;
+
 use base64::{Engine, prelude::*};
-use maskgate_wire::{Edit, Place, Visitor, Walk};
+use laws::Swap;
+use maskgate_wire::Walk;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 const VALUE: &str = "qt@example.test";
 const MASK: &str = "[EMAIL_7k3x9q2m4d1f]";
 const TEXT: &str = "(please |ok\\? |>>> |~|пожалуйста |адрес |地址 |谢谢|Grüße |😿| ){1,12}";
-
-struct Swap(&'static str, &'static str);
-
-impl Visitor for Swap {
-    fn text(&mut self, text: &str, _: &Place<'_>) -> Vec<Edit> {
-        text.match_indices(self.0).map(|(at, word)| Edit::new(at..at + word.len(), self.1)).collect()
-    }
-}
 
 fn swapped(text: &str, mut swap: Swap) -> String {
     let new = Walk::new(&mut swap, &[], 8).body(text.as_bytes(), "text/plain").unwrap();

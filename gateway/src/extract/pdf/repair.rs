@@ -41,13 +41,12 @@ fn listed_widths(document: &Document, font: &Object) -> Option<Vec<Object>> {
     let font = font.as_dict().ok().filter(|font| font.has(b"CIDSystemInfo"))?;
     let widths = font.get_deref(b"W", document).ok()?.as_array().ok()?;
     let mut rest = widths.iter().filter_map(|item| Some(document.dereference(item).ok()?.1));
-    // A font has each glyph once, and a few ranges could otherwise fill the memory.
-    let (mut listed, mut room) = (Vec::new(), 0..=MAX_GLYPH_ID);
+    let mut listed = Vec::new();
     while let Some(first) = rest.next() {
         let list = match rest.next()? {
             &Object::Integer(last) => {
                 let (ids, width) = (first.as_i64().ok()?.max(0)..=last.min(MAX_GLYPH_ID), rest.next()?);
-                Object::Array(ids.zip(&mut room).map(|_| width.clone()).collect())
+                Object::Array(ids.map(|_| width.clone()).collect())
             }
             list => list.clone(),
         };

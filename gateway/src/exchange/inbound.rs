@@ -210,7 +210,7 @@ impl Inbound {
             Ok(codings) if codings.is_identity() || received.is_empty() => None,
             Ok(codings) => {
                 let decoding = codings.decode_whole(&received, bounds);
-                Some(apart_if_large(received.len() * USUAL_RATIO, decoding).await.map_err(refusal))
+                Some(apart_if_large(received.len() * USUAL_RATIO, decoding).await.flatten().map_err(refusal))
             }
             Err(unknown) => Some(Err(unknown.into())),
         };

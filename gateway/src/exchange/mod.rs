@@ -43,6 +43,7 @@ pub use self::{
 };
 use self::{attest::attest, identify::identify, inspect::inspect, mask::mask};
 use crate::{
+    allowance::Exceeded,
     body::{self, Body},
     gateway::{Facts, Gateway},
     own_routes, reply,
@@ -116,7 +117,8 @@ async fn exchange(
             let decided = recalled.decide(facts, &caller, &admitted, &message, now(), record).await?;
             mask(facts, &caller, &admitted, &message, decided, now(), record).await
         })
-        .await;
+        .await
+        .map_err(|_| Exceeded::Buffers)?;
         outgoing::masked(facts, &caller, &admitted, &message, masked, record).await?
     } else {
         outgoing::unread(&caller, &admitted, &message)?

@@ -110,11 +110,12 @@ async fn is_listed(caller: &Caller, request: &Request<Bytes>) -> bool {
     }
     let (body, label) = (decoded(caller, request).await, headers::content_type(request.headers()));
     let walk = async { _ = Walk::new(&mut overrides, &[], caller.policy.limits.depth).body(&body, label) };
-    apart_if_large(weight(&body), walk).await;
-    overrides.0.into_iter().any(|method| {
-        let same = Request::builder().method(method).uri(request.uri()).body(Bytes::new());
-        same.is_ok_and(|same| routes.hold(&same))
-    })
+    // A body that could not be read may override anything.
+    apart_if_large(weight(&body), walk).await.is_err()
+        || overrides.0.into_iter().any(|method| {
+            let same = Request::builder().method(method).uri(request.uri()).body(Bytes::new());
+            same.is_ok_and(|same| routes.hold(&same))
+        })
 }
 
 /// The body as its recipient reads it: without any content coding.

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,
-    sync::Semaphore,
 };
 
 pub use self::cache::Cache;
+use crate::work::Turns;
 
 pub const PDF: &str = "application/pdf";
 const MAX_FILE_BYTES: usize = 64 << 20;
@@ -62,11 +62,11 @@ pub enum Unreadable {
 
 /// Reads a PDF, DOCX, XLSX, PPTX or text file. Dropping the future ends the child.
 pub async fn text(bytes: &[u8], content_type: &str) -> Result<Extracted, Unreadable> {
-    static TURNS: Semaphore = Semaphore::const_new(MAX_CHILDREN);
+    static TURNS: Turns = Turns::new(MAX_CHILDREN);
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Unreadable::TooLarge);
     }
-    let _turn = TURNS.acquire().await;
+    let _turn = TURNS.take().await.ok_or(Unreadable::TimedOut)?;
     let answer = tokio::time::timeout(MAX_WALL_TIME, ask(bytes, content_type)).await;
     let answer = answer.map_err(|_| Unreadable::TimedOut)?;
     let answer = answer.map_err(|error| Unreadable::NotStarted(error.to_string()))?;

@@ -6,7 +6,6 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use maskgate_store::Content;
 use maskgate_wire::{Format, media_type_of, plain_text};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
 use super::{
     Denied, MAX_BLOB_BYTES,
@@ -15,8 +14,10 @@ use super::{
     sheets,
 };
 use crate::{
+    allowance::Exceeded,
     exchange::Refusal,
     extract::{self, Unreadable},
+    work::Turns,
 };
 
 const PAGE_BYTES: usize = 256 << 10;
@@ -206,8 +207,8 @@ impl Page {
 
 /// The file starts with a line that has the media type.
 async fn extract_into(content: &Content, raw: &Content, content_type: &str) -> Result<(), Refusal> {
-    static TURNS: Semaphore = Semaphore::const_new(MAX_EXTRACTIONS);
-    let _turn = TURNS.acquire().await;
+    static TURNS: Turns = Turns::new(MAX_EXTRACTIONS);
+    let _turn = TURNS.take().await.ok_or(Exceeded::Buffers)?;
     let bytes = tokio::task::block_in_place(|| raw.read(0..MAX_BLOB_BYTES))?;
     let extracted = extract::text(&bytes, content_type).await.map_err(|cause| match cause {
         // A position would tell of the blob's size.

@@ -17,7 +17,7 @@ use crate::{
     coding::{Chunks, Codings},
     exchange::Refusal,
     headers,
-    work::{apart_if_large, weight},
+    work::weight,
 };
 
 /// Text that stops for this long is a stream.
@@ -65,7 +65,8 @@ async fn restore_body(
         && (format != Format::Text || length.is_some() || ends_within(&restorer, &mut chunks, PAUSE).await?)
     {
         let decoded = read(&restorer, headers, chunks).await?;
-        let masked = apart_if_large(weight(&decoded), whole(&restorer, &decoded, &content_type)).await?;
+        let masked =
+            restorer.apart_if_large(weight(&decoded), whole(&restorer, &decoded, &content_type)).await?;
         return Ok(relabelled(headers, masked.unwrap_or_else(|| decoded.to_vec().into())));
     }
     // An Office file is restored whole or not at all.
@@ -93,7 +94,8 @@ async fn short(
     let codings = Codings::of(headers).map_err(|error| restorer.failure(error))?;
     match codings.decode_whole(&received, bounds(&restorer)).await {
         Ok(decoded) => {
-            let restored = apart_if_large(weight(&decoded), whole(&restorer, &decoded, content_type)).await?;
+            let restored =
+                restorer.apart_if_large(weight(&decoded), whole(&restorer, &decoded, content_type)).await?;
             Ok(restored.map_or_else(|| body::full(received), |restored| relabelled(headers, restored)))
         }
         Err(ReadError::TooLarge) => {
@@ -171,9 +173,11 @@ pub async fn whole(
 /// Bytes that are not text pass as they are, unless the recipient's replies are masked.
 pub async fn binary_message(restorer: &Restorer, bytes: &[u8]) -> Result<Option<Rewritten>, Refusal> {
     if restorer.reply_persona().is_none() && str::from_utf8(bytes).is_err() {
-        return apart_if_large(weight(bytes), restorer.run(|walk| walk.body(bytes, "").ok().flatten())).await;
+        return restorer
+            .apart_if_large(weight(bytes), restorer.run(|walk| walk.body(bytes, "").ok().flatten()))
+            .await;
     }
-    apart_if_large(weight(bytes), whole(restorer, bytes, "")).await
+    restorer.apart_if_large(weight(bytes), whole(restorer, bytes, "")).await
 }
 
 pub fn relabelled(headers: &mut HeaderMap, Rewritten { bytes, content_type }: Rewritten) -> Body {

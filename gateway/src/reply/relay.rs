@@ -3,10 +3,7 @@
 use maskgate_wire::Stream;
 
 use super::{Restorer, screen::Returns};
-use crate::{
-    exchange::Refusal,
-    work::{apart_if_large, weight},
-};
+use crate::{exchange::Refusal, work::weight};
 
 pub struct Relay {
     /// Absent where replies need no screening.
@@ -65,7 +62,7 @@ impl Relay {
         let Self { screened, restored, .. } = self;
         if let Some(screened) = screened {
             let progress = restorer.screen(Returns::Inspected, |walk| screened.advance(walk));
-            let progress = apart_if_large(screened.ready().map(weight).sum(), progress).await?;
+            let progress = restorer.apart_if_large(screened.ready().map(weight).sum(), progress).await?;
             screened.commit(progress);
             match self.has_messages {
                 true => screened.take_messages().iter().for_each(|message| restored.push_message(message)),
@@ -75,9 +72,9 @@ impl Relay {
                 restored.end();
             }
         }
-        let progress =
-            apart_if_large(restored.ready().map(weight).sum(), restorer.run(|walk| restored.advance(walk)))
-                .await?;
+        let progress = restorer
+            .apart_if_large(restored.ready().map(weight).sum(), restorer.run(|walk| restored.advance(walk)))
+            .await?;
         restored.commit(progress.map_err(|cause| restorer.unreadable(cause))?);
         Ok(())
     }

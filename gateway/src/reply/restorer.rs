@@ -21,6 +21,7 @@ use crate::{
     gateway::Gateway,
     outcomes::Underway,
     policy::{Handling, Policy, Recipient},
+    work,
 };
 
 /// Where any word may be the start of base64 with a mask in it, this much of one is held back.
@@ -88,6 +89,15 @@ impl Restorer {
 
     pub fn failure(&self, error: impl Into<BoxError>) -> Refusal {
         Refusal::upstream(self.recipient.name(), error)
+    }
+
+    /// The request has left, so a turn that does not come is no reason to send it again.
+    pub(super) async fn apart_if_large<T>(
+        &self,
+        bytes: usize,
+        work: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        work::apart_if_large(bytes, work).await.map_err(|error| self.failure(error))?
     }
 
     /// Walks once to learn which tokens there are and, if there are any, again with their values. Values
